@@ -1,0 +1,1 @@
+"""The maxset service and its command line."""

@@ -1,0 +1,1 @@
+"""Exact frequent itemsets over a sliding window of baskets."""
