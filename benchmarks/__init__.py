@@ -1,0 +1,1 @@
+"""maxset beside its peers. Run with `python -m benchmarks`."""

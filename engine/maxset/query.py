@@ -1,0 +1,128 @@
+"""What to mine, and the switch that stops it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from maxset.errors import MaxsetError
+
+Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MAX_THREADS = 256
+MAX_NUMBER = 2**62  # kernels count in 64 bits
+
+
+class QueryError(MaxsetError, ValueError):
+    """A query that has no meaning."""
+
+
+class Cancelled(MaxsetError):
+    """The search was stopped through its `Cancel`."""
+
+
+class Cancel:
+    """A switch that any thread may set, and that running kernels see."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1, np.int64)
+
+    def set(self) -> None:
+        self.flag[0] = 1
+
+    def is_set(self) -> bool:
+        return bool(self.flag[0])
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which itemsets to find, and the limits on finding them.
+
+    >>> Query(min_support=0.07).threshold(100)
+    7
+    """
+
+    kind: Kind = "maximal"
+    min_support: float | None = None
+    min_count: int | None = None
+    top: int | None = None
+    min_size: int = 1
+    max_size: int | None = None
+    containing: tuple[str, ...] = ()
+    threads: int | None = None
+    timeout: float | None = None
+    max_itemsets: int = 10_000_000
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """A query from a user's fields, where None means "not given". `top` alone asks for closed sets."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        if unknown := sorted(fields.keys() - cls.__dataclass_fields__.keys()):
+            raise QueryError(f"a query has no {unknown[0]!r}; it has {', '.join(cls.__dataclass_fields__)}")
+        if "top" in given and not given.keys() & {"min_support", "min_count"}:
+            given.setdefault("kind", "closed")
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise QueryError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        for name in ("min_count", "top", "min_size", "max_size", "threads", "max_itemsets"):
+            value = getattr(self, name)
+            if value is not None or name in ("min_size", "max_itemsets"):
+                _check_whole(name, value, MAX_THREADS if name == "threads" else MAX_NUMBER)
+                object.__setattr__(self, name, int(value))
+        if self.max_size is not None and self.max_size < self.min_size:
+            raise QueryError(f"max_size ({self.max_size}) is below min_size ({self.min_size})")
+        if self.timeout is not None and not (_is_number(self.timeout) and self.timeout > 0):
+            raise QueryError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
+        self._check_threshold()
+        object.__setattr__(self, "containing", _item_names(self.containing))
+
+    def _check_threshold(self) -> None:
+        support = self.min_support
+        if support is not None and self.min_count is not None:
+            raise QueryError("give min_support or min_count, not both")
+        if support is not None and not (_is_number(support) and 0 < support <= 1):
+            raise QueryError(f"min_support must be above 0 and at most 1 (0.05 is 5%), not {support!r}")
+        if support is None and self.min_count is None:
+            if self.top is None:
+                raise QueryError("give min_support, min_count or top")
+            if self.kind not in ("closed", "frequent"):
+                raise QueryError(
+                    f"{self.kind} itemsets depend on the threshold, so top alone cannot choose them: "
+                    "add min_support or min_count, or use the kind closed"
+                )
+
+    def threshold(self, baskets: int) -> int:
+        """The least count of a frequent itemset among this many baskets."""
+        if self.min_support is None:
+            return self.min_count or 1
+        # Through text, so that 0.07 means seven hundredths and not the float nearest to it.
+        return max(1, math.ceil(Fraction(str(self.min_support)) * baskets))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, bool) and not math.isnan(value)
+
+
+def _check_whole(name: str, value: object, most: int) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+        raise QueryError(f"{name} must be a whole number of 1 or more, not {value!r}")
+    if int(value) > most:
+        raise QueryError(f"{name} must be at most {most:,}")
+
+
+def _item_names(items: object) -> tuple[str, ...]:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise QueryError(f"containing must be a list of items, not {items!r}")
+    names = set()
+    for item in items:
+        if isinstance(item, bool) or not isinstance(item, str | Integral) or not str(item).strip():
+            raise QueryError(f"an item in containing must be text or a whole number, not {item!r}")
+        names.add(str(item))
+    return tuple(sorted(names))
