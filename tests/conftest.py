@@ -1,0 +1,105 @@
+"""Fixtures for every test: a broker, a deployment name, and a kernel cache that is never stale."""
+
+import contextlib
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from confluent_kafka import Producer
+
+from tests.support.kafka import CACHE, TEST_PROPERTIES, KafkaUnavailable, LocalKafka
+from tests.support.needs import missing
+
+ROOT = Path(__file__).parents[1]
+
+
+def kernel_cache():
+    """Numba misses a change to a kernel called from another file, so any change gets a new folder."""
+    files = sorted(
+        path for folder in ("engine", "topics", "consumer") for path in (ROOT / folder).rglob("*.py")
+    )
+    kernels = [source for source in map(Path.read_bytes, files) if b"@kernel" in source or b"numba" in source]
+    return CACHE / "numba" / hashlib.sha256(b"".join(kernels)).hexdigest()[:12]
+
+
+# Set before anything imports Numba, and in the environment so that workers started by tests share it.
+os.environ["NUMBA_CACHE_DIR"] = str(kernel_cache())
+
+
+def docker_runs():
+    if "DOCKER_HOST" not in os.environ and not Path("/var/run/docker.sock").exists():
+        return False
+    import docker
+
+    try:
+        return docker.from_env().ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def start_real_kafka(cleanup):
+    if named := os.environ.get("MAXSET_TEST_BOOTSTRAP"):
+        return named
+    if not docker_runs():
+        return cleanup.enter_context(LocalKafka()).bootstrap
+    from testcontainers.kafka import KafkaContainer
+
+    container = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
+    for key, value in TEST_PROPERTIES.items():
+        container.with_env(f"KAFKA_{key.upper().replace('.', '_')}", str(value))
+    return cleanup.enter_context(container).get_bootstrap_server()
+
+
+@pytest.fixture(scope="session")
+def real_kafka_or_reason():
+    with contextlib.ExitStack() as cleanup:
+        try:
+            found = start_real_kafka(cleanup)
+        except KafkaUnavailable as reason:
+            found = reason
+        yield found
+
+
+@pytest.fixture(scope="session")
+def real_bootstrap(real_kafka_or_reason):
+    """Apache Kafka itself, for tests of transactions, compaction, time look-ups and administration."""
+    if isinstance(real_kafka_or_reason, KafkaUnavailable):
+        missing(f"no real Kafka: {real_kafka_or_reason}")
+    return real_kafka_or_reason
+
+
+@pytest.fixture(scope="session")
+def bootstrap(request, real_kafka_or_reason):
+    """Apache Kafka where there is one, or else librdkafka's embedded cluster."""
+    if not isinstance(real_kafka_or_reason, KafkaUnavailable) or os.environ.get("CI"):
+        yield request.getfixturevalue("real_bootstrap")
+        return
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (broker,) = host.list_topics(timeout=10).brokers.values()
+    yield f"{broker.host}:{broker.port}"
+
+
+@pytest.fixture
+def name():
+    """A deployment name, and so a prefix for topics, that no other test has."""
+    return f"test-{uuid.uuid4().hex[:10]}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup():
+    return (yield from skipping_without_kafka())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    return (yield from skipping_without_kafka())
+
+
+def skipping_without_kafka():
+    """Tests that start a broker of their own skip, or fail in CI, as those on the common one do."""
+    try:
+        return (yield)
+    except KafkaUnavailable as reason:
+        missing(f"no local Kafka: {reason}")

@@ -1,0 +1,264 @@
+"""A throwaway single-node Apache Kafka on loopback, run on the local Java from Maven Central's jars.
+
+`python -m tests.support.kafka [PORT]` runs one in the foreground.
+"""
+
+import argparse
+import contextlib
+import hashlib
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from confluent_kafka import KafkaException, Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+
+POM = Path(__file__).with_name("kafka-pom.xml")
+CACHE = Path(__file__).parents[2] / ".cache"
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+OLDEST_JAVA = 17
+START_SECONDS = 120
+
+# A broker that lives for minutes never repays the optimising compiler or a parallel collector.
+JAVA_OPTIONS = [
+    "-Xmx1g",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+]
+
+# What any test broker needs: one copy of everything, and short waits wherever a test would sit one out.
+TEST_PROPERTIES = {
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 500,
+    "group.consumer.min.heartbeat.interval.ms": 500,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "group.consumer.min.session.timeout.ms": 1000,
+    "group.consumer.session.timeout.ms": 10_000,
+    "log.cleaner.backoff.ms": 1000,
+    "log.cleaner.dedupe.buffer.size": 16 << 20,
+    "log.index.size.max.bytes": 1 << 20,
+    "num.network.threads": 2,
+    "num.io.threads": 4,
+    "background.threads": 2,
+}
+
+
+class KafkaUnavailable(Exception):
+    """This machine lacks something that running Apache Kafka needs."""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def require_java():
+    version = None
+    if shutil.which("java"):
+        banner = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+        version = re.search(r'version "(\d+)', banner)
+    if not version or int(version[1]) < OLDEST_JAVA:
+        raise KafkaUnavailable(f"Apache Kafka needs Java {OLDEST_JAVA} or later on the PATH")
+
+
+def kafka_jars():
+    """The folder of Kafka's jars, fetched on first use."""
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    if jars.exists():
+        return jars
+    if not shutil.which("mvn"):
+        raise KafkaUnavailable("fetching Apache Kafka needs Maven (mvn) on the PATH")
+    print("Fetching Apache Kafka with Maven (once)...", file=sys.stderr)
+    CACHE.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        fetched = Path(scratch, "jars")
+        maven = subprocess.run(
+            ["mvn", "-q", "-B", "-f", POM, COPY_JARS, f"-DoutputDirectory={fetched}"],
+            capture_output=True,
+            text=True,
+        )
+        if maven.returncode:
+            raise KafkaUnavailable(f"Maven could not fetch Apache Kafka:\n{maven.stdout}{maven.stderr}")
+        with contextlib.suppress(OSError):  # a parallel run got there first
+            fetched.rename(jars)
+    return jars
+
+
+def java_command(main_class, *arguments, options=()):
+    """The command that runs one of Kafka's classes, such as org.apache.kafka.tools.TopicCommand."""
+    require_java()
+    return ["java", *JAVA_OPTIONS, *options, "-cp", f"{kafka_jars()}/*", main_class, *map(str, arguments)]
+
+
+class LocalKafka:
+    """One broker with a data folder of its own. `kill` and `restart` keep the data; `stop` deletes it.
+
+    `listeners` adds to the plain one at `bootstrap`: it maps a name to a security protocol, and
+    `address(name)` tells where that listener is.
+    """
+
+    def __init__(self, port=None, properties=None, *, listeners=None, java_options=()):
+        self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
+        self._ports = {listener: free_port() for listener in self._protocols}
+        if port:
+            self._ports["PLAINTEXT"] = port
+        self._properties = properties or {}
+        self._java_options = java_options
+        self._folder = None
+        self.process = None
+        self.bootstrap = self.address("PLAINTEXT")
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def address(self, listener):
+        return f"127.0.0.1:{self._ports[listener]}"
+
+    def start(self):
+        """Return once the broker answers requests."""
+        if is_listening(self._ports["PLAINTEXT"]):
+            raise KafkaUnavailable(f"{self.bootstrap} is already in use")
+        try:
+            if self._folder is None:
+                self._format()
+            command = java_command("kafka.Kafka", self._configuration, options=self._java_options)
+            with self._log.open("ab") as log:
+                self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._wait_until_ready()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+    def stop(self):
+        self.kill()
+        if self._folder:
+            shutil.rmtree(self._folder)
+            self._folder = None
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def _configuration(self):
+        return self._folder / "server.properties"
+
+    @property
+    def _log(self):
+        return self._folder / "server.log"
+
+    def _format(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="maxset-kafka-"))
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "log.dirs": self._folder / "data",
+            "listeners": ",".join(f"{name}://{self.address(name)}" for name in self._ports),
+            "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
+            "inter.broker.listener.name": "PLAINTEXT",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
+            # A killed broker cannot register again until its old session ends.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 6000,
+            **TEST_PROPERTIES,
+            **self._properties,
+        }
+        self._configuration.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        arguments = ["format", "--cluster-id", "maxsetLocalKafka00000A", "--config", self._configuration]
+        tool = subprocess.run(
+            java_command("kafka.tools.StorageTool", *arguments), capture_output=True, text=True
+        )
+        if tool.returncode:
+            raise RuntimeError(f"Kafka could not format its storage:\n{tool.stdout}{tool.stderr}")
+
+    def _wait_until_ready(self):
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if is_listening(self._ports["PLAINTEXT"]):
+                with contextlib.suppress(KafkaException):
+                    if AdminClient(quiet(self.bootstrap)).list_topics(timeout=2).brokers:
+                        return
+            time.sleep(0.1)
+        raise RuntimeError(f"Kafka did not start:\n{self.log()[-4000:]}")
+
+
+def quiet(bootstrap):
+    return {"bootstrap.servers": bootstrap, "log_level": 0}
+
+
+def is_embedded(bootstrap):
+    """Whether this is librdkafka's own cluster, which only imitates Kafka."""
+    return AdminClient(quiet(bootstrap)).list_topics(timeout=30).cluster_id.startswith("mockCluster")
+
+
+def create_topic(bootstrap, name, partitions, config=None):
+    """Return once every partition has a leader. The embedded broker always makes four."""
+    if is_embedded(bootstrap):
+        Producer(quiet(bootstrap)).list_topics(name, timeout=30)
+        return
+    admin = AdminClient({**quiet(bootstrap), "allow.auto.create.topics": False})
+    topic = NewTopic(name, partitions, config={key: str(value) for key, value in (config or {}).items()})
+    admin.create_topics([topic])[name].result(timeout=60)
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        found = admin.list_topics(name, timeout=30).topics[name].partitions.values()
+        if sum(partition.leader >= 0 for partition in found) == partitions:
+            return
+        time.sleep(0.02)
+    raise TimeoutError(f"{name} still has a partition without a leader")
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Run a throwaway Apache Kafka on loopback.")
+    parser.add_argument("port", type=int, nargs="?", default=9092)
+    # A person's first producer should just work, as it does on a stock broker.
+    kafka = LocalKafka(parser.parse_args().port, {"auto.create.topics.enable": "true", "num.partitions": 4})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with kafka:
+            print(f"Apache Kafka is ready at {kafka.bootstrap}. Ctrl-C stops it and deletes its data.")
+            sys.stdout.flush()
+            kafka.process.wait()
+            sys.exit(f"Kafka stopped:\n{kafka.log()[-4000:]}")
+    except KafkaUnavailable as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main()
