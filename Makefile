@@ -1,0 +1,55 @@
+# Every target sets up what it needs, from Python 3.11+ alone, in .venv.
+PYTHON ?= python3
+PORT ?= 9092
+ARGS ?=
+
+BIN := .venv/bin
+UV := $(BIN)/python -m uv
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python
+LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test kafka bench soak lint lock
+
+demo: .venv/has-maxset
+	$(BIN)/maxset demo $(ARGS)
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+kafka: .venv/has-maxset
+	$(BIN)/python -m tests.support.kafka $(PORT)
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/has-dev
+	$(BIN)/python -m tests.faults $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/has-uv
+	$(LOCK) --all-extras --group dev pyproject.toml --output-file requirements/dev.txt
+	$(LOCK) --group bench --constraint requirements/dev.txt --output-file requirements/bench.txt
+
+.venv/has-uv: requirements/uv.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("maxset needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+.venv/has-maxset: .venv/has-uv pyproject.toml requirements/dev.txt
+	$(INSTALL) --constraint requirements/dev.txt --editable .
+	@touch $@
+
+.venv/has-dev: .venv/has-maxset
+	$(INSTALL) --requirement requirements/dev.txt
+	@touch $@
+
+# Apart from the rest because pyfim needs a C compiler.
+.venv/has-bench: .venv/has-dev requirements/bench.txt
+	$(INSTALL) --requirement requirements/bench.txt
+	@touch $@
