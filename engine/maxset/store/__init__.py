@@ -1,0 +1,1 @@
+"""How baskets are held: flat arrays, and the kernels that fill them."""

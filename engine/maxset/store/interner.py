@@ -1,0 +1,158 @@
+"""A hash table that stores each distinct byte string once and numbers it."""
+
+import secrets
+from typing import NamedTuple
+
+import numpy as np
+
+from maxset.columns import Bytes, Int32s, Int64s
+from maxset.jit import kernel
+from maxset.store.memory import copy, load_word, prefetch
+
+_SEED = secrets.randbits(62)  # so that no input can be prepared to collide
+_MIXER = -0x61C8864680B583EB
+_LOW_32 = 0xFFFFFFFF
+_BLOCK = 32  # strings hashed ahead of their look-up, while their slots are fetched
+
+
+class Strings(NamedTuple):
+    """String `i` is `data[starts[i]:starts[i + 1]]`."""
+
+    starts: Int64s
+    data: Bytes
+
+    @property
+    def spans(self) -> "Spans":
+        return Spans(self.data, self.starts[:-1], self.starts[1:])
+
+
+class Spans(NamedTuple):
+    """String `i` is `data[firsts[i]:ends[i]]`."""
+
+    data: Bytes
+    firsts: Int64s
+    ends: Int64s
+
+
+class _Table(NamedTuple):
+    starts: Int64s
+    data: Bytes
+    slots: Int32s  # 0 if free; else the string's number plus one, under spare bits of its hash
+    number_mask: int
+    seed: int
+
+
+class Interner:
+    """Numbers strings in order of first sight.
+
+    It only appends, and grows into new arrays, so other threads may read what it held earlier.
+    """
+
+    def __init__(self, strings: int = 64, size: int = 1024) -> None:
+        self._table = _new_table(strings, size)
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.starts.nbytes + self._table.data.nbytes + self._table.slots.nbytes
+
+    @property
+    def strings(self) -> Strings:
+        starts = self._table.starts[: self._count + 1]
+        return Strings(starts, self._table.data[: starts[-1]])
+
+    def has_room(self, strings: int, size: int) -> bool:
+        starts, data = self._table[:2]
+        return self._count + strings < len(starts) and bool(starts[self._count] + size <= len(data))
+
+    def add(self, spans: Spans) -> Int32s:
+        """The number of each string, new ones included."""
+        numbers = np.empty(len(spans.firsts), np.int32)
+        done, self._count = _look_up(self._table, self._count, spans, 0, numbers, True)
+        while done < len(numbers):
+            self._grow(int(spans.ends[done] - spans.firsts[done]))
+            done, self._count = _look_up(self._table, self._count, spans, done, numbers, True)
+        return numbers
+
+    def find(self, spans: Spans) -> Int32s:
+        """The number of each string, or -1 for one that was never added."""
+        numbers = np.empty(len(spans.firsts), np.int32)
+        _look_up(self._table, 0, spans, 0, numbers, False)
+        return numbers
+
+    def _grow(self, next_size: int) -> None:
+        held, old = self.strings, self._table
+        table = _new_table(max(2 * self._count, len(old.starts)), 2 * (len(held.data) + next_size))
+        _look_up(table, 0, held.spans, 0, np.empty(self._count, np.int32), True)
+        self._table = table
+
+
+def _new_table(strings: int, size: int) -> _Table:
+    starts = np.empty(strings + 1, np.int64)
+    starts[0] = 0
+    # A small table stays in the cache however sparse it is, and a sparse one is quicker.
+    slots = np.zeros(strings * 3 // 2 + min(4 * strings, 1 << 15) + 1, np.int32)
+    return _Table(starts, np.empty(size, np.uint8), slots, (1 << strings.bit_length()) - 1, _SEED)
+
+
+@kernel
+def _word(data: Bytes, at: int, end: int) -> int:
+    """Up to eight bytes of `data[at:end]`."""
+    word = 0
+    if at + 8 <= len(data):
+        word = load_word(data, at) & ~((-1 << (8 * min(end - at, 8) - 1)) << 1)
+    else:
+        for place in range(end - at):
+            word |= data[at + place] << (8 * place)
+    return word
+
+
+@kernel
+def _look_up(
+    table: _Table, count: int, spans: Spans, done: int, numbers: Int32s, insert: bool
+) -> tuple[int, int]:
+    """Number the spans from `done` on, until the table is full. Returns the new `done` and `count`."""
+    starts, stored, slots, number_mask, seed = table
+    data, firsts, ends = spans
+    while done < len(firsts):
+        block_end = min(done + _BLOCK, len(firsts))
+        for index in range(done, block_end):
+            mixed = seed + ends[index] - firsts[index]
+            mixed *= _MIXER
+            for at in range(firsts[index], ends[index], 8):
+                mixed = (mixed ^ _word(data, at, ends[index])) * _MIXER
+                mixed ^= (mixed >> 32) & _LOW_32
+            hashed = ((mixed * _MIXER) >> 33) & (_LOW_32 >> 1)
+            numbers[index] = hashed
+            prefetch(slots, (hashed * len(slots)) >> 31)
+        for index in range(done, block_end):
+            first, end = firsts[index], ends[index]
+            slot = (numbers[index] * len(slots)) >> 31
+            tag = ((numbers[index] * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
+            number = -1
+            while slots[slot] != 0:
+                if slots[slot] & ~number_mask == tag:
+                    other = (slots[slot] & number_mask) - 1
+                    shift = starts[other] - first
+                    if starts[other + 1] == end + shift:
+                        at = first
+                        while at < end and _word(data, at, end) == _word(stored, at + shift, end + shift):
+                            at += 8
+                        if at >= end:
+                            number = other
+                            break
+                slot = slot + 1 if slot + 1 < len(slots) else 0
+            if number < 0 and insert:
+                if count + 1 == len(starts) or starts[count] + end - first > len(stored):
+                    return index, count
+                copy(stored, starts[count], data, first, end - first)
+                starts[count + 1] = starts[count] + end - first
+                number = count
+                count += 1
+                slots[slot] = tag | count
+            numbers[index] = number
+        done = block_end
+    return done, count

@@ -1,0 +1,52 @@
+"""Three machine operations that Numba has no spelling for. They work inside kernels only, unchecked."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@_operation
+def load_word(_: Any, data: Any, index: Any) -> Any:
+    """The eight bytes from `data[index]` on, as one integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, data, *args)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(data, types.int64), emit
+
+
+@_operation
+def copy(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
+    """Copy `count` elements between two contiguous arrays of one type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        to = _address(context, builder, target, args[0], args[1])
+        start = _address(context, builder, source, args[2], args[3])
+        cgutils.raw_memcpy(builder, to, start, args[4], target.dtype.bitwidth // 8)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), emit
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, to keep, as data
+
+    return types.void(array, types.int64), emit

@@ -1,0 +1,128 @@
+"""Lists of uneven length in two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxset.columns import Int32s, Int64s
+from maxset.jit import kernel
+from maxset.store.memory import copy, prefetch
+
+Value = TypeVar("Value", bound=np.generic)
+Indices = NDArray[np.integer[Any]]
+
+_LOOK_AHEAD = 8
+_SHORT_LIST = 48  # up to here, comparing every pair without a branch beats a real sort
+
+
+def starts_of(lengths: Indices) -> Int64s:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
+    return starts
+
+
+def lengths_of(starts: Int64s) -> Int64s:
+    return starts[1:] - starts[:-1]
+
+
+def take(starts: Int64s, values: NDArray[Value], chosen: Indices) -> tuple[Int64s, NDArray[Value]]:
+    """The chosen lists, in the order given."""
+    firsts = starts.take(chosen)
+    taken_starts = starts_of(starts[1:].take(chosen) - firsts)
+    taken = np.empty(taken_starts[-1], values.dtype)
+    _copy_lists(values.view(np.uint8), firsts, taken.view(np.uint8), taken_starts, values.itemsize)
+    return taken_starts, taken
+
+
+def join_starts(parts: Sequence[Int64s]) -> Int64s:
+    """The starts of several runs of lists laid end to end."""
+    return starts_of(np.concatenate([lengths_of(starts) for starts in parts]))
+
+
+def split(starts: Int64s, values: list[Any]) -> list[list[Any]]:
+    bounds = starts.tolist()
+    return list(map(values.__getitem__, map(slice, bounds, bounds[1:])))
+
+
+def drop_repeats(starts: Int64s, codes: Int32s, code_count: int) -> tuple[Int64s, Int32s]:
+    """Keep the first of each code in each list, and no negative code. Overwrites its arguments."""
+    _drop_repeats(starts, codes, np.zeros(code_count, np.int64))
+    return starts, codes[: starts[-1]]
+
+
+def renumber(codes: Int32s, code_count: int) -> tuple[Int32s, Int32s]:
+    """Number the codes in use from 0. Returns the new codes, and the old code of each."""
+    renumbered, used = np.empty_like(codes), np.empty(min(len(codes), code_count), np.int32)
+    return renumbered, used[: _renumber(codes, np.zeros(code_count, np.int32), renumbered, used)]
+
+
+def map_sorted(starts: Int64s, codes: Int32s, mapping: Int32s) -> Int32s:
+    """`mapping[codes]` with each list in ascending order. The values of a list must be distinct."""
+    mapped = np.empty(starts[-1] - starts[0], np.int32)
+    if _map_sorted(starts, codes, mapping, mapped, np.empty(_SHORT_LIST, np.int32)):
+        local = starts - starts[0]
+        for index in np.flatnonzero(lengths_of(starts) > _SHORT_LIST).tolist():
+            mapped[local[index] : local[index + 1]].sort()
+    return mapped
+
+
+@kernel
+def _copy_lists(
+    source: NDArray[np.uint8], firsts: Int64s, target: NDArray[np.uint8], starts: Int64s, width: int
+) -> None:
+    for index in range(len(firsts)):
+        if index + _LOOK_AHEAD < len(firsts):
+            prefetch(source, firsts[index + _LOOK_AHEAD] * width)
+        size = (starts[index + 1] - starts[index]) * width
+        copy(target, starts[index] * width, source, firsts[index] * width, size)
+
+
+@kernel
+def _drop_repeats(starts: Int64s, codes: Int32s, last_seen_in: Int64s) -> None:
+    kept = first = 0
+    for following in range(1, len(starts)):
+        for at in range(first, starts[following]):
+            code = codes[at]
+            if code >= 0 and last_seen_in[code] != following:
+                last_seen_in[code] = following
+                codes[kept] = code
+                kept += 1
+        first = starts[following]
+        starts[following] = kept
+
+
+@kernel
+def _renumber(codes: Int32s, numbers: Int32s, renumbered: Int32s, used: Int32s) -> int:
+    count = 0
+    for at in range(len(codes)):
+        code = codes[at]
+        if numbers[code] == 0:
+            used[count] = code
+            count += 1
+            numbers[code] = count
+        renumbered[at] = numbers[code] - 1
+    return count
+
+
+@kernel
+def _map_sorted(starts: Int64s, codes: Int32s, mapping: Int32s, mapped: Int32s, short: Int32s) -> bool:
+    """Returns whether any list was too long to sort here."""
+    any_long = False
+    for index in range(len(starts) - 1):
+        first, length = starts[index], starts[index + 1] - starts[index]
+        target = first - starts[0]
+        if length > _SHORT_LIST:
+            any_long = True
+            for at in range(length):
+                mapped[target + at] = mapping[codes[first + at]]
+            continue
+        for at in range(length):
+            short[at] = mapping[codes[first + at]]
+        for at in range(length):
+            rank = 0
+            for other in range(length):
+                rank += short[other] < short[at]
+            mapped[target + rank] = short[at]
+    return any_long
