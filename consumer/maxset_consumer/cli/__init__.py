@@ -1,0 +1,55 @@
+"""The `maxset` command. Each subcommand is the function of its name in the module of its name."""
+
+import importlib
+import importlib.util
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from confluent_kafka import KafkaException
+
+from maxset.errors import MaxsetError
+from maxset_consumer.cli.options import with_flags
+
+COMMANDS = ("demo", "run", "snapshot", "watch", "ui", "mine", "produce", "check", "topics", "reset")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("maxset"))
+        raise typer.Exit
+
+
+def _overview(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Exact frequent itemsets over a sliding window of a Kafka topic.
+
+    Every flag is also a MAXSET_* variable and a key of the --config file.
+    """
+
+
+def build() -> typer.Typer:
+    # Typer's own tracebacks can show local variables, which hold secrets and payloads.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_overview)
+    for name in COMMANDS:
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            module = importlib.import_module(f"{__name__}.{name}")
+            app.command(name)(with_flags(getattr(module, name)))
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="maxset")
+    except KafkaException as error:
+        _fail(f"Kafka: {error.args[0].str()}")
+    except MaxsetError as error:
+        _fail(str(error))
+
+
+def _fail(cause: str) -> None:
+    # A cause may quote a user's text, which must not drive the terminal.
+    sys.exit("maxset: " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in cause))

@@ -1,0 +1,128 @@
+"""How settings are spelled, and how flags, variables and the TOML file combine."""
+
+import csv
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from maxset.errors import MaxsetError
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+class SettingsError(MaxsetError, ValueError):
+    """A setting is missing, misspelled or at odds with another."""
+
+
+class Settings(BaseSettings):
+    """The base of each command's settings."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MAXSET_", env_ignore_empty=True, enable_decoding=False, frozen=True, defer_build=True
+    )
+
+
+def parse_seconds(value: object) -> object:
+    """Read `500ms`, `10s`, `15m`, `2h` or `7d`. A bare number is seconds."""
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?", value.strip())
+    if not match:
+        raise ValueError("expected a duration such as 500ms, 10s, 15m, 2h or 7d")
+    return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+
+
+def _lines(value: object) -> object:
+    return [line for line in value.splitlines() if line.strip()] if isinstance(value, str) else value
+
+
+def _names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [name for row in csv.reader(value.splitlines(), skipinitialspace=True) for name in row if name]
+
+
+def _properties(value: object) -> object:
+    if isinstance(value, dict):  # a TOML table
+        return {key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()}
+    lines = _lines(value)
+    if not isinstance(lines, list):
+        return lines
+    pairs = [str(line).partition("=") for line in lines if not str(line).lstrip().startswith("#")]
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError("expected NAME=VALUE")
+    return {key.strip(): item.strip() for key, _, item in pairs}
+
+
+def _file_text(value: object) -> object:
+    try:
+        return Path(str(value)).read_text(encoding="utf-8-sig").rstrip("\r\n") if value else None
+    except OSError as error:
+        raise ValueError(f"cannot read {value}: {error.strerror}") from None
+
+
+Seconds: TypeAlias = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, le=100 * 365 * 86400)]
+# A repeated flag, or a variable of several lines, gives one entry a line. TOML lists are taken as they are.
+Lines: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_names)]
+NameLists: TypeAlias = Annotated[tuple[Names, ...], BeforeValidator(_lines)]
+Properties: TypeAlias = Annotated[dict[str, SecretStr], BeforeValidator(_properties)]
+# These two are set to a path and hold what the file says.
+SecretFile: TypeAlias = Annotated[SecretStr | None, BeforeValidator(_file_text)]
+PropertiesFile: TypeAlias = Annotated[Properties | None, BeforeValidator(_file_text)]
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+# One spelling of the threshold overrides the other when it comes from a stronger source.
+_RIVALS = {"min_support", "min_count"}
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
+def reveal_all(properties: dict[str, SecretStr] | None) -> dict[str, str]:
+    return {name: value.get_secret_value() for name, value in (properties or {}).items()}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def load(kind: type[SettingsT], flags: dict[str, Any], config: Path | None = None) -> SettingsT:
+    """Combine the sources: flags override variables, which override the file."""
+    values: dict[str, Any] = {}
+    for source in (_read_toml(config) if config else {}, EnvSettingsSource(kind)(), flags):
+        if source.keys() & _RIVALS:
+            values |= dict.fromkeys(_RIVALS)
+        values |= source
+    try:
+        return kind(**{name: value for name, value in values.items() if name in kind.model_fields})
+    except ValidationError as error:
+        # Only the name and the rule are shown: the value may be a secret.
+        problem = error.errors()[0]
+        cause = "required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"{flag(str(problem['loc'][0]))}: {cause}" if problem["loc"] else cause) from None
+
+
+def _known_names(kind: type[Settings] = Settings) -> set[str]:
+    return set(kind.model_fields).union(*map(_known_names, kind.__subclasses__()))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    """Read a file that all commands may share, so a key is wrong only if no command knows it."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"cannot read {path}: {error}") from None
+    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    known = _known_names()
+    for key in values.keys() - known:
+        guess = "".join(f"; did you mean {name}?" for name in difflib.get_close_matches(key, known, 1))
+        raise SettingsError(f"{path}: unknown setting {key!r}{guess}")
+    return values

@@ -1,0 +1,101 @@
+"""Settings that say which baskets a window holds and what is asked of it."""
+
+import re
+from typing import Annotated, Literal, NamedTuple, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
+
+import maxset
+from maxset.query import Kind
+from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, parse_seconds
+from maxset_topics.answering import to_query, with_defaults
+from maxset_topics.messages import Question
+
+DEFAULT_QUESTION = Question(kind="maximal", min_support=0.01)
+
+
+class Extent(NamedTuple):
+    """The last `size` baskets, the last `duration_ms`, or with neither, every basket."""
+
+    size: int | None = None
+    duration_ms: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.duration_ms / 1000:g}s" if self.duration_ms else str(self.size or "landmark")
+
+
+def _extent(value: object) -> Extent:
+    text = str(value).strip()
+    if text.lower() == "landmark":
+        return Extent()
+    try:
+        if re.fullmatch(r"\d[\d_]*|\d{1,3}(,\d{3})+", text):
+            extent = Extent(size=int(text.replace(",", "")))
+        else:
+            extent = Extent(duration_ms=round(float(str(parse_seconds(text))) * 1000))
+    except ValueError:
+        raise ValueError("expected a number of baskets, a duration such as 15m, or landmark") from None
+    if not any(extent):
+        raise ValueError("a window cannot be empty")
+    return extent
+
+
+def _fraction(value: object) -> object:
+    # Moving the point in the text keeps 0.7% exactly 0.007, which dividing a float would not.
+    return f"{value[:-1].strip()}e-2" if isinstance(value, str) and value.endswith("%") else value
+
+
+WindowExtent: TypeAlias = Annotated[Extent, PlainValidator(_extent)]
+Fraction: TypeAlias = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
+
+
+class WindowSettings(Settings):
+    """Window"""
+
+    window: WindowExtent = Field(
+        Extent(), description="A number of baskets, a duration such as 15m, or landmark for all."
+    )
+    engine: Literal["maxset", "clostream"] = Field(
+        "maxset", description="clostream keeps every closed set up to date; it suits short baskets."
+    )
+
+    def new_window(self) -> maxset.Window:
+        engine = maxset.ClosedTable if self.engine == "clostream" else maxset.Window
+        size, duration_ms = self.window
+        return engine(size=size, duration=duration_ms and duration_ms / 1000)
+
+
+class QuestionSettings(Settings):
+    """Question"""
+
+    kind: Kind | None = Field(None, description="Which itemsets. Unless set, maximal.")
+    min_support: Fraction | None = Field(
+        None, description="Least share of baskets, as 0.003 or 0.3%. With no threshold and no top, 1%."
+    )
+    min_count: PositiveInt | None = Field(None, description="Least number of baskets.")
+    top: PositiveInt | None = Field(None, description="Only this many of the most frequent itemsets.")
+    min_size: PositiveInt | None = Field(None, description="Fewest items in an itemset.")
+    max_size: PositiveInt | None = Field(None, description="Most items in an itemset.")
+    containing: Names | None = Field(None, description="Only itemsets with all of these items, as a,b.")
+    rules: bool | None = Field(None, description="Add association rules. A rule setting implies this.")
+    min_confidence: Fraction | None = Field(None, description="Least confidence of a rule.")
+    min_lift: float | None = Field(None, ge=0, description="Least lift of a rule.")
+    consequent: Names | None = Field(None, description="Only rules that lead to these items, as a,b.")
+    max_rules: PositiveInt | None = Field(None, description="Only this many of the best rules.")
+    count: NameLists | None = Field(None, description="Count this itemset, as a,b, however rare. Repeatable.")
+    validity: bool | None = Field(None, description="Say how long each itemset is sure to stay frequent.")
+    timeout: Seconds | None = Field(None, description="Stop a search after this long, and say so.")
+    max_itemsets: PositiveInt | None = Field(None, description="Stop a search at this many, and say so.")
+
+    def question(self) -> Question:
+        """Only what was set, as a request carries it."""
+        return Question(**{name: getattr(self, name) for name in Question.__struct_fields__})
+
+    def full_question(self) -> Question:
+        """What was set, with the defaults for the rest."""
+        return with_defaults(self.question(), DEFAULT_QUESTION)
+
+    @model_validator(mode="after")
+    def _question_makes_sense(self) -> Self:
+        to_query(self.full_question())
+        return self

@@ -1,0 +1,1 @@
+"""The worker: a Faust app that keeps the windows and publishes their snapshots."""

@@ -1,0 +1,91 @@
+"""Answers a question about a window with a snapshot, for the worker and for files alike."""
+
+import time
+import uuid
+from dataclasses import dataclass, fields
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from maxset.query import Cancel, Query
+from maxset.result import Result
+from maxset.rules import Rules
+from maxset.view import View
+from maxset_topics.messages import Itemset, Question, Snapshot
+from maxset_topics.parts import room_for_lists, split
+
+_THRESHOLDS = ("min_support", "min_count", "top")
+
+
+def _given(question: Question) -> dict[str, Any]:
+    values = asdict(question)
+    return {name: values[name] for name in Question.__struct_fields__ if values[name] is not None}
+
+
+def with_defaults(question: Question, defaults: Question) -> Question:
+    """Fill in what `question` leaves open. A threshold of its own replaces all of the default ones."""
+    given, inherited = _given(question), _given(defaults)
+    if given.keys() & _THRESHOLDS:
+        inherited = {name: value for name, value in inherited.items() if name not in _THRESHOLDS}
+    if given.keys() & {"min_confidence", "min_lift", "consequent"}:
+        inherited["rules"] = True
+    return Question(**inherited | given)
+
+
+def to_query(question: Question, threads: int | None = None) -> Query:
+    """The engine's part of a question. Raises `QueryError` if it makes no sense."""
+    names = {field.name for field in fields(Query)}
+    return Query(threads=threads, **{name: value for name, value in _given(question).items() if name in names})
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A snapshot whose lists are still in the engine's arrays."""
+
+    header: Snapshot
+    result: Result
+    rules: Rules | None
+    counts: list[Itemset]
+
+    def parts(self, max_bytes: int) -> list[bytes]:
+        """The snapshot as JSON messages of at most `max_bytes`, unless one itemset alone is larger."""
+        room = room_for_lists(self.header, max_bytes)
+        itemsets = self.result.json_chunks(room, validity=bool(self.header.question.validity))
+        chunks = [("itemsets", chunk) for chunk in itemsets]
+        if self.rules is not None:
+            chunks += [("rules", chunk) for chunk in self.rules.json_chunks(room)]
+        chunks.append(("counts", msgspec.json.encode(self.counts)))
+        return split(self.header, chunks, room)
+
+
+def answer(
+    view: View, question: Question, cover: Snapshot, threads: int | None = None, cancel: Cancel | None = None
+) -> Answer:
+    """Mine `view`. `cover` says whose window it is and which input it holds."""
+    result = view.run(to_query(question, threads), cancel)
+    rules = _rules(result, question) if question.rules else None
+    limit = result.limit or (rules.limit if rules is not None else None)
+    named = [tuple(sorted(set(items))) for items in question.count or ()]
+    counts = [
+        Itemset(items, count, count / max(view.baskets, 1))
+        for items, count in zip(named, view.counts(named) if named else (), strict=True)
+    ]
+    header = replace(
+        cover,
+        id=uuid.uuid4().hex,
+        time_ms=time.time_ns() // 1_000_000,
+        kind=result.kind,
+        question=replace(question, count=None),  # `counts` names them; every part repeats the header
+        baskets=result.baskets,
+        min_count=result.min_count,
+        complete=not (limit or cover.gaps or cover.missing_partitions),
+        limit=limit,
+    )
+    return Answer(header, result, rules, counts)
+
+
+def _rules(result: Result, question: Question) -> Rules:
+    given = _given(question)
+    options = {name: given[name] for name in ("min_confidence", "min_lift", "consequent") if name in given}
+    return result.rules(top=question.max_rules, **options)

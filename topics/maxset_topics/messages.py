@@ -1,0 +1,174 @@
+"""The JSON messages that users read and write: requests, snapshots, errors, changes, rejected records."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+from maxset.query import Kind
+
+Version: TypeAlias = Literal[1]
+Scope: TypeAlias = Literal["partition", "topic", "group"]
+Items: TypeAlias = tuple[str, ...]
+RequestId: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
+
+MAX_REQUEST_BYTES = 256_000
+
+
+class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What to compute from a window. A null field takes the worker's own setting."""
+
+    kind: Kind | None = None
+    min_support: float | None = None
+    min_count: int | None = None
+    top: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    containing: Items | None = None
+    rules: bool | None = None
+    min_confidence: float | None = None
+    min_lift: float | None = None
+    consequent: Items | None = None
+    max_rules: int | None = None
+    count: Annotated[tuple[Items, ...], Meta(max_length=1000)] | None = None
+    validity: bool | None = None
+    timeout: float | None = None
+    max_itemsets: int | None = None
+
+
+class Request(Question, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Asks for snapshots now. The replies, or an error, go to the results topic under `request_id`."""
+
+    version: Version = 1
+    request_id: RequestId
+    scope: Scope | None = None
+    partition: Annotated[int, Meta(ge=0)] | None = None
+    group: str | None = None
+
+
+class Span(Struct, frozen=True):
+    """The offsets of one input partition from `first` up to, but not including, `next`."""
+
+    first: int
+    next: int
+
+
+class Gap(Struct, frozen=True):
+    """Input that Kafka deleted before it was read."""
+
+    partition: int
+    first: int
+    next: int
+    noticed_ms: int
+
+
+class TimeBounds(Struct, frozen=True):
+    """A time window holds the baskets later than `after_ms`, which is one window before `clock_ms`."""
+
+    after_ms: int
+    clock_ms: int
+
+
+class Reply(Struct, frozen=True):
+    """A request is answered by `shards` shards. This is snapshot `index` of the `count` from `shard`."""
+
+    shard: int
+    shards: int
+    index: int
+    count: int
+
+
+class Itemset(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Items that occur together in `count` baskets."""
+
+    items: Items
+    count: int
+    support: float
+    boundary: int | float | None = None
+    valid_for: int | float | None = None
+
+
+class Rule(Struct, frozen=True, gc=False):
+    """Baskets with the antecedent tend to hold the consequent. A null conviction is unbounded."""
+
+    antecedent: Items
+    consequent: Items
+    count: int
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float | None
+
+
+class Snapshot(Struct, kw_only=True, tag="snapshot"):
+    """The itemsets of one window. Messages that share an `id` are parts: join their three lists in order."""
+
+    version: Version = 1
+    id: str = ""
+    part: int = 0
+    parts: int = 1
+    time_ms: int = 0
+    topic: str | None = None
+    scope: Scope
+    partition: int | None = None
+    group: str | None = None
+    kind: Kind = "maximal"
+    request_id: str | None = None
+    reply: Reply | None = None
+    question: Question = field(default_factory=Question)
+    baskets: int = 0
+    min_count: int = 1
+    complete: bool = True
+    limit: str | None = None
+    missing_partitions: list[int] = []
+    gaps: list[Gap] = []
+    offsets: dict[int, Span] = {}
+    time_bounds: TimeBounds | None = None
+    closed_before_ms: int | None = None
+    itemsets: list[Itemset] = []
+    rules: list[Rule] = []
+    counts: list[Itemset] = []
+
+
+class Failure(Struct, kw_only=True, tag="error"):
+    """Why a request was not answered."""
+
+    version: Version = 1
+    request_id: str
+    error: str
+
+
+class Change(Struct, kw_only=True):
+    """An itemset that became frequent, stopped being so, or rose or fell sharply."""
+
+    version: Version = 1
+    time_ms: int
+    scope: Scope
+    partition: int | None = None
+    group: str | None = None
+    snapshot_id: str
+    change: Literal["appeared", "disappeared", "rose", "fell"]
+    items: Items
+    old_count: int
+    new_count: int
+    old_baskets: int
+    new_baskets: int
+
+
+class Rejected(Struct, kw_only=True):
+    """An input record that did not become a basket. Its key and value are base64, cut if `truncated`."""
+
+    version: Version = 1
+    reason: str
+    detail: str
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None = None
+    value: bytes | None = None
+    truncated: bool = False
+
+
+def subject_key(scope: Scope, partition: int | None, group: str | None) -> str:
+    """The record key of a window's snapshots and changes: `topic`, `partition/2` or `group/Leeds`."""
+    return {"topic": "topic", "partition": f"partition/{partition}", "group": f"group/{group or ''}"}[scope]
