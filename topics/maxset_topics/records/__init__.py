@@ -1,0 +1,28 @@
+"""Baskets out of records. Kafka values and the rows of a file take the same path."""
+
+from maxset_topics.records.batch import Batch
+from maxset_topics.records.decoding import MAX_DEPTH, MAX_RECORD_BYTES, Headers
+from maxset_topics.records.errors import REASONS, RegistryUnavailable, Rejection, ShapeError
+from maxset_topics.records.extractor import Extractor
+from maxset_topics.records.registry import Registry
+from maxset_topics.records.selection import Extracted, select
+from maxset_topics.records.shape import Format, Shape
+from maxset_topics.records.times import NO_TIME
+
+__all__ = [
+    "MAX_DEPTH",
+    "MAX_RECORD_BYTES",
+    "NO_TIME",
+    "REASONS",
+    "Batch",
+    "Extracted",
+    "Extractor",
+    "Format",
+    "Headers",
+    "Registry",
+    "RegistryUnavailable",
+    "Rejection",
+    "Shape",
+    "ShapeError",
+    "select",
+]

@@ -1,0 +1,79 @@
+"""Avro bodies as documents."""
+
+import json
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import fastavro
+import msgspec
+from fastavro import _read_py
+
+from maxset_topics.records.errors import Unusable
+
+
+def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], Any]:
+    """A function from a body written with the schema `text` to a document of JSON's types."""
+    named: dict[str, Any] = {}
+    for reference in references.values():
+        fastavro.parse_schema(json.loads(reference), named)
+    schema = fastavro.parse_schema(json.loads(text), named)
+    survey = _Survey(named)
+    survey.takes_space(schema, ())
+    # The compiled reader recurses on the C stack, which a deep enough record would overflow.
+    read: Any = _read_py.schemaless_reader if survey.recursive else fastavro.schemaless_reader
+    convert = survey.has_rich_values
+
+    def read_body(body: bytes) -> Any:
+        stream = BytesIO(body)
+        try:
+            document = read(stream, schema)
+            if convert:
+                document = msgspec.to_builtins(document)
+        except RecursionError:
+            raise Unusable("too_deep", "the record is nested too deeply") from None
+        except Exception:  # damaged input surfaces as nearly any built-in error
+            raise Unusable("bad_encoding", "the record does not match its Avro schema") from None
+        if stream.tell() != len(body):
+            raise Unusable("bad_encoding", "the record is longer than its Avro schema describes")
+        return document
+
+    return read_body
+
+
+class _Survey:
+    """Walks a parsed schema for the features that need care."""
+
+    def __init__(self, named: dict[str, Any]) -> None:
+        self._named = named
+        self._records: dict[str, bool] = {}
+        self.recursive = False
+        self.has_rich_values = False  # times, decimals, UUIDs or bytes, which become text
+
+    def takes_space(self, schema: Any, parents: tuple[str, ...]) -> bool:
+        """Whether a value of this schema has at least one byte."""
+        if isinstance(schema, list):
+            for branch in schema:
+                self.takes_space(branch, parents)
+            return True
+        if isinstance(schema, str):
+            schema = self._named.get(schema, {"type": schema})
+        kind = schema["type"]
+        self.has_rich_values |= "logicalType" in schema or kind in ("bytes", "fixed")
+        if kind in ("record", "error"):
+            return self._record_takes_space(schema, parents)
+        if kind == "array" and not self.takes_space(schema["items"], parents):
+            raise ValueError("a few bytes could claim an endless array of values that take no space")
+        if kind == "map":
+            self.takes_space(schema["values"], parents)
+        return bool(kind != "null" and schema.get("size") != 0)
+
+    def _record_takes_space(self, schema: Any, parents: tuple[str, ...]) -> bool:
+        name = schema["name"]
+        if name in parents:
+            self.recursive = True
+            return True
+        if name not in self._records:
+            sized = [self.takes_space(field["type"], (*parents, name)) for field in schema["fields"]]
+            self._records[name] = any(sized)
+        return self._records[name]

@@ -1,0 +1,93 @@
+"""From a record's bytes to a document: limits, Schema Registry framing and JSON."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from maxset_topics.records.errors import ShapeError, Unusable
+from maxset_topics.records.registry import Registry
+from maxset_topics.records.shape import Format
+
+MAX_RECORD_BYTES = 16 * 2**20
+MAX_DEPTH = 500
+SURELY_WITHIN_LIMITS = 2 * MAX_DEPTH  # bytes: too few to open and close more than MAX_DEPTH levels
+VALUE_SCHEMA_HEADER = "__value_schema_id"
+KEY_SCHEMA_HEADER = "__key_schema_id"
+JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+Headers = Sequence[tuple[str, bytes | str | None]] | None
+
+_ID_LENGTHS = {b"\0": 5, b"\1": 17}  # a marker byte, then a four-byte id or a GUID
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+
+
+class Decoder:
+    """Opens keys and values in one format. Each method raises `Unusable` for a bad record."""
+
+    def __init__(self, format: Format, registry: Registry | None) -> None:
+        if format in ("avro", "protobuf") and registry is None:
+            raise ShapeError(f"format {format} needs the URL of a Schema Registry")
+        self._format = format
+        self.registry = None if format == "json" else registry
+
+    def open(self, data: bytes, schema_header: bytes | None) -> Any:
+        """The JSON text inside `data` as bytes or, from a binary format, its document."""
+        if len(data) > MAX_RECORD_BYTES:
+            raise Unusable(
+                "too_large", f"the record has {len(data):,} bytes; the limit is {MAX_RECORD_BYTES:,}"
+            )
+        if schema_header:
+            length = _ID_LENGTHS.get(schema_header[:1], 0)
+            schema_id, indexes, body = schema_header[:length], schema_header[length:], data
+        else:
+            length = _ID_LENGTHS.get(data[:1], 0)
+            schema_id, indexes, body = data[:length], b"", data[length:]
+        framed = len(schema_id) == length > 0
+        if self._format in ("avro", "protobuf"):
+            if not framed:
+                raise Unusable("bad_encoding", "the record has no schema id in its prefix or a header")
+        elif not framed or self._format == "json" or body.startswith((b'{"', b'["')):
+            return check_depth(body.removeprefix(codecs.BOM_UTF8))
+        if self.registry is None:
+            if body.lstrip().startswith((b"{", b"[")):
+                return check_depth(body)
+            raise Unusable("needs_registry", "the record is Avro or Protobuf: give a Schema Registry URL")
+        read = self.registry.reader(schema_id)
+        return check_depth(body) if read is None else read(indexes + body)
+
+    def document(self, data: bytes, schema_header: bytes | None) -> Any:
+        opened = self.open(data, schema_header)
+        return parse_json(opened) if type(opened) is bytes else opened
+
+
+def parse_json(text: bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except JSON_ERRORS as error:
+        # The parser's own message can quote the record's keys, so only the position is passed on.
+        position = re.search(r"\(byte \d+\)$", str(error))
+        raise Unusable(
+            "not_json", f"the record is not valid JSON {position[0] if position else ''}".strip()
+        ) from None
+
+
+def check_depth(text: bytes) -> bytes:
+    """Return JSON `text` if it is within the nesting limit."""
+    if len(text) > SURELY_WITHIN_LIMITS and text.count(b"[") + text.count(b"{") > MAX_DEPTH:
+        steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", text), np.uint8)]
+        if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
+            raise Unusable("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")
+    return text
+
+
+def header(headers: Headers, name: str) -> bytes | None:
+    """The last header of that name, as Kafka's own clients read it."""
+    for key, value in reversed(headers or ()):
+        if key == name:
+            return value.encode() if isinstance(value, str) else value
+    return None

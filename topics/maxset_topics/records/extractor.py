@@ -1,0 +1,120 @@
+"""Reads a batch of Kafka records, or lines of JSON, into baskets."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+import numpy as np
+
+from maxset_topics.records import decoding
+from maxset_topics.records.batch import Batch, Column
+from maxset_topics.records.decoding import JSON_ERRORS, Decoder, Headers, header
+from maxset_topics.records.errors import Unusable
+from maxset_topics.records.paths import MISSING, Path
+from maxset_topics.records.projection import Projection, Unsupported
+from maxset_topics.records.registry import Registry
+from maxset_topics.records.selection import Extracted, bytes_text, select
+from maxset_topics.records.shape import Shape
+
+
+class Extractor:
+    """Takes baskets from records of one shape. A record's fate never depends on the others in its batch."""
+
+    def __init__(self, shape: Shape, registry: Registry | None = None) -> None:
+        self.shape = shape
+        self._decoder = Decoder(shape.format, registry)
+        self._paths = [path for path in shape.paths if path.source == "value"]
+        self._bare_list = shape.items is None and not shape.fields
+        self._projection: Projection | None = None
+        with suppress(Unsupported):
+            self._projection = Projection(self._paths, bare_list=self._bare_list)
+
+    @property
+    def needs_keys(self) -> bool:
+        return self.shape.needs_keys
+
+    @property
+    def needs_headers(self) -> bool:
+        """Whether `extract` must be given headers: for a path, or because they may hold schema ids."""
+        return self.shape.needs_headers or self._decoder.registry is not None
+
+    def extract(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None = None,
+        headers: Sequence[Headers] | None = None,
+    ) -> Extracted:
+        """Raises only `RegistryUnavailable`; a bad record becomes a `Rejection`."""
+        if self._decoder.registry is not None:
+            self._decoder.registry.forget_failures()
+        keys = keys or [None] * len(values)
+        headers = headers or [None] * len(values)
+        batch = Batch(np.arange(len(values)), {})
+        if not self._read_all_at_once(batch, values):
+            self._read_one_by_one(batch, values, headers)
+        for path in self.shape.paths:
+            if path.source == "header":
+                batch.columns[path.text] = [bytes_text(header(each, path.inner)) for each in headers]
+            elif path.source == "key":
+                batch.columns[path.text] = self._read_keys(path, keys, headers)
+        return select(self.shape, batch)
+
+    def _read_all_at_once(self, batch: Batch, values: Sequence[bytes | None]) -> bool:
+        """The usual batch, all plain JSON of the expected structure, is parsed with no Python loop."""
+        if self._projection is None or self._decoder.registry is not None or not all(values):
+            return False
+        texts = cast(Sequence[bytes], values)
+        try:
+            longest = max(map(len, texts), default=0)
+            if longest > decoding.SURELY_WITHIN_LIMITS:
+                texts = [self._decoder.open(text, None) for text in texts]
+            batch.columns = self._projection.columns(list(map(self._projection.decode, texts)))
+        except (Unusable, *JSON_ERRORS):
+            return False
+        return True
+
+    def _read_one_by_one(
+        self, batch: Batch, values: Sequence[bytes | None], headers: Sequence[Headers]
+    ) -> None:
+        projection, open_value = self._projection, self._decoder.open
+        structs = [projection and projection.blank] * len(values)
+        documents: dict[int, Any] = {}
+        for row, (value, its_headers) in enumerate(zip(values, headers, strict=True)):
+            if value is None:
+                batch.tombstones.append(row)
+                continue
+            try:
+                opened = open_value(
+                    value, header(its_headers, decoding.VALUE_SCHEMA_HEADER) if its_headers else None
+                )
+                if type(opened) is not bytes:
+                    documents[row] = opened
+                elif projection is None:
+                    documents[row] = decoding.parse_json(opened)
+                else:
+                    try:
+                        structs[row] = projection.decode(opened)
+                    except JSON_ERRORS:
+                        documents[row] = decoding.parse_json(opened)
+            except Unusable as fault:
+                batch.unreadable[row] = Unusable(fault.reason, fault.detail)
+        if projection is None:
+            batch.columns = {path.text: [MISSING] * len(values) for path in self._paths}
+        else:
+            batch.columns = projection.columns(structs)
+        for path in self._paths:
+            column, find = batch.columns[path.text], path.find
+            takes_bare_list = self._bare_list and path.text == self.shape.items_path
+            for row, document in documents.items():
+                column[row] = document if takes_bare_list and type(document) is list else find(document)
+
+    def _read_keys(self, path: Path, keys: Sequence[bytes | None], headers: Sequence[Headers]) -> Column:
+        if not path.inner:
+            return list(map(bytes_text, keys))
+        column = [MISSING] * len(keys)
+        for row, (key, its_headers) in enumerate(zip(keys, headers, strict=True)):
+            if key is not None:
+                with suppress(Unusable):
+                    document = self._decoder.document(key, header(its_headers, decoding.KEY_SCHEMA_HEADER))
+                    column[row] = path.find(document)
+        return column

@@ -1,0 +1,115 @@
+"""Schemas from a Confluent-compatible Schema Registry, compiled into readers."""
+
+import re
+import uuid
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from maxset_topics.records.errors import RegistryUnavailable, ShapeError, Unusable
+
+if TYPE_CHECKING:
+    from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+
+Reader = Callable[[bytes], Any]
+
+# The caller retries, and must stay free to answer its consumer group meanwhile.
+_DEFAULTS = {"timeout": 5.0, "max.retries": 0}
+_NUMERIC = re.compile(r"timeout|cache\..*|(max\.)?retries.*")
+_SCHEMA_NOT_FOUND = 40403
+
+
+class Registry:
+    """Fetches each schema once. `properties` are those of Confluent's `SchemaRegistryClient`."""
+
+    def __init__(self, url: str, properties: dict[str, str] | None = None) -> None:
+        try:
+            from confluent_kafka.schema_registry import SchemaRegistryClient
+
+            from maxset_topics.records import avro, protobuf
+        except ImportError:
+            raise ShapeError("Schema Registry needs an extra: pip install 'maxset[registry]'") from None
+        self._compilers = {"AVRO": avro.compile_reader, "PROTOBUF": protobuf.compile_reader}
+        self.address = re.sub(r"//[^/]*@", "//", url)  # without any password
+        try:
+            given = {
+                name: float(value) if _NUMERIC.fullmatch(name) else value
+                for name, value in (properties or {}).items()
+            }
+            config = {**_DEFAULTS, **given, "url": url}
+            # The client caches a schema whatever form was asked for, so each form has a client.
+            self._clients = {None: SchemaRegistryClient(config), "serialized": SchemaRegistryClient(config)}
+        except (ValueError, TypeError, OSError) as error:
+            cause = str(error).replace(url, self.address)
+            raise ShapeError(f"the Schema Registry settings are wrong: {cause}") from None
+        self._readers: dict[bytes, Reader | None] = {}
+        self._failures: dict[bytes, Unusable] = {}
+
+    def reader(self, schema_id: bytes) -> Reader | None:
+        """The reader for an id as it is on the wire, or None if the schema describes JSON."""
+        if schema_id not in self._readers:
+            if known := self._failures.get(schema_id):
+                raise Unusable(known.reason, known.detail)
+            try:
+                self._readers[schema_id] = self._compile(schema_id)
+            except Unusable as failure:
+                self._failures[schema_id] = failure
+                raise
+        return self._readers[schema_id]
+
+    def forget_failures(self) -> None:
+        """Ask again about ids that were unknown, since they may have been registered by now."""
+        self._failures.clear()
+
+    def ping(self) -> None:
+        """Raise `RegistryUnavailable` unless the registry answers."""
+        self._ask(None, lambda client: client.get_schema_types())
+
+    def _compile(self, schema_id: bytes) -> Reader | None:
+        number = int.from_bytes(schema_id[1:])
+        name = str(uuid.UUID(int=number) if schema_id[0] else number)
+
+        def fetch(client: "SchemaRegistryClient") -> "Schema":
+            return (
+                client.get_schema_by_guid(name, form) if schema_id[0] else client.get_schema(number, fmt=form)
+            )
+
+        form: str | None = None
+        schema = self._ask(form, fetch, schema_name=name)
+        kind = schema.schema_type or "AVRO"
+        if kind == "JSON":
+            return None
+        if kind == "PROTOBUF":
+            form = "serialized"
+            schema = self._ask(form, fetch, schema_name=name)
+        references: dict[str, str] = {}
+        self._gather_references(schema, form, references, set())
+        try:
+            return self._compilers[kind](schema.schema_str, references)
+        except Exception as error:  # each schema parser has errors of its own
+            raise Unusable("bad_schema", f"schema {name} cannot be used ({type(error).__name__})") from None
+
+    def _gather_references(
+        self, schema: "Schema", form: str | None, texts: dict[str, str], seen: set[str]
+    ) -> None:
+        """Fill `texts` with the schemas that `schema` imports, each after its own imports."""
+        for reference in schema.references or ():
+            name = str(reference.name)
+            if name not in seen:
+                seen.add(name)
+                where = (reference.subject, reference.version)
+                imported = self._ask(
+                    form, lambda client, where=where: client.get_version(*where, True, form)
+                ).schema
+                self._gather_references(imported, form, texts, seen)
+                texts[name] = imported.schema_str
+
+    def _ask(self, form: str | None, request: Callable[..., Any], schema_name: str | None = None) -> Any:
+        """Only the registry's own word that an id is unknown condemns a record. All else is an outage."""
+        try:
+            return request(self._clients[form])
+        except Exception as error:  # from the network, TLS, OAuth, a proxy's error page or the registry
+            if schema_name and getattr(error, "error_code", None) == _SCHEMA_NOT_FOUND:
+                raise Unusable("unknown_schema", f"the registry has no schema {schema_name}") from None
+            status = getattr(error, "http_status_code", None)
+            cause = f"HTTP {status}" if status else type(error).__name__
+            raise RegistryUnavailable(f"Schema Registry at {self.address} is unavailable ({cause})") from None
