@@ -1,0 +1,121 @@
+"""Prints snapshots and changes as tables, JSON lines or CSV. Users' text never drives the terminal."""
+
+import csv
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import msgspec
+from pydantic import Field, NonNegativeInt, model_validator
+from rich.console import Console
+
+import maxset
+from maxset_consumer.settings import Settings
+from maxset_consumer.tables import UNSAFE, Line, as_segments, caveats, change_line, join_items, snapshot_lines
+from maxset_topics.messages import Change, Snapshot
+
+_SNAPSHOT_COLUMNS = (
+    *("time_ms", "scope", "partition", "group", "baskets", "complete", "type", "items", "count", "support"),
+    *("boundary", "valid_for", "consequent", "confidence", "lift", "leverage", "conviction"),
+)
+_CHANGE_COLUMNS = (
+    *("time_ms", "scope", "partition", "group", "change", "items"),
+    *("old_count", "new_count", "old_baskets", "new_baskets"),
+)
+# Where commas are decimal points, a spreadsheet starts a new cell at each semicolon.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+
+with warnings.catch_warnings(action="ignore"):  # pydantic keeps a deprecated method called json
+
+    class OutputSettings(Settings):
+        """Output"""
+
+        json: bool = Field(False, description="Print everything, one JSON object a line.")  # type: ignore[assignment]
+        csv: bool = Field(False, description="Print everything as CSV that is safe in a spreadsheet.")
+        rows: NonNegativeInt = Field(20, description="Most rows in a table, or 0 for all.")
+
+        @model_validator(mode="after")
+        def _one_format(self) -> Self:
+            if self.json and self.csv:
+                raise ValueError("choose --json or --csv, not both")
+            return self
+
+
+class Printer:
+    """Prints any number of snapshots, or any number of changes, in the chosen format."""
+
+    def __init__(self, settings: OutputSettings) -> None:
+        self._settings = settings
+        self._console = Console()
+        self._csv = csv.writer(sys.stdout, lineterminator="\n")
+        self._first = True
+
+    def snapshot(self, snapshot: Snapshot) -> None:
+        if self._settings.json:
+            print_json(msgspec.json.encode(snapshot))
+        elif self._settings.csv:
+            self._print_csv(_SNAPSHOT_COLUMNS, _snapshot_rows(snapshot))
+            for caveat in caveats(snapshot):
+                notice(caveat)
+        else:
+            gap = [] if self._first else [Line("")]
+            self._print_lines([*gap, *snapshot_lines(snapshot, self._settings.rows)])
+        self._first = False
+
+    def change(self, change: Change) -> None:
+        if self._settings.json:
+            print_json(msgspec.json.encode(change))
+        elif self._settings.csv:
+            fields = msgspec.structs.asdict(change)
+            fields |= {"group": _cell([change.group or ""]), "items": _cell(change.items)}
+            self._print_csv(_CHANGE_COLUMNS, [[fields[column] for column in _CHANGE_COLUMNS]])
+        else:
+            self._print_lines([change_line(change)])
+        self._first = False
+
+    def _print_lines(self, lines: Iterable[Line]) -> None:
+        self._console.print(as_segments(lines), crop=False)
+
+    def _print_csv(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        if self._first:
+            self._csv.writerow(columns)
+        self._csv.writerows(rows)
+        sys.stdout.flush()
+
+
+def print_json(encoded: bytes) -> None:
+    """Print encoded JSON as one line, escaping the control characters that JSON lets through."""
+    if not encoded.isascii() or b"\x7f" in encoded:
+        encoded = UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()
+    sys.stdout.buffer.writelines((encoded, b"\n"))
+    sys.stdout.buffer.flush()
+
+
+def notice(text: str) -> None:
+    """Tell the user something that is not part of the result."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def compile_kernels() -> None:
+    """On a first run, compile the kernels now and say why there is a wait."""
+    if not maxset.is_compiled():
+        notice("First run: compiling the mining kernels. This can take a minute or two, and happens once.")
+        maxset.warm_up()
+
+
+def _cell(items: Sequence[str]) -> str:
+    return _FORMULA.sub("'", join_items(items))
+
+
+def _snapshot_rows(snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
+    group = snapshot.group and _cell([snapshot.group])
+    cover = (snapshot.time_ms, snapshot.scope, snapshot.partition, group, snapshot.baskets, snapshot.complete)
+    for label, itemsets in (("itemset", snapshot.itemsets), ("count", snapshot.counts)):
+        for itemset in itemsets:
+            measures = (itemset.count, itemset.support, itemset.boundary, itemset.valid_for)
+            yield (*cover, label, _cell(itemset.items), *measures, None, None, None, None, None)
+    for rule in snapshot.rules:
+        strength = (_cell(rule.consequent), rule.confidence, rule.lift, rule.leverage, rule.conviction)
+        yield (*cover, "rule", _cell(rule.antecedent), rule.count, rule.support, None, None, *strength)

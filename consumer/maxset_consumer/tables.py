@@ -1,0 +1,134 @@
+"""Snapshots and changes as lines of text for people to read."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from rich.segment import Segment, Segments
+from rich.style import Style
+
+from maxset_topics.messages import Change, Itemset, Rule, Snapshot
+
+# Control characters, and those that break a line or reverse the text after them.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+_CHANGE_STYLES = {"appeared": "green", "rose": "cyan", "fell": "yellow", "disappeared": "red"}
+_MOST_SPANS = 6
+
+
+class Line(NamedTuple):
+    """Plain text, and the style it has on a terminal."""
+
+    text: str
+    style: str = "none"
+
+
+def as_segments(lines: Iterable[Line]) -> Segments:
+    """Lines as Rich prints them without looking for markup."""
+    return Segments((Segment(line.text, Style.parse(line.style)) for line in lines), new_lines=True)
+
+
+def printable(text: str) -> str:
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def join_items(items: Sequence[str]) -> str:
+    """`bread, "salt, coarse"`: the spelling that --containing and --count read."""
+    quoted = ('"' + item.replace('"', '""') + '"' if "," in item or '"' in item else item for item in items)
+    return printable(", ".join(quoted))
+
+
+def subject(message: Snapshot | Change) -> str:
+    """Whose window a message describes."""
+    if message.scope == "group":
+        return f"group {printable(message.group or '')}"
+    return f"partition {message.partition}" if message.scope == "partition" else "all baskets"
+
+
+def caveats(snapshot: Snapshot) -> Iterator[str]:
+    """Each reason why a snapshot is not complete."""
+    if snapshot.limit:
+        yield f"INCOMPLETE: stopped by the {printable(snapshot.limit)} limit. What is listed is exact."
+    if snapshot.missing_partitions:
+        yield f"INCOMPLETE: lacks partitions {', '.join(map(str, snapshot.missing_partitions))}."
+    for gap in snapshot.gaps:
+        lost = f"offsets {gap.first} to {gap.next - 1} of partition {gap.partition}"
+        yield f"INCOMPLETE: Kafka deleted {lost} before they were read."
+
+
+def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
+    """A heading, then a table for each list, of at most `rows` rows unless that is 0."""
+    found = _counted(len(snapshot.itemsets), f"{snapshot.kind.replace('_', ' ')} itemset")
+    whose = "" if snapshot.scope == "topic" else f" of {subject(snapshot)}"
+    held = _counted(snapshot.baskets, "basket")
+    yield Line(f"{found} in {held}{whose}, min count {snapshot.min_count:,}", "bold")
+    yield from (Line(text, "dim") for text in _coverage(snapshot))
+    yield from (Line(text, "bold red") for text in caveats(snapshot))
+    shown = slice(rows or None)
+    unit = " s" if snapshot.time_bounds else ""
+    yield from _table([_itemset_row(i, "items", unit) for i in snapshot.itemsets[shown]], snapshot.itemsets)
+    yield from _table([_rule_row(rule) for rule in snapshot.rules[shown]], snapshot.rules)
+    if snapshot.question.rules and not snapshot.rules:
+        yield from (Line(""), Line("No rule meets the settings."))
+    yield from _table([_itemset_row(i, "items asked for", unit) for i in snapshot.counts], snapshot.counts)
+
+
+def change_line(change: Change) -> Line:
+    old = "?" if change.old_count is None else f"{change.old_count:,}"
+    whose = "" if change.scope == "topic" else f"{subject(change)}: "
+    counts = f"{old:>7} -> {change.new_count:<7,}"
+    text = f"{_moment(change.time_ms)}  {change.change:<11} {counts} {whose}{join_items(change.items)}"
+    return Line(text, _CHANGE_STYLES[change.change])
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _moment(time_ms: int) -> str:
+    return f"{datetime.fromtimestamp(time_ms // 1000, UTC):%Y-%m-%d %H:%M:%S}Z"
+
+
+def _coverage(snapshot: Snapshot) -> Iterator[str]:
+    if snapshot.topic:
+        spans = [f"{partition}:[{span.first},{span.next})" for partition, span in snapshot.offsets.items()]
+        where = f"offsets {' '.join(spans)}" if 0 < len(spans) <= _MOST_SPANS else f"{len(spans)} partitions"
+        yield f"{printable(snapshot.topic)} at {_moment(snapshot.time_ms)}, {where}"
+    if bounds := snapshot.time_bounds:
+        yield f"the {(bounds.clock_ms - bounds.after_ms) / 1000:,g} s up to {_moment(bounds.clock_ms)}"
+
+
+def _itemset_row(itemset: Itemset, heading: str, validity_unit: str) -> dict[str, str]:
+    row = {"count": f"{itemset.count:,}", "support": f"{itemset.support:.2%}"}
+    if itemset.valid_for is not None:
+        row["valid for"] = f"{itemset.valid_for:,}{validity_unit}"
+    return row | {heading: join_items(itemset.items)}
+
+
+def _rule_row(rule: Rule) -> dict[str, str]:
+    return {
+        "count": f"{rule.count:,}",
+        "confidence": f"{rule.confidence:.1%}",
+        "lift": f"{rule.lift:,.2f}",
+        "leverage": f"{rule.leverage:.4f}",
+        "conviction": "inf" if rule.conviction is None else f"{rule.conviction:,.2f}",
+        "rule": f"{join_items(rule.antecedent)} => {join_items(rule.consequent)}",
+    }
+
+
+def _table(rows: list[dict[str, str]], whole: Sequence[object]) -> Iterator[Line]:
+    """Numbers come first and users' text last, so that no width or length of text can shift a column."""
+    if not rows:
+        return
+    *numbers, text = max(rows, key=len)
+    widths = {name: max(len(name), *(len(row.get(name, "")) for row in rows)) for name in numbers}
+
+    def aligned(row: dict[str, str]) -> str:
+        return "  ".join([*(row.get(name, "").rjust(width) for name, width in widths.items()), row[text]])
+
+    yield Line("")
+    yield Line(aligned({name: name for name in (*numbers, text)}), "bold cyan")
+    yield from (Line(aligned(row)) for row in rows)
+    if len(whole) > len(rows):
+        yield Line(f"... and {len(whole) - len(rows):,} more", "dim")
