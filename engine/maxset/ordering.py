@@ -1,0 +1,44 @@
+"""The order of a result: count descending, size descending, then items."""
+
+import numpy as np
+
+from maxset.baskets import Baskets
+from maxset.columns import Int32s, Int64s
+from maxset.jit import kernel
+from maxset.store import ragged
+
+
+def result_order(itemsets: Baskets, counts: Int64s) -> Int64s:
+    """Needs itemsets from `View.by_name`.
+
+    Each round packs a few more items into an integer key and sorts only the sets that are still tied.
+    """
+    order = np.arange(len(counts))
+    if len(order) < 2:
+        return order
+    sizes = ragged.lengths_of(itemsets.starts)
+    longest, item_bits = int(sizes.max()), itemsets.name_count.bit_length()
+    ties = (counts.max() - counts) * (longest + 1) + (longest - sizes)
+    places, depth = order.copy(), 0
+    while len(places) and depth < longest:
+        width = min((63 - int(ties.max()).bit_length()) // item_bits, longest - depth)
+        tied = order[places]
+        _append_items(ties, tied, itemsets.starts, itemsets.items, (depth, width, item_bits))
+        sorting = np.argsort(ties)
+        order[places], ties = tied[sorting], ties[sorting]
+        differs = np.concatenate([[True], ties[1:] != ties[:-1], [True]])
+        unsettled = ~(differs[:-1] & differs[1:])
+        places, ties = places[unsettled], np.cumsum(differs[:-1][unsettled])
+        depth += width
+    return order
+
+
+@kernel
+def _append_items(
+    keys: Int64s, itemsets: Int64s, starts: Int64s, codes: Int32s, which: tuple[int, int, int]
+) -> None:
+    depth, width, item_bits = which
+    for index in range(len(keys)):
+        first, end = starts[itemsets[index]] + depth, starts[itemsets[index] + 1]
+        for at in range(first, first + width):
+            keys[index] = (keys[index] << item_bits) | (codes[at] if at < end else 0)

@@ -1,0 +1,89 @@
+"""The answer to a query."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from maxset.baskets import Baskets
+from maxset.columns import Found, Int64s
+from maxset.ordering import result_order
+from maxset.query import Query
+from maxset.serialising import json_chunks
+from maxset.store import ragged
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from maxset.view import View
+
+_OBJECTS_AT_ONCE = 4096
+
+
+class Itemset(NamedTuple):
+    items: tuple[str, ...]
+    count: int  # type: ignore[assignment]
+    support: float
+
+
+class _Ordered(NamedTuple):
+    order: Int64s  # indices into what was found
+    itemsets: Baskets
+    counts: Int64s
+
+
+class Result:
+    """Itemsets by count descending, size descending, then items.
+
+    All are found and counted already. They are put in order when first read.
+    """
+
+    def __init__(self, view: "View", query: Query, min_count: int, found: Found) -> None:
+        self.view = view
+        self.query = query
+        self.kind = query.kind
+        self.baskets = view.baskets
+        self.min_count = min_count
+        self.limit = found.limit
+        self.complete = found.limit is None
+        self._found = found
+
+    def __len__(self) -> int:
+        return min(len(self._found.counts), self.query.top or len(self._found.counts))
+
+    def __repr__(self) -> str:
+        cut = "" if self.complete else f", cut short by {self.limit}"
+        return f"<Result: {len(self):,} {self.kind} itemsets of {self.baskets:,} baskets{cut}>"
+
+    def __iter__(self) -> Iterator[Itemset]:
+        _, itemsets, counts = self._ordered
+        for first in range(0, len(self), _OBJECTS_AT_ONCE):
+            starts = itemsets.starts[first : first + _OBJECTS_AT_ONCE + 1]
+            names = list(map(itemsets.names.__getitem__, itemsets.items[starts[0] : starts[-1]].tolist()))
+            part = counts[first : first + _OBJECTS_AT_ONCE]
+            items = map(tuple, ragged.split(starts - starts[0], names))
+            yield from map(Itemset, items, part.tolist(), (part / self.baskets).tolist())
+
+    def json_chunks(self, max_bytes: int, validity: bool = False) -> list[bytes]:
+        """The itemsets as JSON arrays, each within `max_bytes` unless a single itemset is larger."""
+        _, itemsets, counts = self._ordered
+        columns: dict[str, Baskets | NDArray[Any]]
+        columns = {"items": itemsets, "count": counts, "support": counts / self.baskets}
+        return json_chunks(columns, max_bytes)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A frame with mlxtend's columns, `support` and `itemsets`, and then `count`. Needs pandas."""
+        import pandas as pd
+
+        _, itemsets, counts = self._ordered
+        sets = pd.Series(list(map(frozenset, itemsets.to_lists())), dtype=object)
+        return pd.DataFrame({"support": counts / self.baskets, "itemsets": sets, "count": counts})
+
+    @cached_property
+    def _ordered(self) -> _Ordered:
+        found = self._found
+        named = self.view.by_name(found.starts, found.items)
+        order = result_order(named, found.counts)[: len(self)]
+        itemsets = Baskets(*ragged.take(named.starts, named.items, order), named.dictionary)
+        return _Ordered(order, itemsets, found.counts[order])

@@ -1,0 +1,104 @@
+"""Writes columns as JSON objects, with no Python object for a row."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from maxset.baskets import Baskets
+from maxset.columns import Bytes, Int32s, Int64s
+from maxset.jit import kernel
+from maxset.store import ragged
+from maxset.store.interner import Strings
+from maxset.store.memory import copy
+
+_QUOTE, _COMMA = b'",'
+
+
+class _Field(NamedTuple):
+    """For each row: `before`, then that row's texts with commas between them, then `after`."""
+
+    before: Bytes
+    after: Bytes
+    starts: Int64s
+    codes: Int32s
+    texts: Strings
+    quoted: bool
+
+
+def json_chunks(columns: Mapping[str, Baskets | NDArray[Any]], max_bytes: int) -> list[bytes]:
+    """JSON arrays of one object a row, each within `max_bytes` unless a single object is larger.
+
+    A column is lists of names, or numbers. NaN and the infinities are written as null.
+    """
+    rows = len(next(iter(columns.values())))
+    if not rows:
+        return [b"[]"]
+    fields = []
+    for place, (name, column) in enumerate(columns.items(), 1):
+        before = (b"{" if place == 1 else b",") + orjson.dumps(name) + b":"
+        fields.append(_field(before, column, b"}," if place == len(columns) else b""))
+    sizes = np.zeros(rows, np.int64)
+    for field in fields:
+        _measure(field, sizes)
+    starts = ragged.starts_of(sizes)
+    text, cursors = np.empty(starts[-1], np.uint8), starts[:-1].copy()
+    for field in fields:
+        _write(field, cursors, text)
+    chunks, first = [], 0
+    while first < rows:
+        # Brackets add two bytes and the last comma goes.
+        last_byte = min(int(starts[first]) + max_bytes - 1, len(text))
+        end = max(int(starts.searchsorted(last_byte, "right")) - 1, first + 1)
+        chunks.append(b"".join([b"[", text[starts[first] : starts[end] - 1].data, b"]"]))
+        first = end
+    return chunks
+
+
+def _field(before: bytes, column: Baskets | NDArray[Any], after: bytes) -> _Field:
+    if isinstance(column, Baskets):
+        ends = _bytes(before + b"["), _bytes(b"]" + after)
+        return _Field(*ends, column.starts, column.items, column.dictionary, True)
+    # Ordered columns repeat themselves, so each run of equal numbers is spelled once.
+    fresh = np.concatenate([[True], column[1:] != column[:-1]])
+    spelled = _bytes(orjson.dumps(column[fresh], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b",")
+    commas = np.flatnonzero(spelled == _COMMA)
+    texts = Strings(np.append(0, commas - np.arange(len(commas))), spelled[spelled != _COMMA])
+    codes = np.cumsum(fresh, dtype=np.int32) - 1
+    return _Field(_bytes(before), _bytes(after), np.arange(len(column) + 1), codes, texts, False)
+
+
+def _bytes(text: bytes) -> Bytes:
+    return np.frombuffer(bytearray(text), np.uint8)
+
+
+@kernel
+def _measure(field: _Field, sizes: Int64s) -> None:
+    before, after, starts, codes, texts, quoted = field
+    for row in range(len(sizes)):
+        count = starts[row + 1] - starts[row]
+        size = len(before) + len(after) + 2 * quoted * count + max(count - 1, 0)
+        for at in range(starts[row], starts[row + 1]):
+            size += texts.starts[codes[at] + 1] - texts.starts[codes[at]]
+        sizes[row] += size
+
+
+@kernel
+def _write(field: _Field, cursors: Int64s, out: Bytes) -> None:
+    before, after, starts, codes, (text_starts, text), quoted = field
+    for row in range(len(cursors)):
+        copy(out, cursors[row], before, 0, len(before))
+        cursor = cursors[row] + len(before)
+        for at in range(starts[row], starts[row + 1]):
+            if at > starts[row]:
+                out[cursor] = _COMMA
+                cursor += 1
+            first, size = text_starts[codes[at]], text_starts[codes[at] + 1] - text_starts[codes[at]]
+            if quoted:
+                out[cursor] = out[cursor + size + 1] = _QUOTE
+            copy(out, cursor + quoted, text, first, size)
+            cursor += size + 2 * quoted
+        copy(out, cursor, after, 0, len(after))
+        cursors[row] = cursor + len(after)

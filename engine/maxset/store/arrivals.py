@@ -1,0 +1,137 @@
+"""The order in which baskets came, and which of them are still in the window."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxset.columns import Int32s, Int64s
+from maxset.jit import kernel
+
+Flags = NDArray[np.bool_]
+Columns = dict[str, NDArray[Any]]
+
+_BLOCK = 128  # entries that share one note of their earliest time
+_UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+class Live:
+    """The live entries at one moment, oldest first. The gaps are closed only when a column is read."""
+
+    def __init__(self, columns: Columns, alive: Flags | None, count: int) -> None:
+        self._columns = columns
+        self._alive = alive
+        self.count = count
+
+    @cached_property
+    def rows(self) -> Int32s:
+        return self._read("rows")
+
+    @cached_property
+    def times(self) -> Int64s | None:
+        return self._read("times") if "times" in self._columns else None
+
+    @cached_property
+    def positions(self) -> Int64s:
+        return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
+
+    def _read(self, name: str) -> NDArray[Any]:
+        return self._columns[name] if self._alive is None else self._columns[name][self._alive]
+
+
+class Arrivals:
+    """One entry a basket, in columns: `rows` always; `times`, `positions` and `groups` if given.
+
+    A written entry never changes, except for its flag in `alive`, and `compact` moves to new arrays.
+    """
+
+    def __init__(self) -> None:
+        self.columns: Columns = {"rows": np.empty(0, np.int32)}
+        self.alive: Flags = np.empty(0, np.bool_)
+        self._earliest: Int64s = np.empty(0, np.int64)
+        self.head = 0  # no entry before this is alive
+        self.tail = 0
+        self.count = 0
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.columns.values(), self.alive, self._earliest))
+
+    def has_room(self, entries: int) -> bool:
+        return self.tail + entries <= len(self.alive)
+
+    def append(self, entries: Columns) -> None:
+        first, added = self.tail, len(entries["rows"])
+        for name, values in entries.items():
+            if name not in self.columns:
+                self.columns[name] = np.empty(len(self.alive), values.dtype)
+            self.columns[name][first : first + added] = values
+        self.alive[first : first + added] = True
+        self._earliest[first // _BLOCK : (first + added) // _BLOCK + 1] = _UNKNOWN
+        self.tail += added
+        self.count += added
+
+    def oldest(self, count: int) -> Int32s:
+        """The first entries, of a log that has no gaps."""
+        return np.arange(self.head, self.head + count, dtype=np.int32)
+
+    def due(self, cutoff: int) -> Int32s:
+        """The live entries with a time up to `cutoff`, which the caller must remove."""
+        entries = np.empty(self.count, np.int32)
+        if not self.count:
+            return entries
+        times, alive = self.columns["times"][: self.tail], self.alive
+        return entries[: _due(times, alive, self._earliest, self.head // _BLOCK, cutoff, entries)]
+
+    def remove(self, entries: Int32s) -> None:
+        self.head = _remove(entries, self.alive[: self.tail], self.head)
+        self.count -= len(entries)
+
+    def live(self, entries: Int32s | None = None) -> Live:
+        """Every live entry, or just these."""
+        if entries is not None:
+            chosen = {name: column.take(entries) for name, column in self.columns.items() if name != "groups"}
+            return Live(chosen, None, len(entries))
+        held = slice(self.head, self.tail)
+        alive = None if self.count == self.tail - self.head else self.alive[held].copy()
+        return Live({name: column[held] for name, column in self.columns.items()}, alive, self.count)
+
+    def compact(self, capacity: int) -> None:
+        """Keep the live entries only. A column at a time, so that little memory is held twice."""
+        held = slice(self.head, self.tail)
+        alive = slice(None) if self.count == self.tail - self.head else self.alive[held]
+        for name in self.columns:
+            fresh = np.empty(capacity, self.columns[name].dtype)
+            fresh[: self.count] = self.columns[name][held][alive]
+            self.columns[name] = fresh
+        self.alive = np.ones(capacity, np.bool_)
+        self._earliest = np.full(capacity // _BLOCK + 1, _UNKNOWN)
+        self.head, self.tail = 0, self.count
+
+
+@kernel
+def _due(
+    times: Int64s, alive: Flags, earliest: Int64s, first_block: int, cutoff: int, entries: Int32s
+) -> int:
+    found = 0
+    for block in range(first_block, (len(times) + _BLOCK - 1) // _BLOCK):
+        if earliest[block] > cutoff:
+            continue
+        earliest[block] = _NEVER
+        for entry in range(block * _BLOCK, min((block + 1) * _BLOCK, len(times))):
+            if alive[entry] and times[entry] <= cutoff:
+                entries[found] = entry
+                found += 1
+            elif alive[entry]:
+                earliest[block] = min(earliest[block], times[entry])
+    return found
+
+
+@kernel
+def _remove(entries: Int32s, alive: Flags, head: int) -> int:
+    for entry in entries:
+        alive[entry] = False
+    while head < len(alive) and not alive[head]:
+        head += 1
+    return head
