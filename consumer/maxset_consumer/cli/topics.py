@@ -1,0 +1,72 @@
+"""`maxset topics`: what a Kafka administrator sets up for a deployment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from maxset_consumer.connection import Connection
+from maxset_consumer.settings import WorkerSettings
+from maxset_topics import layout
+from maxset_topics.acls import Acl, client_acls, worker_acls
+from maxset_topics.layout import OwnTopic
+
+
+class TopicsSettings(WorkerSettings):
+    """Topics"""
+
+    bootstrap: str = Field("", description="Kafka brokers, as host:port,host:port.")
+    create: bool = Field(False, description="Create the topics that are missing.")
+    partitions: PositiveInt | None = Field(
+        None, description="The input topic's partitions, to print the list without asking a broker."
+    )
+
+    @model_validator(mode="after")
+    def _partitions_have_one_source(self) -> Self:
+        if self.create and self.partitions:
+            raise ValueError("--create counts the input topic's partitions itself; leave out --partitions")
+        if not self.bootstrap and not self.partitions:
+            raise ValueError("--bootstrap: required, unless --partitions is given")
+        return self
+
+
+def topics(settings: TopicsSettings) -> None:
+    """Print or create the topics that these worker settings need, and list the least ACLs."""
+    own = settings.own_topics(settings.partitions) if settings.partitions else _on_cluster(settings)
+    acls = {
+        "worker": worker_acls(settings.name, settings.topic, own),
+        "client": client_acls(settings.name, own),
+    }
+    print(_as_text(own, acls))
+
+
+def _on_cluster(settings: TopicsSettings) -> list[OwnTopic]:
+    connection = Connection(settings)
+    admin, timeout = connection.admin, connection.timeout
+    own = settings.own_topics(layout.require(admin, settings.topic, timeout).partitions)
+    if settings.create:
+        layout.ensure(admin, own, timeout)
+        for topic in own:
+            layout.check_cleanup(admin, topic, timeout)
+    return own
+
+
+def _as_text(own: Sequence[OwnTopic], acls: Mapping[str, list[Acl]]) -> str:
+    topic_rows = [(t.name, str(t.partitions), " ".join(map("=".join, t.config.items()))) for t in own]
+    acl_rows = [
+        (principal, acl.resource, acl.name, acl.pattern, ",".join(acl.operations))
+        for principal, needed in acls.items()
+        for acl in needed
+    ]
+    return "\n\n".join(
+        [
+            _columns([("TOPIC", "PARTITIONS", "CONFIG"), *topic_rows]),
+            _columns([("PRINCIPAL", "RESOURCE", "NAME", "PATTERN", "OPERATIONS"), *acl_rows]),
+        ]
+    )
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> str:
+    """Aligned and never wrapped or cut, because these lines get pasted into other tools."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,49 @@
+"""The least ACLs that a deployment's workers and clients need once its topics exist."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from maxset_topics.layout import OwnTopic, Role
+
+# Describe is listed only where it stands alone: Kafka grants it with Read and with Write.
+Operation: TypeAlias = Literal["Read", "Write", "Describe", "DescribeConfigs"]
+_Needs: TypeAlias = Mapping[Role, tuple[Operation, ...]]
+
+_WORKER: _Needs = {
+    "results": ("Write",),
+    "requests": ("Read",),
+    "state": ("Read", "Write", "DescribeConfigs"),
+    "rejected": ("Write",),
+    "changes": ("Write",),
+    "rekeyed": ("Read", "Write", "DescribeConfigs"),
+}
+_CLIENT: _Needs = {"results": ("Read",), "requests": ("Write",), "changes": ("Read",)}
+
+
+@dataclass(frozen=True)
+class Acl:
+    """Operations to allow on a resource, or on all whose names start with `name`."""
+
+    resource: Literal["topic", "group", "transactionalId"]
+    name: str
+    operations: tuple[Operation, ...]
+    pattern: Literal["literal", "prefix"] = "literal"
+
+
+def worker_acls(name: str, input_topic: str, topics: Sequence[OwnTopic]) -> list[Acl]:
+    return [
+        Acl("topic", input_topic, ("Read",)),
+        *_on_topics(_WORKER, topics),
+        Acl("group", name, ("Read",)),
+        Acl("transactionalId", f"{name}.", ("Write",), "prefix"),
+    ]
+
+
+def client_acls(name: str, topics: Sequence[OwnTopic]) -> list[Acl]:
+    # A client never joins the group, but librdkafka looks up the group's coordinator all the same.
+    return [*_on_topics(_CLIENT, topics), Acl("group", name, ("Describe",))]
+
+
+def _on_topics(needs: _Needs, topics: Sequence[OwnTopic]) -> list[Acl]:
+    return [Acl("topic", topic.name, needs[topic.role]) for topic in topics if topic.role in needs]
