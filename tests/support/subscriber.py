@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from collections import defaultdict
+from functools import partial
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -115,6 +116,8 @@ class Subscriber:
         self.answers = {}  # request id: its snapshots once all have come, or its Failure
         self._replies = defaultdict(Replies)
         self._joiner = Joiner()
+        self._bootstrap = bootstrap
+        self._last_read = {}
         self._requests = Sender(bootstrap, f"{name}.requests", **{"linger.ms": 0})
         self._consumer = reader(bootstrap)
         self._roles = {f"{name}.{role}": role for role in roles}
@@ -133,7 +136,7 @@ class Subscriber:
         self._closing.set()
         self._thread.join()
 
-    def wait(self, condition, what, timeout=PATIENCE):
+    def wait(self, condition, what, timeout=PATIENCE, pause=0.02):
         """Return the first true value of `condition()`."""
 
         def checked():
@@ -141,7 +144,7 @@ class Subscriber:
                 raise self._error
             return condition()
 
-        return wait_until(checked, what, timeout, pause=0.02)
+        return wait_until(checked, what, timeout, pause)
 
     def wait_snapshot(self, condition=None, *, ends=None, since=0, timeout=PATIENCE, **fields):
         """The first of `snapshots[since:]` that has these fields, reaches `ends` and meets `condition`."""
@@ -174,6 +177,15 @@ class Subscriber:
         self.wait(lambda: request_id in self.answers, f"an answer to {fields}", timeout)
         return self.answers[request_id]
 
+    def drain(self):
+        """Wait until all that is committed by now has been recorded."""
+        for topic in self._roles:
+            ends = {(topic, each.partition()): each.offset() for each in read_topic(self._bootstrap, topic)}
+            self.wait(partial(self._has_read, ends), f"the end of {topic}")
+
+    def _has_read(self, ends):
+        return all(self._last_read.get(partition, -1) >= offset for partition, offset in ends.items())
+
     def _follow(self):
         awaited, next_look = set(self._roles), 0
         try:
@@ -182,8 +194,10 @@ class Subscriber:
                     awaited = {topic for topic in awaited if not self._assign(topic)}
                     next_look = time.monotonic() + 0.25
                 message = self._consumer.poll(0.25)
-                if message is not None and message.error() is None and message.value() is not None:
-                    self._record(self._roles[message.topic()], message.value())
+                if message is not None and message.error() is None:
+                    if message.value() is not None:
+                        self._record(self._roles[message.topic()], message.value())
+                    self._last_read[message.topic(), message.partition()] = message.offset()
         except Exception as error:
             self._error = error
         finally:

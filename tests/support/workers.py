@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -42,6 +43,17 @@ def flags(settings):
             yield f"--{name}" if value else f"--no-{name}"
         elif value is not None:
             yield from (f"--{name}={each}" for each in (value if isinstance(value, list) else [value]))
+
+
+def _total(scrape, name, **labels):
+    wanted = {key: str(value) for key, value in labels.items()}.items()
+    lines = [line for line in scrape.splitlines() if line.startswith(name)]
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families("\n".join(lines))
+        for sample in family.samples
+        if sample.name == name and wanted <= sample.labels.items()
+    )
 
 
 class Worker:
@@ -82,16 +94,13 @@ class Worker:
         finally:
             connection.close()
 
+    def metrics(self):
+        """Scrape once, and return a function like `metric` that reads from that scrape."""
+        return partial(_total, self.get("/metrics")[1])
+
     def metric(self, name, **labels):
         """The sum of the samples with this name and these labels, which is 0 if there are none."""
-        wanted = {key: str(value) for key, value in labels.items()}.items()
-        lines = [line for line in self.get("/metrics")[1].splitlines() if line.startswith(name)]
-        return sum(
-            sample.value
-            for family in text_string_to_metric_families("\n".join(lines))
-            for sample in family.samples
-            if sample.name == name and wanted <= sample.labels.items()
-        )
+        return self.metrics()(name, **labels)
 
     def require_alive(self):
         assert self.alive, f"the worker exited with {self.process.returncode}:\n{self.stderr[-4000:]}"
