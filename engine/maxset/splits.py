@@ -1,0 +1,168 @@
+"""Finds the ways to split itemsets in two so that one side predicts the other."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxset.baskets import Baskets
+from maxset.columns import Int32s, Int64s, Rows
+from maxset.counting import count_sets
+from maxset.jit import kernel
+from maxset.store import ragged
+from maxset.store.interner import Interner, Spans, Strings
+
+if TYPE_CHECKING:
+    from maxset.view import View
+
+MAX_SIZE = 62  # a split is a bit mask
+_BATCH = 1 << 14  # splits that are extended at a time
+
+
+class Splits(NamedTuple):
+    """Bit `b` of a mask puts item `b` of the itemset in the consequent.
+
+    Each ratio is one division of two whole numbers. That rounds as the threshold's own decimal does,
+    so a rule that is exactly on a threshold compares equal to it.
+    """
+
+    itemset: Int64s
+    mask: Int64s
+    count: Int64s  # type: ignore[assignment]
+    antecedent_count: Int64s
+    consequent_count: Int64s
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(*np.empty((len(cls._fields), 0), np.int64))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, chosen: NDArray[Any]) -> Self:
+        return self._make(column[chosen] for column in self)
+
+    def confidence(self) -> NDArray[np.float64]:
+        return self.count / self.antecedent_count
+
+    def lift(self, baskets: int) -> NDArray[np.float64]:
+        return self.count * baskets / (self.antecedent_count * self.consequent_count)
+
+
+def sides(itemsets: Baskets, splits: Splits) -> tuple[Baskets, Baskets]:
+    """The antecedents and the consequents."""
+    antecedents, consequents = (
+        Baskets(*_pick(itemsets.starts, itemsets.items, splits.itemset, mask), itemsets.dictionary)
+        for mask in (~splits.mask, splits.mask)
+    )
+    return antecedents, consequents
+
+
+class Splitter:
+    """Looks a side's count up among the itemsets given, or failing that counts it in the window."""
+
+    def __init__(self, view: "View", itemsets: Baskets, counts: Int64s) -> None:
+        self._view = view
+        self._itemsets = itemsets
+        self._sizes = ragged.lengths_of(itemsets.starts)
+        self._known = Interner(len(counts) + 64, itemsets.items.nbytes + 1024)
+        self._known.add(_as_bytes(itemsets.starts, itemsets.items))
+        self._counts = counts
+        self.longest = int(self._sizes.max(initial=0))
+        self.tried = 0
+
+    @property
+    def counted(self) -> int:
+        """The sides that had to be counted in the window."""
+        return len(self._known) - len(self._sizes)
+
+    def confident(
+        self, min_confidence: float, min_size: int, consequent: tuple[str, ...]
+    ) -> Iterator[Splits]:
+        """The splits that reach the confidence, a batch at a time. Every itemset must hold `consequent`.
+
+        Moving an item to the consequent never raises confidence, so only confident splits are extended.
+        """
+        chosen = np.flatnonzero(
+            (self._sizes >= max(min_size, len(consequent) + 1)) & (self._sizes <= MAX_SIZE)
+        )
+        pending = _batches(chosen, self._masks_of(consequent)[chosen])
+        while pending:
+            itemsets, masks = pending.pop()
+            if not consequent:
+                itemsets, masks = _extend(self._sizes, itemsets, masks)
+            self.tried += len(masks)
+            counts, antecedent_counts = self._counts.take(itemsets), self._side_counts(itemsets, ~masks)
+            kept = np.flatnonzero(counts / antecedent_counts >= min_confidence)
+            itemsets, masks = itemsets.take(kept), masks.take(kept)
+            consequent_counts = self._side_counts(itemsets, masks)
+            yield Splits(itemsets, masks, counts.take(kept), antecedent_counts.take(kept), consequent_counts)
+            if not consequent:
+                pending += _batches(itemsets, masks)
+
+    def _masks_of(self, names: tuple[str, ...]) -> Int64s:
+        starts, codes = self._itemsets.starts, self._itemsets.items
+        masks = np.zeros(len(self._sizes), np.int64)
+        for name in names if len(masks) else ():
+            masks |= 1 << (np.flatnonzero(codes == self._itemsets.names.index(name)) - starts[:-1])
+        return masks
+
+    def _side_counts(self, itemsets: Int64s, masks: Int64s) -> Int64s:
+        starts, codes = _pick(self._itemsets.starts, self._itemsets.items, itemsets, masks)
+        numbers = self._known.add(_as_bytes(starts, codes))
+        if len(self._known) > len(self._counts):
+            known = self._known.strings
+            starts = known.starts[len(self._counts) :] // codes.itemsize
+            ids = self._view.table.ids(self._itemsets.dictionary).take(known.data.view(np.int32)[starts[0] :])
+            self._counts = np.concatenate([self._counts, count_sets(self._rows, starts - starts[0], ids)])
+        return self._counts.take(numbers)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return self._view.rows
+
+
+def _as_bytes(starts: Int64s, codes: Int32s) -> Spans:
+    return Strings(starts * codes.itemsize, codes.view(np.uint8)).spans
+
+
+def _batches(itemsets: Int64s, masks: Int64s) -> list[tuple[Int64s, Int64s]]:
+    """As a stack, with the first on top."""
+    firsts = reversed(range(0, len(masks), _BATCH))
+    return [(itemsets[first : first + _BATCH], masks[first : first + _BATCH]) for first in firsts]
+
+
+@kernel
+def _extend(sizes: Int64s, itemsets: Int64s, masks: Int64s) -> tuple[Int64s, Int64s]:
+    """Each mask with one more bit above its highest, unless that leaves no antecedent."""
+    room = 0
+    for itemset in itemsets:
+        room += sizes[itemset]
+    owners, extended = np.empty(room, np.int64), np.empty(room, np.int64)
+    count = 0
+    for index in range(len(masks)):
+        size, mask = sizes[itemsets[index]], masks[index]
+        for place in range(size):
+            owners[count], extended[count] = itemsets[index], mask | 1 << place
+            count += 1 << place > mask and extended[count] != (1 << size) - 1
+    return owners[:count], extended[:count]
+
+
+@kernel
+def _pick(starts: Int64s, codes: Int32s, itemsets: Int64s, masks: Int64s) -> tuple[Int64s, Int32s]:
+    """The items of each itemset that its mask chooses."""
+    room = 0
+    for itemset in itemsets:
+        room += starts[itemset + 1] - starts[itemset]
+    picked_starts, picked = np.zeros(len(masks) + 1, np.int64), np.empty(room, np.int32)
+    count = 0
+    for index in range(len(masks)):
+        first = starts[itemsets[index]]
+        for place in range(starts[itemsets[index] + 1] - first):
+            picked[count] = codes[first + place]
+            count += masks[index] >> place & 1
+        picked_starts[index + 1] = count
+    return picked_starts, picked[:count]

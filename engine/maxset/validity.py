@@ -1,0 +1,128 @@
+"""How long an itemset is certain to stay frequent: Max-FISM's boundary basket and maximum validity time."""
+
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maxset.baskets import Baskets
+from maxset.columns import Int32s, Int64s
+from maxset.counting import bit_count
+from maxset.jit import kernel
+from maxset.store import ragged
+
+if TYPE_CHECKING:
+    from maxset.result import Result
+    from maxset.view import View
+
+Floats = NDArray[np.float64]
+
+_MOST_WORDS = 64  # baskets go through in blocks of 64 times this
+_BITMAP_WORDS = 1 << 21
+
+
+class Validity(NamedTuple):
+    """Two columns in the order of a result. Both are NaN for an infrequent itemset.
+
+    `boundary` is the basket whose exit ends the itemset's frequency if it never occurs again, counted
+    from 1 for the oldest arrival; NaN if no one basket does. `valid_for` is how many more baskets may
+    arrive before that, or in a time window how many seconds remain.
+    """
+
+    boundary: NDArray[Any]
+    valid_for: NDArray[Any]
+
+
+def measure(result: "Result") -> Validity:
+    view, counts = result.view, result.ordered.counts
+    boundary = np.full(len(counts), np.nan)
+    if not len(counts):
+        return Validity(boundary, boundary)
+    if view.duration_ms is not None:
+        boundary, valid_for = _in_time(result)
+    elif view.size is None:
+        valid_for = _until_diluted(result)
+    elif view.per_group:
+        # Any group may be the next to lose a basket, so each arrival may cost one occurrence.
+        valid_for = (counts - result.min_count).astype(np.float64)
+    else:
+        # The threshold of the full window is what holds by the time that baskets leave.
+        needed = result.query.threshold(view.size)
+        boundary = _nth_from_last(view, view.arrivals, result.ordered.itemsets, counts, needed) + 1
+        valid_for = np.where(
+            counts >= needed, view.size - view.baskets + boundary - 1, _until_diluted(result)
+        )
+    valid_for[counts < result.min_count] = np.nan
+    return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))
+
+
+def _in_time(result: "Result") -> tuple[Floats, Floats]:
+    """Any number of baskets may come in a given time, so the threshold is taken to stay as it is."""
+    view, times = result.view, result.view.times
+    assert times is not None and view.duration_ms is not None and view.clock_ms is not None
+    by_time = np.argsort(times, kind="stable")
+    ordered = result.ordered
+    places = _nth_from_last(view, view.arrivals[by_time], ordered.itemsets, ordered.counts, result.min_count)
+    arrivals = by_time[np.nan_to_num(places).astype(np.int64)]
+    seconds = (times[arrivals] + view.duration_ms - view.clock_ms) / 1000
+    return np.where(np.isnan(places), np.nan, arrivals + 1), seconds
+
+
+def _until_diluted(result: "Result") -> Floats:
+    """The baskets that may come, with none leaving, before the threshold outgrows each count."""
+    counts, support = result.ordered.counts, result.query.min_support
+    if support is None:
+        return np.full(len(counts), np.inf)
+    distinct, places = np.unique(counts, return_inverse=True)
+    exact = Fraction(str(support))
+    most_baskets = np.array([min(count // exact, 2**53) for count in distinct.tolist()], np.float64)
+    return most_baskets[places] - result.baskets
+
+
+def _whole_if_possible(column: Floats) -> NDArray[Any]:
+    return column.astype(np.int64) if (np.isfinite(column) & (column == np.floor(column))).all() else column
+
+
+def _nth_from_last(view: "View", rows: Int32s, itemsets: Baskets, counts: Int64s, nth: int) -> Floats:
+    """For each itemset, the index in `rows` of the nth from last that holds it, or NaN if too few do."""
+    code_of = np.full(view.table.item_count, itemsets.name_count, np.int32)  # others share a spare code
+    code_of[view.table.ids(itemsets.dictionary)] = np.arange(itemsets.name_count)
+    words = max(1, min(_MOST_WORDS, _BITMAP_WORDS // (itemsets.name_count + 1)))
+    wanted = np.where(counts >= nth, nth, 0)
+    places = np.full(len(counts), np.nan)
+    for end in range(len(rows), 0, -64 * words):
+        if not wanted.any():
+            break
+        starts, items = view.table.unpack(rows[max(end - 64 * words, 0) : end][::-1].copy())
+        baskets = np.repeat(np.arange(len(starts) - 1), ragged.lengths_of(starts))
+        bitmaps = np.zeros((itemsets.name_count + 1, words), np.uint64)
+        bits = np.uint64(1) << (baskets & 63).astype(np.uint64)
+        np.add.at(bitmaps.reshape(-1), code_of.take(items) * np.int64(words) + (baskets >> 6), bits)
+        _count_down(itemsets.starts, itemsets.items, bitmaps, wanted, places, end - 1)
+    return places
+
+
+@kernel
+def _count_down(
+    starts: Int64s, codes: Int32s, bitmaps: NDArray[np.uint64], wanted: Int64s, places: Floats, last: int
+) -> None:
+    """Take a block's occurrences from `wanted`, and note where each runs out. Bit 0 is basket `last`."""
+    holders = np.empty(bitmaps.shape[1], np.uint64)
+    for itemset in np.flatnonzero(wanted):
+        holders.fill(~np.uint64(0))
+        for at in range(starts[itemset], starts[itemset + 1]):
+            code = codes[at]
+            for word in range(len(holders)):
+                holders[word] &= bitmaps[code, word]
+        left = wanted[itemset]
+        for word in range(len(holders)):
+            bits = holders[word]
+            if bit_count(bits) >= left:
+                for _ in range(left - 1):
+                    bits &= bits - np.uint64(1)
+                places[itemset] = last - 64 * word - bit_count(~bits & (bits - np.uint64(1)))
+                left = 0
+                break
+            left -= bit_count(bits)
+        wanted[itemset] = left
