@@ -1,0 +1,214 @@
+"""What changed between looks at a window: itemsets that appeared, disappeared, rose or fell.
+
+Each watched itemset keeps the count at which it was last reported or first seen, and is counted afresh at
+each look. So a slow drift adds up until it shows, and nothing depends on the itemset still being in a
+result: one that stopped being maximal, or was cut off by a limit, has not changed.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from maxset.counting import count_sets
+from maxset.query import Cancel, Query, QueryError
+from maxset.view import View
+
+Items = tuple[str, ...]
+Direction = Literal["appeared", "disappeared", "rose", "fell"]
+
+MAX_WATCHED = 10_000
+_ODDS_AGAINST_NOISE = 100  # roughly, against a false alarm among all the watched sets in one comparison
+
+
+class Change(NamedTuple):
+    """`old_count` is None if the itemset is only known to have been below the threshold."""
+
+    items: Items
+    change: Direction
+    old_count: int | None
+    new_count: int
+    old_baskets: int
+    new_baskets: int
+
+
+class Mark(NamedTuple):
+    """What a count is compared with."""
+
+    count: int  # type: ignore[assignment]
+    baskets: int
+    state: Literal["seen", "reported", "at most"] = "seen"
+
+
+@dataclass
+class Baseline:
+    """What one look hands to the next. Its fields are plain data, to be stored across restarts."""
+
+    version: Literal[1] = 1
+    question: str = ""  # empty until a window with baskets has been seen
+    baskets: int = 0
+    exhaustive: bool = False  # whether every itemset of the last result is watched
+    names: list[str] = field(default_factory=list)
+    watched: list[tuple[list[int], Mark]] = field(default_factory=list)  # indices into `names`
+
+    def __post_init__(self) -> None:
+        # Not a field, so neither stored nor compared. It gives the old counts of unwatched itemsets.
+        self.view: View | None = None
+
+
+def detect(
+    view: View, query: Query, baseline: Baseline | None, margin: float, cancel: Cancel | None = None
+) -> tuple[list[Change], Baseline]:
+    """The changes since `baseline`, and the next baseline. A first look, or a new query, reports none.
+
+    A change needs the larger of two shares to pass the smaller by `margin` (0.25 is a quarter), and by more
+    than sampling noise explains. With a margin of 0, every difference is a change.
+    """
+    if not 0 <= margin < math.inf:
+        raise QueryError(f"the margin of a change must be a number of 0 or more, not {margin!r}")
+    if query.kind == "minimal_infrequent":
+        query = replace(query, kind="maximal")  # the same border, from its frequent side
+    question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
+    if baseline is None or baseline.question != question:
+        if not view.baskets:
+            return [], Baseline()
+        baseline = Baseline(question=question)
+    result = view.run(query, cancel)
+    counts = {itemset.items: itemset.count for itemset in islice(result, MAX_WATCHED)}
+    marks = {tuple(baseline.names[code] for code in codes): mark for codes, mark in baseline.watched}
+    absent = [items for items in marks if items not in counts]
+    marks |= _first_marks({i: n for i, n in counts.items() if i not in marks}, marks, baseline, query, view)
+    counts |= zip(absent, view.counts(absent) if absent else (), strict=True)
+
+    judge = _Judge(query, view.baskets, margin, len(counts))
+    surging = _surging(view, judge, {i: n for i, n in counts.items() if judge.is_pending(marks[i], n)})
+    changes, kept = [], {}
+    for items, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
+        mark = marks[items]
+        if direction := "appeared" if items in surging else judge.direction(mark, count):
+            old_count = None if mark.state == "at most" else mark.count
+            changes.append(Change(items, direction, old_count, count, mark.baskets, view.baskets))
+            mark = Mark(count, view.baskets, "reported")
+        elif judge.is_outgrown(mark, count):
+            mark = Mark(count, view.baskets)
+        if judge.is_worth_watching(mark, count):
+            kept[items] = mark
+
+    exhaustive = result.complete and query.top is None and max(len(result), len(kept)) <= MAX_WATCHED
+    following = Baseline(1, question, view.baskets, exhaustive, *_packed(kept))
+    following.view = view
+    return changes, following
+
+
+class _Judge:
+    """Tells a real move from a borderline one."""
+
+    def __init__(self, query: Query, baskets: int, margin: float, watched: int) -> None:
+        self._query = query
+        self._baskets = baskets
+        self._margin = margin
+        self._least_evidence = math.log(_ODDS_AGAINST_NOISE * max(watched, 1))
+        self._thresholds: dict[int, int] = {}
+
+    def direction(self, mark: Mark, count: int) -> Direction | None:
+        was, is_now = self._is_frequent(*mark[:2]), self._is_frequent(count, self._baskets)
+        now = Mark(count, self._baskets)
+        if was and is_now and self.differ(mark, now):
+            return "rose" if count * mark.baskets > mark.count * self._baskets else "fell"
+        if was != is_now and self._has_crossed(mark, now):
+            return "appeared" if is_now else "disappeared"
+        return None
+
+    def is_pending(self, mark: Mark, count: int) -> bool:
+        """Whether the itemset is frequent, and that has not been reported."""
+        return self._is_frequent(count, self._baskets) and not self._is_frequent(*mark[:2])
+
+    def is_outgrown(self, mark: Mark, count: int) -> bool:
+        """Whether a filling window now gives a far better estimate than the mark."""
+        same_side = self._is_frequent(*mark[:2]) == self._is_frequent(count, self._baskets)
+        unreported = mark.state != "reported" and (same_side or self._query.min_support is not None)
+        return unreported and 0 < 2 * mark.baskets <= self._baskets
+
+    def is_worth_watching(self, mark: Mark, count: int) -> bool:
+        if self._is_frequent(count, self._baskets):
+            return True
+        return self._is_frequent(*mark[:2]) and self._has_crossed(mark, Mark(0, self._baskets))
+
+    def differ(self, one: Mark, other: Mark) -> bool:
+        """Whether two shares differ by the margin, and by a likelihood-ratio test of two proportions."""
+        low, high = sorted((one.count * other.baskets, other.count * one.baskets))
+        if high == low or high < low * (1 + self._margin):
+            return False
+        pooled = _log_likelihood(one.count + other.count, one.baskets + other.baskets)
+        evidence = _log_likelihood(*one[:2]) + _log_likelihood(*other[:2]) - pooled
+        return not self._margin or evidence >= self._least_evidence
+
+    def _has_crossed(self, mark: Mark, now: Mark) -> bool:
+        if not self._margin or (mark.state == "reported" and not now.count):
+            return True
+        if self._query.min_support is not None and mark.baskets and now.baskets:
+            return self.differ(mark, now)
+        # A fixed count is also crossed when the traffic changes and the share does not.
+        baskets = max(mark.baskets, now.baskets)
+        return self.differ(Mark(mark.count, baskets), Mark(now.count, baskets))
+
+    def _is_frequent(self, count: int, baskets: int) -> bool:
+        if baskets not in self._thresholds:
+            self._thresholds[baskets] = self._query.threshold(baskets)
+        return count >= self._thresholds[baskets]
+
+
+def _log_likelihood(count: int, baskets: int) -> float:
+    return sum(part * math.log(part / baskets) for part in (count, baskets - count) if part)
+
+
+def _first_marks(
+    fresh: dict[Items, int], watched: dict[Items, Mark], baseline: Baseline, query: Query, view: View
+) -> dict[Items, Mark]:
+    """Marks for itemsets new to the result: from the last look if possible, or else from this one."""
+    if baseline.view is not None and fresh:
+        old_counts = baseline.view.counts(list(fresh))
+        return {items: Mark(count, baseline.baskets) for items, count in zip(fresh, old_counts, strict=True)}
+    marks = {items: Mark(count, view.baskets) for items, count in fresh.items()}
+    if baseline.exhaustive and fresh:
+        # Whatever was frequent lay inside a watched itemset.
+        is_covered = _inside_any(list(watched))
+        most = min(query.threshold(baseline.baskets) - 1, baseline.baskets)
+        bound = Mark(most, baseline.baskets, "at most" if most else "seen")
+        marks |= {items: bound for items in fresh if not is_covered(items)}
+    return marks
+
+
+def _inside_any(itemsets: list[Items]) -> Callable[[Items], bool]:
+    holders = defaultdict(set)
+    for index, items in enumerate(itemsets):
+        for item in items:
+            holders[item].add(index)
+    return lambda items: bool(set.intersection(*(holders[item] for item in items)))
+
+
+def _surging(view: View, judge: _Judge, pending: dict[Items, int]) -> set[Items]:
+    """Those that are far more common in the newer half of the window than in the older.
+
+    A new habit climbs past the threshold in small steps, none of which beats the margin by itself.
+    """
+    if not pending:
+        return set()
+    older = view.baskets // 2
+    older_counts = count_sets(view.table.weighted(view.arrivals[:older]), *view.encode(list(pending)))
+    return {
+        items
+        for (items, count), early in zip(pending.items(), older_counts.tolist(), strict=True)
+        if early * view.baskets < count * older
+        and judge.differ(Mark(early, older), Mark(count - early, view.baskets - older))
+    }
+
+
+def _packed(marks: dict[Items, Mark]) -> tuple[list[str], list[tuple[list[int], Mark]]]:
+    """The first of the marks, in an order that does not depend on the counts, with each name once."""
+    watched = sorted(islice(marks.items(), MAX_WATCHED))
+    names = sorted({item for items, _ in watched for item in items})
+    codes = {name: code for code, name in enumerate(names)}
+    return names, [([codes[item] for item in items], mark) for items, mark in watched]
