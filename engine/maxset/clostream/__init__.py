@@ -1,0 +1,1 @@
+"""CloStream: a window that keeps all its closed itemsets up to date."""

@@ -8,6 +8,8 @@ from maxset.clostream import update
 from maxset.clostream.update import CidLists, Sets
 from maxset.columns import Found, Int32s, Int64s
 from maxset.errors import MaxsetError
+from maxset.jit import kernel
+from maxset.query import Query
 from maxset.store import ragged
 
 MEAN_SIZE_LIMIT = 32  # with `max_sets`, this bounds the Cid Lists when baskets are long
@@ -18,25 +20,34 @@ class TableFullError(MaxsetError):
 
 
 class Frozen(NamedTuple):
-    """A copy of the table. Item `i` is in the sets `cids[starts[i]:starts[i + 1]]`."""
+    """A copy of the table. Item `i` is in the sets `cids[firsts[i]:firsts[i] + lengths[i]]`."""
 
     counts: Int64s
     sizes: Int32s
-    starts: Int64s
+    firsts: Int64s
+    lengths: Int64s
     cids: Int32s
 
-    def scan(self, min_count: int, min_size: int, containing: Int32s, top: int | None) -> Found:
+    def longest(self, min_count: int) -> int:
+        return int(self.sizes.max(initial=0, where=self.counts >= min_count))
+
+    def scan(self, query: Query, min_count: int, containing: Int32s) -> Found:
         """The closed sets that qualify. With `top`, those that reach the count of the top-th best."""
-        wanted = (self.counts >= min_count) & (self.sizes >= min_size)
+        wanted = (self.counts >= min_count) & (self.sizes >= query.min_size)
         if len(containing):
-            holders = ragged.take(self.starts, self.cids, containing)[1]
+            holders = self.cids.take(_places(self.firsts[containing], self.lengths[containing]))
             wanted &= np.bincount(holders, minlength=len(wanted)) == len(containing)
-        if top is not None and top < np.count_nonzero(wanted):
-            wanted &= self.counts >= np.partition(self.counts[wanted], -top)[-top]
-        entries = np.flatnonzero(wanted.take(self.cids))
-        items = np.searchsorted(self.starts, entries, side="right").astype(np.int32) - 1
-        by_set = np.argsort(self.cids.take(entries))
-        return Found(ragged.starts_of(self.sizes[wanted]), items.take(by_set), self.counts[wanted])
+        if query.top is not None and query.top < np.count_nonzero(wanted):
+            wanted &= self.counts >= np.partition(self.counts[wanted], -query.top)[-query.top]
+        chosen, limit = np.flatnonzero(wanted), None
+        if len(chosen) > query.max_itemsets:
+            best = np.argpartition(-self.counts[chosen], query.max_itemsets)[: query.max_itemsets]
+            chosen, limit = chosen[best], "max_itemsets"
+        starts = ragged.starts_of(self.sizes[chosen])
+        cursors, items = np.full(len(wanted), -1, np.int64), np.empty(starts[-1], np.int32)
+        cursors[chosen] = starts[:-1]
+        _read_items(self, cursors, items)
+        return Found(starts, items, self.counts[chosen], limit)
 
 
 class Lattice:
@@ -54,7 +65,6 @@ class Lattice:
         return sum(array.nbytes for array in (*self._sets, *self._lists))
 
     def add(self, starts: Int64s, items: Int32s, copies: Int64s) -> None:
-        self._make_lists(int(items.max(initial=-1)) + 1)
         while True:
             done, new_sets, space = update.add(self._sets, self._lists, starts, items, copies)
             if done == len(copies):
@@ -68,11 +78,18 @@ class Lattice:
     def remove(self, starts: Int64s, items: Int32s, copies: Int64s) -> None:
         update.remove(self._sets, self._lists, starts, items, copies)
 
-    def freeze(self) -> Frozen:
-        starts, places = _places(self._lists.firsts, self._lists.lengths)
-        return Frozen(self._sets.counts.copy(), self._sets.sizes.copy(), starts, self._lists.cids.take(places))
+    def renumber(self, old_ids: Int32s) -> None:
+        """Item `i` is the one that had the id `old_ids[i]`. No set holds the others."""
+        firsts, lengths, capacities = (column.take(old_ids) for column in self._lists[:3])
+        self._lists = self._lists._replace(firsts=firsts, lengths=lengths, capacities=capacities)
 
-    def _make_lists(self, item_count: int) -> None:
+    def freeze(self) -> Frozen:
+        sets, lists = self._sets, self._lists
+        columns = sets.counts, sets.sizes, lists.firsts, lists.lengths, lists.cids[: lists.used[0]]
+        return Frozen._make(column.copy() for column in columns)
+
+    def make_lists(self, item_count: int) -> None:
+        """Every item id that is used in any other call must be below a count given here."""
         if item_count > len(self._lists.firsts):
             more = (0, item_count * 3 // 2 - len(self._lists.firsts))
             firsts, lengths, capacities = (np.pad(column, more) for column in self._lists[:3])
@@ -97,7 +114,7 @@ class Lattice:
         capacities = old.lengths * 3 // 2
         starts = ragged.starts_of(capacities)
         cids = np.empty(2 * starts[-1] + len(capacities) + space, np.int32)
-        cids[_places(starts[:-1], old.lengths)[1]] = old.cids.take(_places(old.firsts, old.lengths)[1])
+        cids[_places(starts[:-1], old.lengths)] = old.cids.take(_places(old.firsts, old.lengths))
         self._lists = CidLists(starts[:-1], old.lengths, capacities, cids, starts[-1:])
 
     def _full(self, what: str) -> TableFullError:
@@ -107,7 +124,18 @@ class Lattice:
         )
 
 
-def _places(firsts: Int64s, lengths: Int64s) -> tuple[Int64s, Int64s]:
-    """The starts of these spans when laid end to end, and every index that they cover."""
+def _places(firsts: Int64s, lengths: Int64s) -> Int64s:
+    """Every index that these spans cover."""
     starts = ragged.starts_of(lengths)
-    return starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+    places: Int64s = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+    return places
+
+
+@kernel
+def _read_items(table: Frozen, cursors: Int64s, items: Int32s) -> None:
+    """Write each set's items from its cursor on. A set with a negative cursor is left out."""
+    for item in range(len(table.firsts)):
+        for cid in table.cids[table.firsts[item] : table.firsts[item] + table.lengths[item]]:
+            if cursors[cid] >= 0:
+                items[cursors[cid]] = item
+                cursors[cid] += 1
