@@ -1,0 +1,41 @@
+"""Other Python stream processors, each in an environment of its own because their dependencies clash."""
+
+import hashlib
+import subprocess
+import sys
+import uuid
+import venv
+from pathlib import Path
+
+from tests.support.kafka import CACHE
+
+REQUIREMENTS = {
+    "quix_parse": ["quixstreams==3.28.1"],
+    "faust_agent": ["faust-streaming==0.15.3", "aiokafka==0.14.0"],
+}
+
+
+def rate(peer: str, bootstrap: str, topic: str, warm_up: int, records: int) -> float:
+    """Records per CPU-second over `records` records, after `warm_up` that are not timed."""
+    arguments = [bootstrap, topic, uuid.uuid4().hex, str(warm_up), str(records)]
+    script = Path(__file__).with_name(f"{peer}.py")
+    python = _environment(peer)
+    done = subprocess.run(
+        [python, script, *arguments], cwd=python.parents[1], capture_output=True, text=True, timeout=600
+    )
+    if done.returncode:
+        raise RuntimeError(f"{peer} failed:\n{done.stderr[-2000:]}")
+    return records / float(done.stdout.split()[-1])
+
+
+def _environment(peer: str) -> Path:
+    wanted = REQUIREMENTS[peer]
+    folder = CACHE / "peers" / f"{peer}-{hashlib.sha256(str(wanted).encode()).hexdigest()[:8]}"
+    python, finished = folder / "bin" / "python", folder / "installed"
+    if not finished.exists():
+        print(f"Installing {' '.join(wanted)} (once)...", file=sys.stderr)
+        venv.create(folder, clear=True, with_pip=True)
+        pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*pip, *wanted], check=True)
+        finished.touch()
+    return python

@@ -1,0 +1,229 @@
+"""The whole worker on a private Apache Kafka, against other stream processors and across record shapes.
+
+Rates are per CPU-second of the consuming process, from a full topic, once it is under way. Needs Linux.
+"""
+
+import itertools
+import re
+import statistics
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fim
+import numpy as np
+from confluent_kafka import Producer
+from msgspec.json import encode
+
+from benchmarks import peers_kafka
+from benchmarks.measure import Measure, check
+from benchmarks.quest import quest
+from maxset_topics.messages import Snapshot
+from tests.support.kafka import LocalKafka, create_topic, quiet
+from tests.support.subscriber import Subscriber, itemsets
+from tests.support.workers import Worker, Workers
+
+PARTITIONS = 4
+DISTINCT = 500_000  # more than the windows hold together, so that repeating them saves nothing
+RECORDS = 2_000_000
+GROUPS, GROUP_WINDOW = 10_000, 1_000
+RESTORED = 1_000_000
+WARM_UP = 10_000
+SETTINGS = {"start": "beginning", "every": 1, "min_support": 0.005, "session_timeout": None}
+FIELD_SIZES = {"service": 40, "status": 6, "region": 8, "method": 4, "version": 12, "customer": 500}
+
+
+@dataclass(frozen=True)
+class Input:
+    """A topic whose record number n holds `baskets[n % len(baskets)]`, in partition n % PARTITIONS."""
+
+    bootstrap: str
+    topic: str
+    baskets: Sequence[list[str]]
+    records: int
+
+    @property
+    def ends(self) -> dict[int, int]:
+        return dict.fromkeys(range(PARTITIONS), self.records // PARTITIONS)
+
+
+class Reading(NamedTuple):
+    accepted: float
+    cpu_seconds: float
+    wall_seconds: float
+
+
+def run() -> Iterator[Measure]:
+    baskets = quest(DISTINCT)
+    with LocalKafka() as kafka:
+        plain = _fill(kafka.bootstrap, baskets, [{"items": basket} for basket in baskets])
+        with _deployment(plain) as (workers, subscriber):
+            rate = _rate(workers.start(), subscriber, plain)
+            yield Measure("worker, plain records", rate, "baskets/CPU-s", detail="topic and partition scope")
+            yield _round_trip(subscriber)
+        yield from _against_peers(plain, rate)
+        yield _restore(plain)
+        yield from _shapes(plain, rate)
+        yield from _groups(plain, rate)
+
+
+def _against_peers(plain: Input, rate: float) -> Iterator[Measure]:
+    for label, peer, records, target in (
+        ("Quix Streams, JSON parse only", "quix_parse", 500_000, 2),
+        ("stock Faust agent, no parsing", "faust_agent", 40_000, 25),
+    ):
+        theirs = peers_kafka.rate(peer, plain.bootstrap, plain.topic, WARM_UP, records)
+        yield Measure(f"worker against {label}", rate / theirs, "x", target, detail=f"{theirs:,.0f}/CPU-s")
+
+
+def _round_trip(subscriber: Subscriber) -> Measure:
+    times = []
+    for step in range(15):  # each threshold is new, so no answer is a repeat
+        started = time.perf_counter()
+        request_id = subscriber.request(min_support=(100 - step) / 10_000)
+        subscriber.wait(lambda wanted=request_id: wanted in subscriber.answers, "a reply", pause=0.001)
+        times.append(1000 * (time.perf_counter() - started))
+    detail = f"{subscriber.answers[request_id][0].baskets:,} baskets; slowest {max(times):.0f} ms"
+    return Measure("request round trip, median", statistics.median(times), "ms", detail=detail)
+
+
+def _restore(plain: Input) -> Measure:
+    with _deployment(plain, window=RESTORED // PARTITIONS, start="window") as (workers, subscriber):
+        worker = workers.start()
+        first, last = _reading(worker, WARM_UP), _reading(worker, RESTORED)
+        ingest = RESTORED * (last.wall_seconds - first.wall_seconds) / (last.accepted - first.accepted)
+        worker.stop()
+        subscriber.drain()
+        seen = len(subscriber.snapshots)
+        worker = workers.start()
+        snapshot = subscriber.wait_snapshot(since=seen, scope="topic", ends=plain.ends, baskets=RESTORED)
+        _check(snapshot, plain)
+        restore = worker.metric("maxset_restore_seconds_sum")
+    detail = f"{restore:.2f} s against {ingest:.2f} s, by the wall clock"
+    return Measure("restoring 1,000,000 baskets against ingesting", ingest / restore, "x", 10, detail=detail)
+
+
+def _shapes(plain: Input, plain_rate: float) -> Iterator[Measure]:
+    def share(label: str, target: int, source: Input, **settings: Any) -> Measure:
+        with _deployment(source, **settings) as (workers, subscriber):
+            return _share(label, _rate(workers.start(), subscriber, source), plain_rate, target)
+
+    # At four records a millisecond, this window holds as many baskets as the default one.
+    yield share("time window", 80, plain, window="100s", idle_after="1h")
+    orders = ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in plain.baskets)
+    nested = _fill(plain.bootstrap, plain.baskets, orders)
+    yield share("nested path", 60, nested, items="order.lines[*].sku")
+    events = _events()
+    pairs = [[f"{field}={value}" for field, value in event.items()] for event in events]
+    yield share("field mode", 60, _fill(plain.bootstrap, pairs, events), fields=",".join(FIELD_SIZES))
+
+
+def _events() -> list[dict[str, str]]:
+    random = np.random.default_rng(0)
+    columns = [(random.zipf(1.5, DISTINCT) % size).tolist() for size in FIELD_SIZES.values()]
+    return [
+        {field: f"{field[0]}{value}" for field, value in zip(FIELD_SIZES, row, strict=True)}
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def _groups(plain: Input, plain_rate: float) -> Iterator[Measure]:
+    def store(number: int) -> str:
+        return f"store{number // PARTITIONS % GROUPS}"  # every store is in every partition
+
+    records = GROUPS * GROUP_WINDOW
+    turn = GROUPS * PARTITIONS
+    cycle = [*plain.baskets, plain.baskets[0]]  # with this length no store sees a basket twice
+    heads = [encode({"items": basket})[:-1] for basket in cycle]
+    tails = [f',"store":"{store(number)}"}}'.encode() for number in range(turn)]
+    values = (heads[number % len(heads)] + tails[number % turn] for number in range(records))
+    source = Input(plain.bootstrap, _write(plain.bootstrap, values), cycle, records)
+    settings = {"group_by": "store", "window": GROUP_WINDOW, "min_support": None, "min_count": 50}
+    with _deployment(source, every=10, **settings) as (workers, subscriber):
+        worker = workers.start()
+        first = _reading(worker, WARM_UP)
+        last = _reading(worker, records, "maxset_window_baskets")
+        (snapshot,) = subscriber.ask(group="store7", min_count=5)
+        _check(snapshot, source, lambda number: store(number) == "store7")
+        check(snapshot.baskets == GROUP_WINDOW, "the size of a group's window")
+        status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    rate = (records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
+    label = f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
+    yield _share(f"{label}, re-keyed, a snapshot each 10 s", rate, plain_rate, 40)
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+    yield Measure(f"{label}, peak memory of the worker", peak, "MiB", 1024, lower_is_better=True)
+
+
+def _share(label: str, rate: float, plain_rate: float, target: int) -> Measure:
+    return Measure(label, 100 * rate / plain_rate, "% of plain", target, detail=f"{rate:,.0f}/CPU-s")
+
+
+def _fill(bootstrap: str, baskets: Sequence[list[str]], documents: Iterable[object]) -> Input:
+    values = itertools.islice(itertools.cycle(map(encode, documents)), RECORDS)
+    return Input(bootstrap, _write(bootstrap, values), baskets, RECORDS)
+
+
+def _write(bootstrap: str, values: Iterable[bytes]) -> str:
+    topic = f"input-{uuid.uuid4().hex[:8]}"
+    create_topic(bootstrap, topic, PARTITIONS)
+    config = {"enable.idempotence": True, "linger.ms": 50, "delivery.report.only.error": True}
+    producer = Producer(quiet(bootstrap) | config)
+    producer.list_topics(topic, timeout=30)  # records queued before their partitions are known are slow
+    an_hour_ago = time.time_ns() // 1_000_000 - 3_600_000
+    for number, value in enumerate(values):
+        offset, partition = divmod(number, PARTITIONS)
+        producer.produce(topic, value, None, partition, timestamp=an_hour_ago + offset)
+        if number % 50_000 == 0:
+            producer.flush()
+    producer.flush()
+    return topic
+
+
+@contextmanager
+def _deployment(source: Input, **settings: Any) -> Iterator[tuple[Workers, Subscriber]]:
+    name = f"bench-{uuid.uuid4().hex[:8]}"
+    with (
+        Workers(
+            source.bootstrap, name, show_logs=False, topic=source.topic, **SETTINGS | settings
+        ) as workers,
+        Subscriber(source.bootstrap, name, roles=["results"]) as subscriber,
+    ):
+        yield workers, subscriber
+
+
+def _rate(worker: Worker, subscriber: Subscriber, source: Input) -> float:
+    """Counts all the worker's CPU time up to the snapshot of the last record."""
+    first = _reading(worker, WARM_UP)
+    snapshot = subscriber.wait_snapshot(scope="topic", ends=source.ends)
+    last = _reading(worker, source.records)
+    _check(snapshot, source)
+    return (last.accepted - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
+
+
+def _reading(worker: Worker, least: int, metric: str = "maxset_records_total") -> Reading:
+    """The first scrape in which a metric has reached `least`."""
+
+    def scrape() -> Reading | None:
+        metrics = worker.metrics()
+        totals = metrics("maxset_records_total", outcome="accepted"), metrics("process_cpu_seconds_total")
+        return Reading(*totals, time.perf_counter()) if metrics(metric) >= least else None
+
+    reading: Reading = worker.wait(scrape, f"{metric} to reach {least}", timeout=900)
+    return reading
+
+
+def _check(snapshot: Snapshot, source: Input, belongs: Callable[[int], bool] = lambda _: True) -> None:
+    """Compare with pyfim on the records that the snapshot names."""
+    numbers = (
+        offset * PARTITIONS + partition
+        for partition, span in snapshot.offsets.items()
+        for offset in range(span.first, span.next)
+    )
+    baskets = [source.baskets[number % len(source.baskets)] for number in numbers if belongs(number)]
+    found = fim.fpgrowth([*baskets, []], target="m", supp=-snapshot.min_count)
+    check(snapshot.complete and snapshot.baskets == len(baskets) > 0, "the baskets of the final snapshot")
+    check(itemsets(snapshot) == {frozenset(items): count for items, count in found}, "the final snapshot")
