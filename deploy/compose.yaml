@@ -69,13 +69,13 @@ services:
 
   producer:
     <<: *maxset
-    command: [demo, --produce-only]
+    command: [demo, --produce-only, --seconds, "0"]
     depends_on:
       worker: {condition: service_healthy}
 
   page:
     <<: *maxset
-    command: [ui, --host, 0.0.0.0, --port, "8080"]
+    command: [ui, --ui-host, 0.0.0.0, --ui-port, "8080"]
     ports: [127.0.0.1:8080:8080]
     depends_on:
       worker: {condition: service_healthy}
