@@ -22,10 +22,13 @@ class CfiStream:
         old_counts = {subset: self._count_if_closed(subset, basket) for subset in subsets}
         for subset, count in old_counts.items():
             if count is not None:
-                self.counts[subset] = count + 1
-                node = self.tree
-                for item in subset:
-                    node = node.setdefault(item, {})
+                self.put(subset, count + 1)
+
+    def put(self, itemset: Itemset, count: int) -> None:
+        self.counts[itemset] = count
+        node = self.tree
+        for item in itemset:
+            node = node.setdefault(item, {})
 
     def mine(self) -> dict[frozenset[str], int]:
         """Every closed itemset."""

@@ -44,7 +44,8 @@ class MaxFism:
         if not itemset or itemset in seen or any(itemset & known == itemset for known in self.maximal):
             return
         seen.add(itemset)
-        culprit = next((known for known in self.infrequent if itemset & known == known), None)
+        inside = [known for known in self.infrequent if itemset & known == known]
+        culprit = min(inside, key=int.bit_count, default=None)
         if culprit is None:
             count = _count(itemset, nodes)
             if count >= self.min_count:

@@ -96,6 +96,12 @@ def detect(
         if judge.is_worth_watching(mark, count):
             kept[items] = mark
 
+    if len(kept) > MAX_WATCHED:
+        # What was reported must be followed to its end, and the result comes before its leftovers.
+        leftovers = set(absent)
+        kept = dict(
+            sorted(kept.items(), key=lambda pair: (pair[1].state != "reported", pair[0] in leftovers))
+        )
     exhaustive = result.complete and query.top is None and max(len(result), len(kept)) <= MAX_WATCHED
     following = Baseline(1, question, view.baskets, exhaustive, *_packed(kept))
     following.view = view

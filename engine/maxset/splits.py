@@ -12,7 +12,7 @@ from maxset.columns import Int32s, Int64s, Rows
 from maxset.counting import count_sets
 from maxset.jit import kernel
 from maxset.store import ragged
-from maxset.store.interner import Interner, Spans, Strings
+from maxset.store.interner import Interner, Strings
 
 if TYPE_CHECKING:
     from maxset.view import View
@@ -43,7 +43,7 @@ class Splits(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, chosen: NDArray[Any]) -> Self:
-        return self._make(column[chosen] for column in self)
+        return type(self)(*(column[chosen] for column in self))
 
     def confidence(self) -> NDArray[np.float64]:
         return self.count / self.antecedent_count
@@ -68,8 +68,9 @@ class Splitter:
         self._view = view
         self._itemsets = itemsets
         self._sizes = ragged.lengths_of(itemsets.starts)
+        self._code_type = np.min_scalar_type(itemsets.name_count)  # short keys hash in one step
         self._known = Interner(len(counts) + 64, itemsets.items.nbytes + 1024)
-        self._known.add(_as_bytes(itemsets.starts, itemsets.items))
+        self._number(itemsets.starts, itemsets.items)
         self._counts = counts
         self.longest = int(self._sizes.max(initial=0))
         self.tried = 0
@@ -111,22 +112,22 @@ class Splitter:
         return masks
 
     def _side_counts(self, itemsets: Int64s, masks: Int64s) -> Int64s:
-        starts, codes = _pick(self._itemsets.starts, self._itemsets.items, itemsets, masks)
-        numbers = self._known.add(_as_bytes(starts, codes))
+        numbers = self._number(*_pick(self._itemsets.starts, self._itemsets.items, itemsets, masks))
         if len(self._known) > len(self._counts):
             known = self._known.strings
-            starts = known.starts[len(self._counts) :] // codes.itemsize
-            ids = self._view.table.ids(self._itemsets.dictionary).take(known.data.view(np.int32)[starts[0] :])
+            starts = known.starts[len(self._counts) :] // self._code_type.itemsize
+            codes = known.data.view(self._code_type)[starts[0] :]
+            ids = self._view.table.ids(self._itemsets.dictionary).take(codes)
             self._counts = np.concatenate([self._counts, count_sets(self._rows, starts - starts[0], ids)])
         return self._counts.take(numbers)
+
+    def _number(self, starts: Int64s, codes: Int32s) -> Int32s:
+        keys = Strings(starts * self._code_type.itemsize, codes.astype(self._code_type).view(np.uint8))
+        return self._known.add(keys.spans)
 
     @cached_property
     def _rows(self) -> Rows:
         return self._view.rows
-
-
-def _as_bytes(starts: Int64s, codes: Int32s) -> Spans:
-    return Strings(starts * codes.itemsize, codes.view(np.uint8)).spans
 
 
 def _batches(itemsets: Int64s, masks: Int64s) -> list[tuple[Int64s, Int64s]]:

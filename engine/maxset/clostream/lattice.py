@@ -102,7 +102,8 @@ class Lattice:
         more = room - len(old.counts)
         free = np.pad(old.free, (more, 0))
         free[:more] = np.arange(room - 1, room - more - 1, -1)  # the lowest cid is taken first
-        counts, sizes, groups = (np.pad(column, (0, more)) for column in old[:3])
+        counts = np.pad(old.counts, (0, more))
+        sizes, groups = np.pad(old.sizes, (0, more)), np.zeros(room, np.int32)
         self._sets = Sets(counts, sizes, groups, free, old.free_count + more)
 
     def _repack(self, space: int) -> None:

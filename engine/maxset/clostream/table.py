@@ -34,7 +34,7 @@ class ClosedTable(Window):
         super().__init__(size, duration)
         if not isinstance(max_sets, Integral) or isinstance(max_sets, bool) or not 1 <= max_sets <= MOST_SETS:
             raise WindowError(f"max_sets must be a whole number from 1 to {MOST_SETS:,}, not {max_sets!r}")
-        self.max_sets = int(max_sets)
+        self.max_sets: int = int(max_sets)
         self._lattice: Lattice | None = Lattice(self.max_sets)
 
     @property
