@@ -1,0 +1,80 @@
+"""Gathers what the walks find, within the limits of a query."""
+
+import numpy as np
+
+from maxset.columns import Found, Int64s
+from maxset.store import ragged
+
+SAFE_ITEMSETS = 10_000_000  # what may be held on the way to a result, however small the result must be
+ITEMS_PER_ITEMSET = 40  # on average, so that very long sets cannot exhaust memory either
+
+
+def nothing() -> Found:
+    return Found(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
+
+
+def select(found: Found, chosen: Int64s) -> Found:
+    return Found(*ragged.take(found.starts, found.items, chosen), found.counts[chosen])
+
+
+class Harvest:
+    """With `top`, it keeps only the best sets so far, and `floor` tells the walks what else is of use."""
+
+    def __init__(self, max_itemsets: int, top: int | None = None) -> None:
+        self._max_itemsets = max_itemsets
+        self._overflows = top is None or top > max_itemsets
+        self.top = top and min(top, max_itemsets + 1)
+        self._most_sets = max_itemsets if top is None else max(max_itemsets + 1, SAFE_ITEMSETS)
+        self._most_items = ITEMS_PER_ITEMSET * max(max_itemsets, SAFE_ITEMSETS)
+        self._parts: list[Found] = []
+        self._sets = self._items = self._trim_at = 0
+        self.floor = (0, 0)  # a count, and a size among the sets of that count
+        self.limit: str | None = None
+
+    @property
+    def appetite(self) -> int:
+        """How many more sets a walk should find before it hands them over."""
+        wanted = self._most_sets + 1 if self.top is None else max(self.top, self._trim_at)
+        return max(wanted - self._sets, 1)
+
+    def add(self, found: Found) -> None:
+        if not len(found.counts):
+            return
+        self._parts.append(found)
+        self._sets += len(found.counts)
+        self._items += len(found.items)
+        if self.top and self._sets >= max(self.top, min(self._trim_at, self._most_sets)):
+            self._trim(self.top)
+        if self._sets > self._most_sets or self._items > self._most_items:
+            self.limit = self.limit or "max_itemsets"
+
+    def result(self) -> Found:
+        if self.top and self._sets > self.top:
+            self._trim(self.top)
+        found = self._joined()
+        if self._sets > self._max_itemsets and (self._overflows or self.limit):
+            self.limit = self.limit or "max_itemsets"
+            if self.top:
+                found = select(found, np.argsort(-found.counts))
+            kept = self._max_itemsets
+            found = Found(found.starts[: kept + 1], found.items[: found.starts[kept]], found.counts[:kept])
+        return found._replace(limit=self.limit)
+
+    def _trim(self, top: int) -> None:
+        """Drop the sets that `top` others beat on count, or on size at the same count."""
+        found = self._joined()
+        counts, sizes = found.counts, ragged.lengths_of(found.starts)
+        count = np.partition(counts, -top)[-top]
+        above, level = counts > count, counts == count
+        places = top - np.count_nonzero(above)
+        size = np.partition(sizes[level], -places)[-places]
+        found = select(found, (above | level & (sizes >= size)).nonzero()[0])
+        self.floor = int(count), int(size)
+        self._parts, self._sets, self._items = [found], len(found.counts), len(found.items)
+        self._trim_at = 2 * self._sets + 256
+
+    def _joined(self) -> Found:
+        if len(self._parts) < 2:
+            return self._parts[0] if self._parts else nothing()
+        starts, items, counts, _ = zip(*self._parts, strict=True)
+        return Found(ragged.join_starts(starts), np.concatenate(items), np.concatenate(counts))

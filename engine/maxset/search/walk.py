@@ -1,0 +1,126 @@
+"""The depth-first walk: one kernel for every kind of itemset."""
+
+from maxset.columns import Int64s
+from maxset.jit import kernel, step
+from maxset.search import dense, packing, sparse, state
+from maxset.search.node import is_wanted, offer, report, sort_tail
+from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, Table, Walk, reserve
+
+_WORK_BEFORE_SHARING = 500_000
+
+
+@kernel
+def advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threads: Int64s) -> None:
+    """Walk on until it is over, the work budget is spent, or the caller has something to do.
+
+    `root` has the rows of frames 0 and 1, which threads share. With no budget, visit one node.
+    """
+    _advance(walk, root, budget, cancelled, idle_threads)
+
+
+@step
+def _advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threads: Int64s) -> None:
+    status = walk.status[0]
+    own = Table(walk.starts, walk.items, walk.weights, walk.occurrences)
+    status.work = status.blocked = 0
+    while status.depth >= 0:
+        parent = walk.frames[status.depth]
+        if parent.next < parent.tail or walk.candidates[parent.next].count < status.floor:
+            status.depth -= 1
+            continue
+        found = status.found
+        has_children = _visit(walk, own if status.depth > 1 else root, parent)
+        if status.blocked:
+            status.found = found
+            return
+        parent.next -= parent.stride
+        status.depth += int(has_children)
+        status.work += 20
+        if status.work > budget or status.found >= status.pause_at or cancelled[0]:
+            return
+        if idle_threads[0] and status.work > _WORK_BEFORE_SHARING:
+            return
+
+
+@step
+def _visit(walk: Walk, table: Table, parent: Record) -> bool:
+    """Make the frame of the parent's next child, and report its set. Returns whether it has children."""
+    status, chosen = walk.status[0], walk.candidates[parent.next]
+    mode, is_root = status.mode, status.depth == 0
+    if not is_wanted(status, parent.length + parent.end - parent.next, chosen.count):
+        return False
+    _reserve_for_child(walk, parent)
+    if status.blocked:
+        return False
+    node = walk.frames[status.depth + 1]
+    _start_child(parent, node, chosen.count)
+
+    if is_root:
+        for position in range(parent.next + 1, parent.end):
+            other = walk.candidates[position]
+            node.end = offer(walk, node, node.end, other.id, other.id, other.count)
+    else:
+        walk.head[parent.length] = chosen.id
+        if mode in (FREQUENT, FREE) and (node.length == status.max_size or parent.next == parent.end - 1):
+            pass
+        elif parent.width:
+            if not dense.find_candidates(walk, parent, node):
+                return False
+        elif not sparse.find_candidates(walk, table, parent, node):
+            return False
+
+    if mode != BORDER and (mode != MAXIMAL or node.first == node.end):
+        report(walk, node.length, node.count)
+    if node.tail == node.end or not is_wanted(status, node.length + node.end - node.tail, node.count):
+        return False
+    if node.length + int(mode == BORDER) >= status.max_size:
+        status.met_larger = 1
+        return False
+    _prepare_children(walk, table, chosen.place, node)
+    return True
+
+
+@step
+def _reserve_for_child(walk: Walk, parent: Record) -> None:
+    status, needs = walk.status[0], walk.needs
+    item_count = parent.end - parent.first
+    sets, longest = 1, parent.length + item_count + 1
+    if status.mode == BORDER:
+        sets, longest = item_count, parent.length + 2
+    reserve(status, needs, state.FRAMES, len(walk.frames), status.depth + 2)
+    reserve(status, needs, state.CANDIDATES, len(walk.candidates), parent.end + item_count + 1)
+    reserve(status, needs, state.WORDS, len(walk.words), parent.words_used + 2 * parent.width)
+    reserve(status, needs, state.FOUND_STARTS, len(walk.found_starts), status.found + sets + 1)
+    reserve(status, needs, state.FOUND_COUNTS, len(walk.found_counts), status.found + sets)
+    found_items = walk.found_starts[status.found] + sets * longest
+    reserve(status, needs, state.FOUND_ITEMS, len(walk.found_items), found_items)
+
+
+@step
+def _start_child(parent: Record, node: Record, count: int) -> None:
+    node.length, node.count, node.stride = parent.length + 1, count, 1
+    node.first = node.tail = node.end = parent.end + parent.next - parent.first  # room for those before it
+    node.width, node.shifts, node.words_used = parent.width, parent.shifts, parent.words_used
+    node.rows_used, node.occurrences_used = parent.rows_used, parent.occurrences_used
+
+
+@step
+def _prepare_children(walk: Walk, table: Table, place: int, node: Record) -> None:
+    """Order the tail, and bring the node's rows into the form that suits them."""
+    status = walk.status[0]
+    sort_tail(walk.candidates, node.tail, node.end)
+    node.next = node.end - 1
+    if not node.width:
+        first_row = node.rows_used
+        sparse.project(walk, table, place, node)
+        if status.blocked:
+            return
+        if packing.suits_bitsets(walk, node, first_row):
+            packing.pack_rows(walk, node, first_row)
+        else:
+            sparse.index_rows(walk, node, first_row)
+    if node.width and not status.blocked:
+        if status.mode == MAXIMAL:
+            dense.take_frequent_suffix(walk, node)
+        if node.next >= node.tail and packing.suits_merging(walk, node):
+            packing.merge_rows(walk, node)
