@@ -36,7 +36,9 @@ def with_defaults(question: Question, defaults: Question) -> Question:
 def to_query(question: Question, threads: int | None = None) -> Query:
     """The engine's part of a question. Raises `QueryError` if it makes no sense."""
     names = {field.name for field in fields(Query)}
-    return Query(threads=threads, **{name: value for name, value in _given(question).items() if name in names})
+    return Query.of(
+        threads=threads, **{name: value for name, value in _given(question).items() if name in names}
+    )
 
 
 @dataclass(frozen=True)

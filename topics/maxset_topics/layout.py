@@ -19,7 +19,11 @@ _WEEK_MS = 7 * 24 * _HOUR_MS
 _COMPACT_SOON = {"segment.bytes": str(32 << 20), "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.3"}
 CONFIGS: dict[Role, dict[str, str]] = {
     "results": {"cleanup.policy": "compact,delete", "retention.ms": str(_WEEK_MS), **_COMPACT_SOON},
-    "requests": {"cleanup.policy": "delete", "retention.ms": str(_HOUR_MS)},
+    "requests": {
+        "cleanup.policy": "delete",
+        "retention.ms": str(_HOUR_MS),
+        "message.timestamp.type": "LogAppendTime",
+    },
     "state": {"cleanup.policy": "compact", "delete.retention.ms": str(_HOUR_MS), **_COMPACT_SOON},
     "rejected": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},
     "changes": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},

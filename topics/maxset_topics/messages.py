@@ -139,7 +139,10 @@ class Failure(Struct, kw_only=True, tag="error"):
 
 
 class Change(Struct, kw_only=True):
-    """An itemset that became frequent, stopped being so, or rose or fell sharply."""
+    """An itemset that became frequent, stopped being so, or rose or fell sharply.
+
+    `old_count` is null for a set that was infrequent before a restart.
+    """
 
     version: Version = 1
     time_ms: int
@@ -149,7 +152,7 @@ class Change(Struct, kw_only=True):
     snapshot_id: str
     change: Literal["appeared", "disappeared", "rose", "fell"]
     items: Items
-    old_count: int
+    old_count: int | None
     new_count: int
     old_baskets: int
     new_baskets: int

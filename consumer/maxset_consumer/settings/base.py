@@ -49,7 +49,9 @@ def _names(value: object) -> object:
 
 def _properties(value: object) -> object:
     if isinstance(value, dict):  # a TOML table
-        return {key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()}
+        return {
+            key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()
+        }
     lines = _lines(value)
     if not isinstance(lines, list):
         return lines

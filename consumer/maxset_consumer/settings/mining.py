@@ -11,7 +11,7 @@ from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, p
 from maxset_topics.answering import to_query, with_defaults
 from maxset_topics.messages import Question
 
-DEFAULT_QUESTION = Question(kind="maximal", min_support=0.01)
+DEFAULT_QUESTION = Question(min_support=0.01)
 
 
 class Extent(NamedTuple):
@@ -31,8 +31,10 @@ def _extent(value: object) -> Extent:
     try:
         if re.fullmatch(r"\d[\d_]*|\d{1,3}(,\d{3})+", text):
             extent = Extent(size=int(text.replace(",", "")))
-        else:
+        elif text[-1:].isalpha():
             extent = Extent(duration_ms=round(float(str(parse_seconds(text))) * 1000))
+        else:
+            raise ValueError
     except ValueError:
         raise ValueError("expected a number of baskets, a duration such as 15m, or landmark") from None
     if not any(extent):
@@ -68,7 +70,9 @@ class WindowSettings(Settings):
 class QuestionSettings(Settings):
     """Question"""
 
-    kind: Kind | None = Field(None, description="Which itemsets. Unless set, maximal.")
+    kind: Kind | None = Field(
+        None, description="Which itemsets. Unless set, maximal, or closed with top alone."
+    )
     min_support: Fraction | None = Field(
         None, description="Least share of baskets, as 0.003 or 0.3%. With no threshold and no top, 1%."
     )

@@ -1,11 +1,9 @@
 """Settings that say where the basket is in a record."""
 
-from typing import Literal
-
 from pydantic import Field, SecretStr
 
 from maxset_consumer.settings.base import Lines, Names, Properties, SecretFile, Settings, reveal, reveal_all
-from maxset_topics.records import Extractor, Registry, Shape
+from maxset_topics.records import Extractor, Format, Registry, Shape
 
 
 class ShapeSettings(Settings):
@@ -16,9 +14,10 @@ class ShapeSettings(Settings):
     where: Lines = Field((), description="Keep only records with PATH=VALUE or PATH=A,B. Repeatable.")
     exclude: Names = Field((), description="Items to leave out, as a,b.")
     time: str | None = Field(None, description="Path of the event time, instead of the Kafka timestamp.")
+    time_format: str | None = Field(None, description="Its strptime format, if not ISO 8601 or epoch.")
     group_by: str | None = Field(None, description="Keep a window for each value of this path, or of @key.")
     basket_by: str | None = Field(None, description="Join the records that share this path into a basket.")
-    format: Literal["auto", "json", "avro", "protobuf"] = Field("auto", description="The values' encoding.")
+    format: Format = Field("auto", description="The values' encoding.")
     registry_url: SecretStr | None = Field(None, description="Schema Registry, for Avro and Protobuf.")
     registry_auth: SecretStr | None = Field(None, description="USER:PASSWORD for the registry.")
     registry_auth_file: SecretFile = Field(None, description="A file that holds USER:PASSWORD.")
@@ -31,6 +30,7 @@ class ShapeSettings(Settings):
             where=self.where,
             exclude=self.exclude,
             time=self.time,
+            time_format=self.time_format,
             group_by=self.group_by,
             basket_by=self.basket_by,
             format=self.format,

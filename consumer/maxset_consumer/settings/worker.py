@@ -32,7 +32,7 @@ class WorkerSettings(QuestionSettings, WindowSettings, ShapeSettings, Connection
     max_rules: PositiveInt = Field(1000, description="Publish only this many of the best rules.")
     threads: PositiveInt | None = Field(None, description="Threads for a search. Unless set, all cores.")
     changes: bool = Field(False, description="Publish the change feed.")
-    change_margin: float = Field(0.2, ge=0, lt=1, description="How far a count must move to be a change.")
+    change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
     max_clock_skew: Seconds = Field(300, description="Reject records dated further ahead than this.")
     idle_after: Seconds = Field(10, description="A caught-up partition this quiet ages by the wall clock.")
     basket_gap: Seconds = Field(30, description="With basket-by: a basket closes after this quiet gap.")
@@ -63,6 +63,13 @@ class WorkerSettings(QuestionSettings, WindowSettings, ShapeSettings, Connection
     @property
     def needs_clock(self) -> bool:
         return bool(self.window.duration_ms or self.basket_by or self.group_idle)
+
+    @property
+    def patience_ms(self) -> int | None:
+        """How far behind the clock a record may be and still count. None if it can be any age."""
+        if self.basket_by:
+            return round(self.basket_grace * 1000)
+        return self.window.duration_ms and self.window.duration_ms - 1
 
     @property
     def scopes(self) -> tuple[Scope, ...]:

@@ -1,0 +1,81 @@
+"""The Faust app: one agent does each step that the pump and the timer put on its channel, in order."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import AsyncIterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import faust
+import faust.app
+import mode
+import structlog
+
+import maxset
+from maxset_consumer.connection import Connection
+from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.worker.health import Health
+from maxset_consumer.worker.probes import Probes
+from maxset_consumer.worker.pump import Pump, Step
+
+log = structlog.get_logger()
+
+_TICK_SECONDS = 0.05
+_STEPS_WAITING = 2
+_STUCK_TIMEOUTS = 6  # a commit to a dead broker gives up within this many timeouts
+
+
+class _App(faust.App):
+    class BootStrategy(faust.app.BootStrategy):
+        enable_kafka = False  # the pump carries the data, in batches and in transactions
+
+    async def on_first_start(self) -> None:
+        """Faust would make folders for its tables here. The worker needs no disk."""
+
+
+async def serve(settings: WorkerSettings) -> None:
+    """Run the worker until SIGTERM or SIGINT, or until an error that joining again cannot cure."""
+    loop = asyncio.get_running_loop()
+    connection = Connection(settings)
+    health = Health(_STUCK_TIMEOUTS * max(settings.session_timeout, settings.connect_timeout))
+    # The scheme only keeps Faust from importing aiokafka.
+    app = _App(settings.name, broker="confluent://unused", loop=loop)
+    steps = app.channel(maxsize=_STEPS_WAITING)
+    agent_thread = ThreadPoolExecutor(1, "agent")  # steps block, and probes must still be answered
+
+    def send(step: Step) -> None:
+        asyncio.run_coroutine_threadsafe(steps.send(value=step), loop).result()
+
+    pump = Pump(connection, settings, health, send)
+
+    @app.agent(steps, supervisor_strategy=mode.CrashingSupervisor)
+    async def keep_windows(stream: AsyncIterable[Step]) -> None:
+        async for step in stream:
+            await loop.run_in_executor(agent_thread, step)
+            health.beat("agent")
+
+    async def tick() -> None:
+        session = pump.session
+        await steps.send(value=partial(session.attempt, session.tick) if session else lambda: None)
+
+    app.timer(_TICK_SECONDS)(tick)
+    app.web_server(Probes(settings, health))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, pump.stopping.set)
+    app.flow_control.resume()
+    try:
+        await app.start()
+        await asyncio.to_thread(_warm_up_and_pump, pump)
+    finally:
+        await app.stop()
+
+
+def _warm_up_and_pump(pump: Pump) -> None:
+    if not maxset.is_compiled():
+        log.info("compiling kernels; only a first start does this")
+    maxset.warm_up()
+    # Each batch makes many short-lived lists and no cycles, and the collector would scan them all.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    pump.run()

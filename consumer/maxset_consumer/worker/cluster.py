@@ -1,0 +1,69 @@
+"""The topics of a running deployment."""
+
+import zlib
+
+from maxset_consumer.connection import Connection
+from maxset_consumer.settings import WorkerSettings
+from maxset_topics import layout
+from maxset_topics.layout import Role, TopicError, TopicFacts
+from maxset_topics.state import TaskId
+
+
+class Cluster:
+    """Checks the input topic, creates and checks our own, and knows what goes to which partition."""
+
+    def __init__(self, connection: Connection, settings: WorkerSettings) -> None:
+        self.connection = connection
+        self.settings = settings
+        self.timeout = max(settings.session_timeout, settings.connect_timeout)
+        self.input = self._look_up(settings.topic)
+        topics = settings.own_topics(self.input.partitions)
+        self.own: dict[Role, TopicFacts]
+        if connection.embedded:
+            self.own = {topic.role: self._look_up(topic.name) for topic in topics}
+        else:
+            self.own = layout.ensure(connection.admin, topics, self.timeout)
+            for topic in topics:
+                layout.check_cleanup(connection.admin, topic, self.timeout)
+
+    @property
+    def subscription(self) -> list[str]:
+        return [self.settings.topic] + [self.settings.topic_name("rekeyed")] * self.settings.rekeys
+
+    @property
+    def shards(self) -> int:
+        """How many tasks hold windows."""
+        if not self.settings.rekeys:
+            return self.input.partitions
+        return self.own["rekeyed"].partitions if self.settings.group_by else 1
+
+    def shard_of(self, group: str) -> int:
+        return zlib.crc32(group.encode()) % self.shards
+
+    def partition_of(self, role: Role, key: str) -> int:
+        return zlib.crc32(key.encode()) % self.own[role].partitions
+
+    def state_partition(self, task: TaskId) -> int:
+        return task.partition % self.own["state"].partitions
+
+    def task_id(self, topic: str, partition: int) -> TaskId:
+        return TaskId("input" if topic == self.settings.topic else "rekeyed", partition)
+
+    def topic_of(self, task: TaskId) -> str:
+        return self.settings.topic if task.stage == "input" else self.settings.topic_name("rekeyed")
+
+    def check_input(self) -> None:
+        """Notice added partitions, and refuse to mix a recreated topic's records into the windows."""
+        facts = self._look_up(self.settings.topic)
+        if facts.id != self.input.id:
+            raise TopicError(
+                f"topic {self.settings.topic} was deleted and made again; `maxset reset` starts afresh"
+            )
+        self.input = facts
+
+    def _look_up(self, name: str) -> TopicFacts:
+        admin = self.connection.admin
+        admin.poll(0)  # hands the client's queued log lines over
+        if self.connection.embedded:  # asking creates the topic there
+            return TopicFacts("", len(admin.list_topics(name, self.timeout).topics[name].partitions))
+        return layout.require(admin, name, self.timeout)

@@ -1,0 +1,1 @@
+"""Writing windows to the state topic in transactions, and reading them back."""

@@ -1,0 +1,45 @@
+"""Everything that the worker writes waits here, and is committed together with the input offsets."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from maxset_consumer.worker import metrics
+from maxset_topics.layout import Role
+from maxset_topics.messages import Rejected
+
+# In base64 these still fit Kafka's default limit on a message.
+_MAX_VALUE_BYTES = 600_000
+_MAX_KEY_BYTES = 50_000
+
+
+class Outgoing(NamedTuple):
+    role: Role
+    key: bytes | str | None
+    value: bytes | None
+    partition: int = -1  # by key
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._records: list[Outgoing] = []
+        self.nbytes = 0
+        self.awaited = False  # someone is waiting for a reply that is in here
+
+    def add(self, record: Outgoing) -> None:
+        self._records.append(record)
+        self.nbytes += len(record.value or b"")
+
+    def reject(self, record: Rejected) -> None:
+        metrics.REJECTED.labels(record.reason).inc()
+        record.truncated = (
+            len(record.key or b"") > _MAX_KEY_BYTES or len(record.value or b"") > _MAX_VALUE_BYTES
+        )
+        record.key = record.key and record.key[:_MAX_KEY_BYTES]
+        record.value = record.value and record.value[:_MAX_VALUE_BYTES]
+        key = f"{record.topic}/{record.partition}/{record.offset}"
+        self.add(Outgoing("rejected", key, msgspec.json.encode(record)))
+
+    def drain(self) -> list[Outgoing]:
+        records, self._records, self.nbytes, self.awaited = self._records, [], 0, False
+        return records

@@ -1,0 +1,1 @@
+"""Making snapshots, replies and changes from the windows."""

@@ -1,0 +1,167 @@
+"""The thread that owns the group's consumer, and hands everything that it hears to the Faust agent."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import structlog
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from maxset.errors import MaxsetError
+from maxset_consumer.connection import Connection
+from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.worker import metrics
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.durability.restore import restore
+from maxset_consumer.worker.health import Health
+from maxset_consumer.worker.session import Batch, Session
+from maxset_consumer.worker.transaction import Rejoin
+from maxset_topics.records import RegistryUnavailable
+from maxset_topics.state import TaskId
+
+log = structlog.get_logger()
+
+Step: TypeAlias = Callable[[], None]
+
+_BATCH_RECORDS = 20_000
+_FORBIDDEN = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+}
+# Joining again cures anything else.
+_ADVICE = dict.fromkeys(_FORBIDDEN, "`maxset topics` lists the ACLs") | {
+    KafkaError.MSG_SIZE_TOO_LARGE: "raise the topic's max.message.bytes or lower --max-message-bytes",
+    KafkaError.INVALID_SESSION_TIMEOUT: "change --session-timeout",
+    KafkaError.INVALID_TRANSACTION_TIMEOUT: "lower --session-timeout",
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL: "another program uses this --name as its consumer group",
+    KafkaError.UNSUPPORTED_VERSION: "the broker lacks a feature; check --group-protocol",
+    KafkaError._UNSUPPORTED_FEATURE: "the broker lacks a feature; check --group-protocol",
+}
+
+
+class Pump:
+    """Runs one session after another until it is stopped. `send` blocks while the agent is behind."""
+
+    def __init__(
+        self, connection: Connection, settings: WorkerSettings, health: Health, send: Callable[[Step], None]
+    ) -> None:
+        self.stopping = threading.Event()
+        self.session: Session | None = None
+        self._connection = connection
+        self._settings = settings
+        self._health = health
+        self._send = send
+        self._has_started = False
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                self._run_session()
+            except (KafkaException, Rejoin, RegistryUnavailable) as failure:
+                error = failure.args[0]
+                cause = error.str() if isinstance(error, KafkaError) else str(failure)
+                if isinstance(error, KafkaError) and error.code() in _ADVICE:
+                    raise MaxsetError(f"Kafka: {cause}; {_ADVICE[error.code()]}") from None
+                if not self._has_started:
+                    raise MaxsetError(f"cannot start a Kafka transaction: {cause}") from None
+                log.warning("joining the group again, from the last commit", cause=cause)
+                metrics.REJOINS.inc()
+                self._health.beat("consumer")
+                self.stopping.wait(0.5)
+
+    def _run_session(self) -> None:
+        cluster = Cluster(self._connection, self._settings)
+        with closing(self._connection.consumer(self._group_config())) as consumer:
+            session = self.session = Session(cluster, consumer)
+            self._has_started = True
+            try:
+                consumer.subscribe(
+                    cluster.subscription,
+                    on_assign=partial(self._assigned, session, cluster),
+                    on_revoke=partial(self._revoked, session, cluster),
+                    on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
+                )
+                while not (self.stopping.is_set() or session.failure):
+                    self._health.beat("consumer")
+                    if messages := consumer.consume(_BATCH_RECORDS, 0.1):
+                        self._send(
+                            partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))
+                        )
+                self._wait_for(partial(session.attempt, session.commit))
+                if session.failure:
+                    raise session.failure
+            finally:
+                self._health.ready, self.session = False, None
+                self._wait_for(session.close)
+
+    def _group_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = {
+            "auto.offset.reset": "error",  # the next session reports what was lost
+            "enable.partition.eof": True,
+            "topic.metadata.refresh.interval.ms": 5000,  # so added partitions are soon read
+            "max.poll.interval.ms": 900_000,  # windows are restored inside the rebalance
+        }
+        # The embedded broker needs most of a minute for each classic rebalance.
+        if self._settings.group_protocol == "consumer" or self._connection.embedded:
+            return config | {"group.protocol": "consumer"}
+        session_ms = round(self._settings.session_timeout * 1000)
+        return config | {
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": session_ms,
+            "heartbeat.interval.ms": min(1000, session_ms // 3),
+        }
+
+    def _assigned(
+        self, session: Session, cluster: Cluster, consumer: Consumer, partitions: list[TopicPartition]
+    ) -> None:
+        def take_over() -> None:
+            tasks = []
+            if partitions:
+                self._health.ready = False
+                self._wait_for(partial(session.attempt, cluster.check_input))
+                with metrics.RESTORE_SECONDS.time():
+                    progress = partial(self._health.beat, "consumer")
+                    tasks = restore(cluster, consumer, partitions, session.outbox, progress)
+                log.info("partitions restored", tasks=[str(task.id) for task in tasks])
+            consumer.incremental_assign([task.position for task in tasks])
+            self._wait_for(partial(session.attempt, partial(session.adopt, tasks, consumer.memberid())))
+            self._health.ready = True
+
+        session.attempt(take_over)
+
+    def _revoked(
+        self, session: Session, cluster: Cluster, _: Consumer, partitions: list[TopicPartition]
+    ) -> None:
+        tasks = [cluster.task_id(place.topic, place.partition) for place in partitions]
+        self._wait_for(partial(session.attempt, partial(session.release, tasks)))
+        log.info("partitions given up", tasks=list(map(str, tasks)))
+
+    def _wait_for(self, step: Step) -> None:
+        """A barrier: returns once the agent has done this step, and so all earlier ones."""
+        done = threading.Event()
+        self._send(step)
+        self._send(done.set)
+        done.wait()
+
+
+def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
+    """Sort by partition. Records come in long runs, so no Python code runs for each one."""
+    records: dict[TaskId, list[Message]] = defaultdict(list)
+    ends: dict[TaskId, int] = {}
+    for error, alike in groupby(messages, Message.error):
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(error)
+        for topic, of_topic in groupby(alike, Message.topic):
+            for partition, run in groupby(of_topic, Message.partition):
+                task = cluster.task_id(topic or "", partition or 0)
+                if error:
+                    ends[task] = max(message.offset() or 0 for message in run)
+                else:
+                    records[task].extend(run)
+    return [Batch(task, records[task], ends.get(task, 0)) for task in records.keys() | ends.keys()]

@@ -1,0 +1,143 @@
+"""What the worker holds between joining its group and leaving it. Only the Faust agent calls into it."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import structlog
+from confluent_kafka import Consumer, Message
+
+from maxset_consumer.worker import metrics
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.outbox import Outbox
+from maxset_consumer.worker.publishing.publisher import Publisher
+from maxset_consumer.worker.tasks.task import Task
+from maxset_consumer.worker.tasks.windowed import WindowedTask
+from maxset_consumer.worker.transaction import Transactions
+from maxset_topics.records import RegistryUnavailable
+from maxset_topics.state import TaskId
+
+log = structlog.get_logger()
+
+_OUTBOX_BYTES = 16 << 20
+_REGISTRY_RETRY_SECONDS = 2
+
+
+class Batch(NamedTuple):
+    """Records of one partition, and the end of the partition if they reached it."""
+
+    task: TaskId
+    messages: Sequence[Message]
+    end: int
+
+
+class Session:
+    """After any failure it does nothing more: the next session starts from what was committed."""
+
+    def __init__(self, cluster: Cluster, consumer: Consumer) -> None:
+        self.failure: Exception | None = None
+        self.outbox = Outbox()
+        self._cluster = cluster
+        self._consumer = consumer
+        self._member_id: str | None = None
+        self._transactions = Transactions(cluster, consumer, self._is_member)
+        self._publisher = Publisher(cluster, self.outbox)
+        self._tasks: dict[TaskId, Task] = {}
+        self._held: dict[TaskId, list[Batch]] = {}  # input that waits for the Schema Registry
+        self._next_retry = self._next_commit = 0.0
+
+    def attempt(self, step: Callable[[], None]) -> None:
+        try:
+            if not self.failure:
+                step()
+        except Exception as error:
+            self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        self.failure = self.failure or error
+
+    def adopt(self, tasks: Sequence[Task], member_id: str | None) -> None:
+        self._member_id = self._member_id if self._tasks else member_id
+        if tasks:
+            self._tasks |= {task.id: task for task in tasks}
+            self._serve()
+
+    def release(self, task_ids: Sequence[TaskId]) -> None:
+        self.commit()
+        for task_id in task_ids:
+            task = self._tasks.pop(task_id, None)
+            if task and self._held.pop(task_id, None):
+                self._consumer.resume([task.position])
+            _forget_metrics(self._cluster, task_id)
+        self._serve()
+
+    def ingest(self, batches: Sequence[Batch]) -> None:
+        for batch in batches:
+            if batch.task in self._held:
+                self._held[batch.task].append(batch)
+            elif task := self._tasks.get(batch.task):
+                self._feed(task, batch)
+        self._commit_if_due()
+
+    def tick(self) -> None:
+        if self._held and time.monotonic() >= self._next_retry:
+            self._retry_held()
+        for task in self._tasks.values():
+            # The fetcher notes the end of each partition, so this asks the broker nothing.
+            _, end = self._consumer.get_watermark_offsets(task.position, cached=True)
+            task.tick(caught_up=0 <= end <= task.state.next_offset)
+            metrics.LAG.labels(task.topic, task.id.partition).set(max(0, end - task.state.next_offset))
+        self._publisher.tick()
+        self._commit_if_due()
+
+    def commit(self) -> None:
+        for task in self._tasks.values():
+            task.save()
+        if records := self.outbox.drain():
+            self._cluster.check_input()
+            with metrics.COMMIT_SECONDS.time():
+                self._transactions.commit(records, [task.position for task in self._tasks.values()])
+        self._next_commit = time.monotonic() + self._cluster.settings.commit_every
+
+    def close(self) -> None:
+        self.fail(RuntimeError("the session is closed"))
+        self._publisher.close()
+        for task_id in self._tasks:
+            _forget_metrics(self._cluster, task_id)
+        self._tasks.clear()
+        metrics.PARTITIONS.set(0)
+
+    def _is_member(self) -> bool:
+        return not self.failure and bool(self._member_id) and self._consumer.memberid() == self._member_id
+
+    def _serve(self) -> None:
+        metrics.PARTITIONS.set(len(self._tasks))
+        windowed = [task for _, task in sorted(self._tasks.items()) if isinstance(task, WindowedTask)]
+        self._publisher.serve([task for task in windowed if task.id.partition < self._cluster.shards])
+
+    def _commit_if_due(self) -> None:
+        if self.outbox.awaited or self.outbox.nbytes > _OUTBOX_BYTES or time.monotonic() >= self._next_commit:
+            self.commit()
+            for task in self._tasks.values():
+                task.tidy()
+
+    def _feed(self, task: Task, batch: Batch) -> None:
+        try:
+            task.consume(batch.messages, batch.end)
+        except RegistryUnavailable as error:
+            log.warning("waiting for the Schema Registry", partition=task.id.partition, cause=str(error))
+            metrics.REGISTRY_WAITS.inc()
+            self._consumer.pause([task.position])
+            self._held[task.id] = [batch]
+            self._next_retry = time.monotonic() + _REGISTRY_RETRY_SECONDS
+
+    def _retry_held(self) -> None:
+        task_id = next(iter(self._held))
+        self.ingest(self._held.pop(task_id))
+        if task_id not in self._held:
+            self._consumer.resume([self._tasks[task_id].position])
+
+
+def _forget_metrics(cluster: Cluster, task: TaskId) -> None:
+    for gauge in metrics.PER_PARTITION:
+        gauge.remove(cluster.topic_of(task), task.partition)

@@ -1,0 +1,129 @@
+"""The tasks of input partitions: each keeps its own window, or passes its baskets on to be re-keyed."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from confluent_kafka import Message
+
+from maxset.columns import Int64s
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.outbox import Outbox, Outgoing
+from maxset_consumer.worker.publishing.coverage import Subject, cover
+from maxset_consumer.worker.tasks import clock
+from maxset_consumer.worker.tasks.intake import Intake
+from maxset_consumer.worker.tasks.task import Task
+from maxset_consumer.worker.tasks.windowed import WindowedTask, advance
+from maxset_topics.messages import Rejected, Snapshot, Span
+from maxset_topics.segments import Parcel, Segment, offsets_of, pack
+from maxset_topics.state import Checkpoint, TaskId
+
+_PARCEL_BYTES = 900_000
+_FORWARD_ROWS = 100_000
+
+
+class InputTask(Task):
+    def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
+        super().__init__(task_id, state, cluster, outbox)
+        self._intake = Intake(self.settings, task_id.partition, state.clock, outbox)
+        self._quiet = False
+
+    @abstractmethod
+    def add(self, segment: Segment) -> None: ...
+
+    def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None:
+        self.add(self._intake.read(messages, offsets))
+
+    def tick(self, caught_up: bool) -> None:
+        self._quiet = caught_up and self._intake.is_quiet()
+        if self._quiet:  # records may still be on their way, so the clock stays `idle_after` behind
+            clock.age(self.state.clock, clock.wall_ms() - round(self.settings.idle_after * 1000))
+
+    def skip_to(self, offset: int) -> None:
+        self.note_gap(self.id.partition, self.state.next_offset, offset)
+        super().skip_to(offset)
+
+
+class PartitionTask(WindowedTask, InputTask):
+    def subject(self, group: str | None) -> Subject:
+        advance(self.window, self.clock_ms, self.settings)
+        read = {self.id.partition: Span(self.state.first_offset, self.state.next_offset)}
+        header = Snapshot(scope="partition", partition=self.id.partition, offsets=read, gaps=self.state.gaps)
+        return cover(self.window.view(), header, self.clock_ms, self.settings)
+
+
+class ForwardingTask(InputTask):
+    """Sends every re-keyed partition its share, and how far this partition has been read even if none."""
+
+    def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
+        super().__init__(task_id, state, cluster, outbox)
+        self._waiting: list[Segment] = []
+        self._sent_offset = state.next_offset
+        self._sent_clock: int | None = 0
+        self._announced = False
+
+    def add(self, segment: Segment) -> None:
+        if len(segment):
+            self._waiting.append(segment)
+
+    def consume(self, messages: Sequence[Message], end: int) -> None:
+        super().consume(messages, end)
+        if sum(map(len, self._waiting)) >= _FORWARD_ROWS:
+            self._forward()
+
+    def skip_to(self, offset: int) -> None:
+        super().skip_to(offset)
+        self._sent_offset = offset  # receivers see the jump
+
+    def save(self) -> None:
+        if not self._announced or (self.state.next_offset, self._clock) != (
+            self._sent_offset,
+            self._sent_clock,
+        ):
+            self._forward()
+        super().save()
+
+    @property
+    def _clock(self) -> int | None:
+        return self.state.clock.now_ms or (None if self._quiet else 0)
+
+    def _forward(self) -> None:
+        shares: list[Segment | None] = [None] * self.cluster.shards
+        if self._waiting:
+            whole = Segment.concat(self._waiting)
+            shards = np.zeros(len(whole), np.int64)
+            if whole.groups is not None:
+                shards = np.fromiter(map(self.cluster.shard_of, whole.groups.names), np.int64)[
+                    whole.groups.items
+                ]
+            shares = [whole.where(shards == shard) for shard in range(len(shares))]
+        for shard, share in enumerate(shares):
+            self._send(shard, share, Span(self._sent_offset, self.state.next_offset), self._clock)
+        self._waiting, self._announced = [], True
+        self._sent_offset, self._sent_clock = self.state.next_offset, self._clock
+
+    def _send(self, shard: int, share: Segment | None, span: Span, clock_ms: int | None) -> None:
+        data = share.encode() if share else None
+        if share and data and len(data) > _PARCEL_BYTES:
+            half = len(share) // 2
+            middle = int(offsets_of(share.origins)[half])
+            if half:
+                self._send(shard, share.take(slice(half)), Span(span.first, middle), self._sent_clock or 0)
+                self._send(shard, share.take(slice(half, None)), Span(middle, span.next), clock_ms)
+                return
+            detail = f"its items take more than {_PARCEL_BYTES:,} bytes compressed, too many to re-key"
+            self.outbox.reject(
+                Rejected(
+                    reason="too_large",
+                    detail=detail,
+                    topic=self.topic,
+                    partition=self.id.partition,
+                    offset=middle,
+                )
+            )
+            data = None
+        sources = self.cluster.input.partitions
+        parcel = Parcel(
+            self.id.partition, sources, self.state.first_offset, span.first, span.next, clock_ms, data
+        )
+        self.outbox.add(Outgoing("rekeyed", None, pack(parcel), shard))

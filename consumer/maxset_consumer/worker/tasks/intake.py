@@ -1,0 +1,108 @@
+"""Turns an input partition's records into a segment, and sends the unusable ones to the rejected topic."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import itemgetter
+from typing import cast
+
+import numpy as np
+import structlog
+from confluent_kafka import Message
+
+from maxset.columns import Int64s
+from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.worker import metrics
+from maxset_consumer.worker.outbox import Outbox
+from maxset_consumer.worker.tasks import clock
+from maxset_topics.messages import Rejected
+from maxset_topics.records import NO_TIME, Extracted, Extractor, Headers, Rejection
+from maxset_topics.segments import Segment, origins_of
+from maxset_topics.state import Clock
+
+log = structlog.get_logger()
+
+_ALARM_SECONDS = 60
+
+
+def extract(extractor: Extractor, messages: Sequence[Message]) -> Extracted:
+    return extractor.extract(
+        list(map(Message.value, messages)),
+        list(map(Message.key, messages)) if extractor.needs_keys else None,
+        cast("list[Headers]", list(map(Message.headers, messages))) if extractor.needs_headers else None,
+    )
+
+
+class Intake:
+    def __init__(self, settings: WorkerSettings, partition: int, state: Clock, outbox: Outbox) -> None:
+        self._settings = settings
+        self._partition = partition
+        self._clock = state
+        self._outbox = outbox
+        self._extractor = settings.extractor()
+        self._last_basket = time.monotonic()
+        self._next_alarm = 0.0
+        self._warned_of_zones = False
+
+    def read(self, messages: Sequence[Message], offsets: Int64s) -> Segment:
+        """Raises `RegistryUnavailable` before anything has changed."""
+        found = extract(self._extractor, messages)
+        origins = origins_of(self._partition, offsets[found.rows])
+        segment = Segment(found.baskets, origins, None, found.groups, found.ids)
+        rejections = list(found.rejected)
+        if self._settings.needs_clock and len(segment):
+            segment = self._in_time(segment, found, messages, rejections)
+        for row, reason, detail in rejections:
+            message = messages[row]
+            self._outbox.reject(
+                Rejected(
+                    reason=reason,
+                    detail=detail,
+                    topic=self._settings.topic,
+                    partition=self._partition,
+                    offset=int(offsets[row]),
+                    key=message.key(),
+                    value=message.value(),
+                )
+            )
+        self._report(len(segment), rejections, found)
+        return segment
+
+    def is_quiet(self) -> bool:
+        return time.monotonic() - self._last_basket >= self._settings.idle_after
+
+    def _in_time(
+        self, segment: Segment, found: Extracted, messages: Sequence[Message], rejections: list[Rejection]
+    ) -> Segment:
+        settings, now_ms = self._settings, clock.wall_ms()
+        stamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64)[found.rows]
+        stamps[stamps <= 0] = now_ms  # the producer gave none
+        times = stamps if found.times is None else np.where(found.times == NO_TIME, stamps, found.times)
+        skew_ms = round(settings.max_clock_skew * 1000)
+        late, future = clock.admit(self._clock, times, stamps, now_ms, skew_ms, settings.patience_ms)
+        behind = "--basket-grace" if settings.basket_by else "the window"
+        for reason, detail, mask in (
+            ("late", f"its time is further behind the partition's clock than {behind}", late),
+            ("future", "its time is more than --max-clock-skew ahead of when it was written", future),
+        ):
+            rejections += [Rejection(row, reason, detail) for row in found.rows[mask].tolist()]
+        return replace(segment, times=times).where(~(late | future))
+
+    def _report(self, accepted: int, rejections: list[Rejection], found: Extracted) -> None:
+        metrics.RECORDS.labels("accepted").inc(accepted)
+        metrics.RECORDS.labels("rejected").inc(len(rejections))
+        metrics.RECORDS.labels("filtered").inc(found.filtered)
+        metrics.RECORDS.labels("tombstone").inc(found.tombstones)
+        now = time.monotonic()
+        if found.zoneless and not self._warned_of_zones:
+            self._warned_of_zones = True
+            log.warning("times without a zone are read as UTC", partition=self._partition)
+        if accepted:
+            self._last_basket, self._next_alarm = now, now + _ALARM_SECONDS
+        elif (rejections or found.filtered) and now >= self._next_alarm:
+            self._next_alarm = now + _ALARM_SECONDS
+            log.error(
+                "every record is being rejected or filtered",
+                partition=self._partition,
+                reason=rejections[-1].detail if rejections else "no record passes --where",
+            )

@@ -1,0 +1,80 @@
+"""What every owned partition has: a place in its topic and a checkpoint."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import structlog
+from confluent_kafka import Message, TopicPartition
+
+from maxset.columns import Int64s
+from maxset_consumer.worker import metrics
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.durability.ledger import Ledger
+from maxset_consumer.worker.durability.reading import read_blobs
+from maxset_consumer.worker.outbox import Outbox, Outgoing
+from maxset_consumer.worker.tasks.clock import wall_ms
+from maxset_topics.messages import Gap
+from maxset_topics.state import Checkpoint, Entry, StateLog, StateWriter, TaskId
+
+log = structlog.get_logger()
+
+_MAX_GAPS = 50
+
+
+class Task(ABC):
+    """Lives for one assignment. `state` is its checkpoint, changed in place and saved at each commit."""
+
+    def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
+        self.id = task_id
+        self.state = state
+        self.cluster = cluster
+        self.settings = cluster.settings
+        self.outbox = outbox
+        self.topic = cluster.topic_of(task_id)
+        self.writer = StateWriter(task_id, state)
+
+    @property
+    def position(self) -> TopicPartition:
+        return TopicPartition(self.topic, self.id.partition, self.state.next_offset)
+
+    def consume(self, messages: Sequence[Message], end: int) -> None:
+        """Take records in, each offset once, and move on to `end`, which may lie past transaction markers."""
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+        fresh = offsets > np.maximum.accumulate(np.append(self.state.next_offset - 1, offsets))[:-1]
+        if not fresh.all():
+            messages, offsets = [messages[row] for row in np.flatnonzero(fresh).tolist()], offsets[fresh]
+        if messages:
+            self.ingest(messages, offsets)
+        self.state.next_offset = max(self.state.next_offset, end, int(offsets.max(initial=-1)) + 1)
+
+    def save(self) -> None:
+        """Put what changed into the outbox."""
+        partition = self.cluster.state_partition(self.id)
+        for key, value in self.writer.drain():
+            self.outbox.add(Outgoing("state", key, value, partition))
+
+    def skip_to(self, offset: int) -> None:
+        """Go on from `offset`, because Kafka has deleted what came before it."""
+        self.state.next_offset = offset
+
+    @abstractmethod
+    def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None: ...
+
+    def load(self, stored: StateLog) -> None:  # noqa: B027
+        """Rebuild what the checkpoint names."""
+
+    def tick(self, caught_up: bool) -> None:  # noqa: B027
+        """Let time pass."""
+
+    def tidy(self) -> None:  # noqa: B027
+        """Do the upkeep that needs everything to be committed."""
+
+    def ledger(self, entries: list[Entry]) -> Ledger:
+        return Ledger(entries, self.writer, partial(read_blobs, self.cluster, self.id))
+
+    def note_gap(self, partition: int, first: int, end: int) -> None:
+        log.error("input was deleted before it was read", partition=partition, first=first, next=end)
+        metrics.LOST_OFFSETS.inc(end - first)
+        self.state.gaps = [*self.state.gaps[1 - _MAX_GAPS :], Gap(partition, first, end, wall_ms())]

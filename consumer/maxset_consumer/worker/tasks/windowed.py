@@ -1,0 +1,89 @@
+"""A task that holds a window, and so publishes snapshots and answers requests."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from maxset import Window
+from maxset.changes import Baseline
+from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.worker import metrics
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.outbox import Outbox
+from maxset_consumer.worker.publishing.coverage import Subject
+from maxset_consumer.worker.tasks.task import Task
+from maxset_topics.segments import Segment, pack, unpack
+from maxset_topics.state import Checkpoint, StateLog, TaskId
+
+
+def fill(window: Window, segment: Segment, clock_ms: int) -> None:
+    """Add a segment's baskets to a window."""
+    window.extend(
+        segment.baskets,
+        segment.times.view("datetime64[ms]") if segment.times is not None else None,
+        now=np.datetime64(clock_ms, "ms"),
+        groups=segment.groups,
+        positions=segment.origins,
+    )
+
+
+def advance(window: Window, clock_ms: int, settings: WorkerSettings) -> None:
+    if settings.window.duration_ms:
+        window.advance(np.datetime64(clock_ms, "ms"))
+
+
+class WindowedTask(Task):
+    def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
+        super().__init__(task_id, state, cluster, outbox)
+        self.window = self.settings.new_window()
+        self.baselines: dict[str, Baseline] = {}
+        self._baselines_changed = False
+        self._stored = self.ledger(state.segments)
+
+    @property
+    def clock_ms(self) -> int:
+        """The time at which a time window ends."""
+        return self.state.clock.now_ms
+
+    @abstractmethod
+    def subject(self, group: str | None) -> Subject:
+        """The window, or one group's, as it is now."""
+
+    def due_groups(self) -> list[str | None]:
+        """Whose snapshots the timer should publish. None is the whole window."""
+        return [None]
+
+    def load(self, stored: StateLog) -> None:
+        for entry in self.state.segments:
+            self._admit(Segment.decode(stored.take(self.id, entry.blob)))
+        if self.state.baselines:
+            self.baselines = unpack(stored.take(self.id, self.state.baselines), dict[str, Baseline])
+
+    def add(self, segment: Segment) -> None:
+        if len(segment):
+            self._admit(segment)
+            self._stored.append(segment)
+
+    def set_baseline(self, key: str, baseline: Baseline | None) -> None:
+        self._baselines_changed |= self.baselines.pop(key, None) != baseline
+        if baseline is not None:
+            self.baselines[key] = baseline
+
+    def save(self) -> None:
+        size, duration_ms = self.settings.window
+        self._stored.seal()
+        if duration_ms:
+            advance(self.window, self.clock_ms, self.settings)
+            self._stored.keep_later_than(self.clock_ms - duration_ms)
+        elif size and not self.settings.group_by:
+            self._stored.keep_last(size)
+        if self._baselines_changed:
+            if self.state.baselines:
+                self.writer.delete(self.state.baselines)
+            self.state.baselines, self._baselines_changed = self.writer.put(pack(self.baselines)), False
+        super().save()
+        metrics.WINDOW_BASKETS.labels(self.topic, self.id.partition).set(len(self.window))
+        metrics.WINDOW_BYTES.labels(self.topic, self.id.partition).set(self.window.nbytes)
+
+    def _admit(self, segment: Segment) -> None:
+        fill(self.window, segment, self.clock_ms)

@@ -1,0 +1,89 @@
+"""The order of a commit. Either all of its records and offsets become visible, or none do."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.outbox import Outgoing
+
+# A rebalance that leaves us our partitions still changes the generation that a commit must name.
+_REBALANCING = {
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.REBALANCE_IN_PROGRESS,
+    KafkaError.STALE_MEMBER_EPOCH,
+}
+
+
+class Rejoin(Exception):
+    """What the worker holds in memory may be ahead of, or behind, what is committed."""
+
+
+class Transactions:
+    """The worker's one producer. The group coordinator fences it: offsets commit only for a member."""
+
+    def __init__(self, cluster: Cluster, consumer: Consumer, is_member: Callable[[], bool]) -> None:
+        self._settings = cluster.settings
+        self._consumer = consumer
+        self._is_member = is_member
+        self._timeout = cluster.settings.session_timeout
+        self._undelivered: KafkaError | None = None
+        self._producer = cluster.connection.producer(
+            {
+                "transactional.id": f"{self._settings.name}.{uuid.uuid4().hex}",
+                # A dead worker's open transaction holds readers back until it times out.
+                "transaction.timeout.ms": round(self._timeout * 1000),
+                "message.max.bytes": max(2_000_000, 2 * self._settings.max_message_bytes),
+                "batch.size": 500_000,
+                "queue.buffering.max.messages": 0,  # the outbox is bounded by bytes
+                "on_delivery": self._note_delivery,
+            }
+        )
+        self._producer.init_transactions(cluster.timeout)
+
+    def commit(self, records: Sequence[Outgoing], offsets: list[TopicPartition]) -> None:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                self._begin()
+                self._write(records)
+                self._send_offsets(offsets)
+                self._finish()
+                return
+            except (KafkaException, Rejoin) as failure:
+                error = failure.args[0]
+                if isinstance(error, KafkaError) and (error.fatal() or error.retriable()):
+                    raise  # the outcome is unknown, and only the state topic can tell
+                self._producer.abort_transaction(self._timeout)
+                rebalancing = isinstance(error, KafkaError) and error.code() in _REBALANCING
+                if not rebalancing or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    def _begin(self) -> None:
+        self._producer.begin_transaction()
+
+    def _write(self, records: Sequence[Outgoing]) -> None:
+        """Records land before offsets, so an owner who has waited for the offsets also finds the state."""
+        for role, key, value, partition in records:
+            self._producer.produce(self._settings.topic_name(role), value, key, partition)
+        if self._producer.flush(self._timeout):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the broker is too slow", retriable=True))
+        if self._undelivered:
+            raise KafkaException(self._undelivered)
+
+    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
+        group = self._consumer.consumer_group_metadata()
+        # An expelled member's metadata is blank, and brokers take blank metadata without checking it.
+        if not self._is_member():
+            raise Rejoin("the worker is no longer a member of its group")
+        self._producer.send_offsets_to_transaction(offsets, group, self._timeout)
+
+    def _finish(self) -> None:
+        self._producer.commit_transaction(self._timeout)
+
+    def _note_delivery(self, error: KafkaError | None, message: Message) -> None:
+        if error and not self._undelivered:
+            self._undelivered = KafkaError(error.code(), f"writing to {message.topic()}: {error.str()}")

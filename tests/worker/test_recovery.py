@@ -1,0 +1,173 @@
+"""Restarts into a world that has changed. None may give a silently wrong snapshot."""
+
+import time
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+from maxset_topics.layout import describe
+from tests.support.kafka import create_topic
+from tests.support.subscriber import Sender
+from tests.support.workers import wait_until
+
+
+def run_once(deployment, each=80, **changes):
+    deployment.send_baskets(each)
+    worker = deployment.workers.start(**changes)
+    snapshot = deployment.next_snapshot()
+    assert worker.stop() == 0
+    deployment.subscriber.drain()
+    return snapshot
+
+
+def delete_input(deployment, partition, before):
+    place = TopicPartition(deployment.topic, partition, before)
+    deployment.admin.delete_records([place])[place].result(60)
+
+
+def write_state(deployment, message, value):
+    sender = Sender(deployment.bootstrap, message.topic())
+    sender.send(value, message.partition(), key=message.key())
+    sender.flush()
+
+
+def test_a_landmark_window_outlives_its_input_and_may_then_shrink_but_not_grow(deploy):
+    deployment = deploy(window="landmark")
+    run_once(deployment)
+    delete_input(deployment, 0, 80)
+    snapshot = run_once(deployment, each=5)
+    deployment.check(snapshot, 170)
+    assert snapshot.complete
+    deployment.check(run_once(deployment, each=5, window=30), 60)
+    assert "it holds --window 30, which cannot fill --window 31; `maxset reset`" in deployment.refusal(
+        window=31
+    )
+
+
+def test_another_item_path_is_refused_until_a_reset(deploy):
+    deployment = deploy()
+    run_once(deployment)
+    assert "built with --items unset, which is now items[*]; `maxset reset`" in deployment.refusal(
+        items="items[*]"
+    )
+    assert deployment.reset() == (
+        1,
+        f"maxset: this deletes the stored windows of {deployment.name}; add --yes to go on",
+    )
+    assert deployment.reset("--yes")[0] == 0
+    assert not deployment.live_state()
+    deployment.workers.start(items="items[*]", window=70)
+    deployment.check(deployment.next_snapshot(), 140)
+    assert deployment.reset("--yes") == (
+        1,
+        f"maxset: group {deployment.name} still has workers; stop them first",
+    )
+
+
+def test_damaged_and_missing_state_are_named(deploy):
+    deployment = deploy(partitions=1)
+    run_once(deployment)
+    state = deployment.live_state()
+    checkpoint = state.pop(b"input/0/checkpoint")
+    segment = next(iter(state.values()))
+    write_state(deployment, segment, segment.value()[:-9] + bytes(9))
+    assert "it is damaged" in deployment.refusal()
+    write_state(deployment, segment, None)
+    assert "a part of it is missing" in deployment.refusal()
+    write_state(deployment, checkpoint, None)
+    assert "it is missing, though group" in deployment.refusal()
+
+
+def test_a_state_topic_that_would_expire_is_refused(deploy):
+    deployment = deploy()
+    create_topic(deployment.bootstrap, f"{deployment.name}.state", 1, {"cleanup.policy": "compact,delete"})
+    assert deployment.refusal().endswith("has cleanup.policy=compact,delete; set it to compact")
+
+
+def test_a_recreated_input_topic_stops_a_worker_and_the_next(deploy):
+    deployment = deploy(partitions=1)
+    deployment.send_baskets(10)
+    worker = deployment.workers.start()
+    deployment.next_snapshot()
+    worker.stall()
+    deployment.admin.delete_topics([deployment.topic])[deployment.topic].result(60)
+    wait_until(lambda: describe(deployment.admin, deployment.topic, 30) is None, "the topic to go")
+    create_topic(deployment.bootstrap, deployment.topic, 1)
+    Sender(deployment.bootstrap, deployment.topic).send_all([["new"]] * 30)
+    worker.resume()
+    code, line = worker.wait_exit()
+    assert code == 1
+    assert "deleted and made again" in line
+    assert "deleted and made again" in deployment.refusal()
+    deployment.subscriber.drain()
+    assert max(snapshot.baskets for snapshot in deployment.subscriber.snapshots) == 10
+
+
+def test_an_added_partition_is_missing_until_it_is_read(deploy):
+    deployment = deploy()
+    deployment.send_baskets(60)
+    deployment.workers.start()
+    deployment.next_snapshot()
+    deployment.admin.create_partitions([NewPartitions(deployment.topic, 3)])[deployment.topic].result(60)
+    wait_until(lambda: describe(deployment.admin, deployment.topic, 30).partitions == 3, "the new partition")
+    deployment.sender = Sender(deployment.bootstrap, deployment.topic)
+    deployment.send_baskets(20, partitions=[2])
+    whole = deployment.next_snapshot()
+    deployment.check(whole, 120)
+    assert whole.complete
+    lacking = [snapshot for snapshot in deployment.subscriber.snapshots if snapshot.missing_partitions]
+    assert all(snapshot.missing_partitions == [2] and not snapshot.complete for snapshot in lacking)
+
+
+def test_input_deleted_before_it_was_read_is_a_gap_until_it_leaves_the_window(deploy):
+    deployment = deploy(partitions=1)
+    run_once(deployment)
+    deployment.send_baskets(30)
+    delete_input(deployment, 0, 100)
+    deployment.sent[0][80:100] = [None] * 20
+    deployment.workers.start()
+    holed = deployment.next_snapshot()
+    deployment.check(holed, 50)
+    assert (holed.complete, [(gap.partition, gap.first, gap.next) for gap in holed.gaps]) == (
+        False,
+        [(0, 80, 100)],
+    )
+    deployment.send_baskets(40)
+    healed = deployment.next_snapshot()
+    deployment.check(healed, 50)
+    assert (healed.complete, healed.gaps) == (True, [])
+
+
+def test_a_new_deployment_starts_one_full_window_back(deploy):
+    deployment = deploy(partitions=1, window=100)
+    for _ in range(3000):
+        deployment.send({"items": ["a"]}, ["a"])
+        deployment.send(None, None)
+    deployment.sender.flush()
+    worker = deployment.workers.start()
+    deployment.check(deployment.next_snapshot(), 100)
+    assert worker.metric("maxset_records_total") < 1000
+
+
+def test_a_new_time_window_starts_one_window_back(deploy):
+    deployment = deploy(partitions=1, window="1h", idle_after="1h")
+    now_ms = round(time.time() * 1000)
+    for minutes_ago in range(600, -1, -1):
+        deployment.send(["a"], ["a"], timestamp_ms=now_ms - minutes_ago * 60_000)
+    deployment.sender.flush()
+    worker = deployment.workers.start()
+    snapshot = deployment.next_snapshot()
+    deployment.check(snapshot, 60)
+    assert snapshot.time_bounds.after_ms == now_ms - 3_600_000
+    assert worker.metric("maxset_records_total") < 100
+
+
+def test_stored_state_follows_the_window_and_not_the_stream(deploy):
+    deployment = deploy(window=200)
+    deployment.workers.start()
+    sizes = []
+    for _ in range(8):
+        deployment.send_baskets(200)
+        deployment.next_snapshot()
+        sizes.append(sum(len(message.value()) for message in deployment.live_state().values()))
+    assert max(sizes) < 3 * sizes[0]

@@ -1,0 +1,133 @@
+"""The state topic. Each task keeps one checkpoint there, and the immutable blobs that it names."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from maxset_topics.messages import Gap
+from maxset_topics.segments import StateError, pack, unpack
+
+PIECE_BYTES = 512 * 1024  # half of Kafka's default limit on a message
+
+
+class TaskId(NamedTuple):
+    """The work on one partition of the input, or of the re-keyed topic."""
+
+    stage: Literal["input", "rekeyed"]
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.stage}/{self.partition}"
+
+    @property
+    def checkpoint_key(self) -> bytes:
+        return f"{self}/checkpoint".encode()
+
+    def piece_keys(self, blob: "Blob") -> list[bytes]:
+        return [f"{self}/{blob.number}/{piece}".encode() for piece in range(blob.pieces)]
+
+
+class Blob(Struct, frozen=True, array_like=True):
+    number: int
+    pieces: int
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """A stored segment, with enough about it to tell when it is no longer needed."""
+
+    blob: Blob
+    rows: int
+    merges: int
+    last_origin: int
+    latest_ms: int
+
+
+class Clock(Struct):
+    """A partition's time, and the newest trusted event time and Kafka timestamp behind it. 0 is "none"."""
+
+    now_ms: int = 0
+    event_ms: int = 0
+    stamp_ms: int = 0
+
+
+class Source(Struct):
+    """How much of an input partition has reached a re-keyed one."""
+
+    start: int
+    next: int
+    clock_ms: int | None
+
+
+class Checkpoint(Struct, kw_only=True):
+    meaning: dict[str, str]  # the settings that decide which baskets the input gives
+    size: int | None
+    duration_ms: int | None
+    first_offset: int
+    next_offset: int
+    clock: Clock = field(default_factory=Clock)
+    gaps: list[Gap] = []
+    next_blob: int = 0
+    segments: list[Entry] = []
+    open_lines: list[Entry] = []
+    closed_before_ms: int = 0
+    sources: dict[int, Source] = {}
+    requests: dict[str, int] = {}  # the first offset not yet answered, for each partition of requests
+    baselines: Blob | None = None
+
+
+class StateLog:
+    """The newest value of each key read from the state topic: what compaction would leave."""
+
+    def __init__(self) -> None:
+        self.values: dict[bytes, bytes] = {}
+
+    def apply(self, key: bytes, value: bytes | None) -> None:
+        if value is None:
+            self.values.pop(key, None)
+        else:
+            self.values[key] = value
+
+    def checkpoint(self, task: TaskId) -> Checkpoint | None:
+        data = self.values.get(task.checkpoint_key)
+        return None if data is None else unpack(data, Checkpoint)
+
+    def holds(self, task: TaskId, blob: Blob) -> bool:
+        return all(key in self.values for key in task.piece_keys(blob))
+
+    def take(self, task: TaskId, blob: Blob) -> bytes:
+        """Hand a blob over, so that it is not in memory twice."""
+        if not self.holds(task, blob):
+            raise StateError(f"a part of it is missing (blob {blob.number})")
+        return b"".join(self.values.pop(key) for key in task.piece_keys(blob))
+
+
+class StateWriter:
+    """Collects one task's changes to the state topic until the next commit."""
+
+    def __init__(self, task: TaskId, checkpoint: Checkpoint) -> None:
+        self._task = task
+        self._checkpoint = checkpoint
+        self._saved = b""
+        self._written: dict[bytes, bytes] = {}
+        self._deleted: list[bytes] = []
+
+    def put(self, data: bytes) -> Blob:
+        pieces = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+        blob = Blob(self._checkpoint.next_blob, len(pieces))
+        self._checkpoint.next_blob += 1
+        self._written.update(zip(self._task.piece_keys(blob), pieces, strict=True))
+        return blob
+
+    def delete(self, blob: Blob) -> None:
+        self._deleted += [key for key in self._task.piece_keys(blob) if self._written.pop(key, None) is None]
+
+    def drain(self) -> list[tuple[bytes, bytes | None]]:
+        """Blobs, checkpoint, deletions: in that order a reader always has what its checkpoint names."""
+        checkpoint = pack(self._checkpoint)
+        if checkpoint == self._saved:
+            return []
+        records: list[tuple[bytes, bytes | None]] = [*self._written.items()]
+        records.append((self._task.checkpoint_key, checkpoint))
+        records += [(key, None) for key in self._deleted]
+        self._saved, self._written, self._deleted = checkpoint, {}, []
+        return records
