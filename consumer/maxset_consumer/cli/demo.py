@@ -1,0 +1,71 @@
+"""`maxset demo`."""
+
+import signal
+import time
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from maxset_consumer.cli.render import compile_kernels, notice
+from maxset_consumer.cli.ui import PageSettings, open_page
+from maxset_consumer.connection import Connection
+from maxset_consumer.demo.show import embedded_cluster, run_show
+from maxset_consumer.demo.till import PARTITIONS, Till, season_at
+from maxset_consumer.settings import ConnectionSettings
+from maxset_consumer.settings.connection import TopicName
+from maxset_consumer.ui.board import Board
+from maxset_topics.layout import OwnTopic, ensure
+
+
+class DemoSettings(PageSettings, ConnectionSettings):
+    """Demo"""
+
+    seconds: float = Field(30, ge=0, description="How long to stream, or 0 for until stopped.")
+    page: bool = Field(False, description="Serve the page too. --open implies this.")
+    produce_only: bool = Field(False, description="Only send the baskets, to --topic at --bootstrap.")
+    topic: TopicName | None = Field(None, description="With produce-only: the topic, created if missing.")
+    bootstrap: str = Field("", description="With produce-only: Kafka brokers, as host:port,host:port.")
+
+    @model_validator(mode="after")
+    def _has_a_destination(self) -> Self:
+        if self.produce_only and not (self.bootstrap and self.topic):
+            raise ValueError("--produce-only needs --bootstrap and --topic")
+        return self
+
+
+def demo(settings: DemoSettings) -> None:
+    """Watch the real worker mine generated baskets. Needs no Docker, Java or network."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        if settings.produce_only and settings.topic:
+            _produce(Connection(settings), settings.topic, settings.seconds)
+        else:
+            _show(settings)
+
+
+def _show(settings: DemoSettings) -> None:
+    if settings.bootstrap:
+        notice("The demo has a broker of its own. --bootstrap applies only with --produce-only.")
+    compile_kernels()
+    board = Board()
+    with ExitStack() as stack:
+        connection = stack.enter_context(embedded_cluster())
+        if settings.page or settings.open:
+            stack.enter_context(open_page(board, settings))
+        notice(f"While this runs, try: maxset snapshot --bootstrap {connection.settings.bootstrap} --top 5")
+        run_show(connection, settings.seconds, board)
+
+
+def _produce(connection: Connection, topic: str, seconds: float) -> None:
+    # The input wants what re-keyed input gets: every record kept, for a day.
+    ensure(connection.admin, [OwnTopic("rekeyed", topic, PARTITIONS)], connection.timeout)
+    till = Till(connection, topic)
+    started = time.monotonic()
+    try:
+        while (elapsed := time.monotonic() - started) < seconds or not seconds:
+            time.sleep(0.05)
+            till.keep_up(season_at(elapsed, seconds))
+    finally:
+        till.flush()
+        notice(f"Sent {till.delivered:,} baskets to {topic}.")

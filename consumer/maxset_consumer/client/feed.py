@@ -1,0 +1,95 @@
+"""Follows what workers publish unasked: the timer's snapshots and the change feed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from maxset_consumer.client.reader import Reader, Record
+from maxset_consumer.connection import Connection
+from maxset_topics.messages import Change, Snapshot, subject_key
+from maxset_topics.parts import Joiner, MessageError
+
+_TIMER_KEYS = ("topic", "partition/", "group/", "part/")
+
+
+class Gone(NamedTuple):
+    """The window with this key no longer exists."""
+
+    key: str
+
+
+def key_of(message: Snapshot | Change) -> str:
+    return subject_key(message.scope, message.partition, message.group)
+
+
+class SnapshotFeed:
+    """The timer's snapshots, with their parts joined. `skipped` is told of each unreadable message."""
+
+    def __init__(self, connection: Connection, skipped: Callable[[str], None]) -> None:
+        self._reader = Reader(connection, "results")
+        self._joiner = Joiner()
+        self._skipped = skipped
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def latest(self, enough: str | None = None) -> list[Snapshot]:
+        """Each window's last snapshot in the recent past, oldest first. Call it once, before `poll`.
+
+        The search ends early once it has the window whose key is `enough`.
+        """
+        newest: dict[str, Record] = {}
+        for stretch in self._reader.look_back():
+            for record in stretch:
+                if record.key.startswith(_TIMER_KEYS):
+                    newest.setdefault(record.key, record)
+            if enough in newest:
+                break
+        events = self._events(reversed(newest.values()))
+        return sorted((event for event in events if isinstance(event, Snapshot)), key=lambda s: s.time_ms)
+
+    def poll(self, timeout: float) -> list[Snapshot | Gone]:
+        return list(self._events(self._reader.poll(timeout)))
+
+    def _events(self, records: Iterable[Record]) -> Iterator[Snapshot | Gone]:
+        for key, value in records:
+            if not key.startswith(_TIMER_KEYS):
+                continue
+            if value is None:
+                if not key.startswith("part/"):
+                    yield Gone(key)
+                continue
+            try:
+                message = self._joiner.add(value)
+            except MessageError as error:
+                self._skipped(f"Skipped a message: {error}")
+                continue
+            if isinstance(message, Snapshot):
+                yield message
+
+
+class ChangeFeed:
+    """The change feed. `skipped` is told of each unreadable message."""
+
+    def __init__(self, connection: Connection, skipped: Callable[[str], None]) -> None:
+        self._reader = Reader(connection, "changes")
+        self._skipped = skipped
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def recent(self) -> Iterator[Change]:
+        """Past changes, newest first, read only as far as they are used. Call it before `poll`."""
+        for stretch in self._reader.look_back():
+            yield from sorted(self._changes(stretch), key=lambda change: -change.time_ms)
+
+    def poll(self, timeout: float) -> list[Change]:
+        return list(self._changes(self._reader.poll(timeout)))
+
+    def _changes(self, records: Iterable[Record]) -> Iterator[Change]:
+        for _, value in records:
+            try:
+                yield msgspec.json.decode(value or b"", type=Change)
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                self._skipped(f"Skipped a message: not a version 1 maxset change: {error}")

@@ -1,0 +1,35 @@
+"""Settings that say which of a deployment's windows a subscriber wants."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from maxset_consumer.settings import Settings
+from maxset_topics.messages import Scope
+
+# A file or environment shared with the worker may hold its value `both`, which leaves the choice open.
+_Open = BeforeValidator(lambda value: None if value == "both" else value)
+
+
+class ScopeSettings(Settings):
+    """Scope"""
+
+    scope: Annotated[Scope | None, _Open] = Field(
+        None, description="Whose windows. Unless set, the widest that the worker has."
+    )
+    partition: NonNegativeInt | None = Field(None, description="Only this partition's window.")
+    group: str | None = Field(None, description="Only this group's window.")
+
+    @property
+    def chosen_scope(self) -> Scope | None:
+        if self.partition is not None:
+            return "partition"
+        return self.scope if self.group is None else "group"
+
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        if self.partition is not None and self.group is not None:
+            raise ValueError("choose --partition or --group, not both")
+        if self.scope not in (None, self.chosen_scope):
+            raise ValueError(f"--{self.chosen_scope} cannot be used with --scope {self.scope}")
+        return self

@@ -1,0 +1,82 @@
+"""Runs the whole demo: a broker in this process, the worker as a child, and the shoppers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from confluent_kafka import Producer
+from msgspec.structs import replace
+
+from maxset.errors import MaxsetError
+from maxset_consumer.client import ChangeFeed, SnapshotFeed
+from maxset_consumer.connection import Connection
+from maxset_consumer.demo.child import Child
+from maxset_consumer.demo.screen import open_screen
+from maxset_consumer.demo.shoppers import Season
+from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season_at
+from maxset_consumer.settings import ConnectionSettings
+from maxset_consumer.ui.board import Board
+from maxset_topics.messages import Snapshot
+
+TOPIC = "groceries"
+WINDOW = 2000
+WORKER_FLAGS = (
+    *("--topic", TOPIC, "--window", str(WINDOW), "--every", "1s", "--http-port", "0"),
+    *("--min-support", "3%", "--min-size", "2", "--rules", "--min-confidence", "70%", "--changes"),
+)
+_START_SECONDS = 120
+_REMARKS: dict[Season, str] = {
+    "summer": f"Summer: {BASKETS_A_SECOND:,} baskets a second, with barbecues and strawberries.",
+    "winter": "Winter has come: watch cocoa and soup push the barbecues out of the window.",
+}
+
+
+class DemoFailed(MaxsetError):
+    """The worker published nothing."""
+
+
+@contextmanager
+def embedded_cluster() -> Iterator[Connection]:
+    """librdkafka's own broker on loopback, with the demo's topics. It lives as long as its host client."""
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (broker,) = host.list_topics(timeout=10).brokers.values()
+    # Built without the environment, whose sign-in settings and topic names are for some other cluster.
+    settings = ConnectionSettings.model_construct(bootstrap=f"{broker.host}:{broker.port}")
+    for topic in (TOPIC, settings.topic_name("results"), settings.topic_name("changes")):
+        host.list_topics(topic, timeout=10)  # this broker creates a topic when asked about it
+    yield Connection(settings)
+
+
+def run_show(connection: Connection, seconds: float, board: Board) -> None:
+    """Stream baskets for `seconds` after the first snapshot, or without end if that is 0."""
+    with ExitStack() as stack:
+        worker = stack.enter_context(
+            closing(Child(["run", "--bootstrap", connection.settings.bootstrap, *WORKER_FLAGS]))
+        )
+        screen = stack.enter_context(closing(open_screen()))
+        snapshots = stack.enter_context(closing(SnapshotFeed(connection, screen.remark)))
+        changes = stack.enter_context(closing(ChangeFeed(connection, screen.remark)))
+        till = Till(connection, TOPIC)
+        stack.callback(till.flush)
+        till.send(WINDOW * PARTITIONS, "summer")
+        screen.remark("Starting the worker.")
+        launched, started, announced = time.monotonic(), None, None
+        while not (started and seconds and time.monotonic() - started >= seconds):
+            worker.check()
+            if not started and time.monotonic() - launched > _START_SECONDS:
+                raise DemoFailed(f"the worker published no snapshot in {_START_SECONDS} s")
+            if started:
+                season = season_at(time.monotonic() - started, seconds)
+                if season != announced:
+                    screen.remark(_REMARKS[announced := season])
+                till.keep_up(season)
+            for event in snapshots.poll(0.1):
+                board.add(event)
+                if isinstance(event, Snapshot) and event.scope == "topic" and event.baskets:
+                    started = started or time.monotonic()
+                    screen.snapshot(replace(event, rules=event.rules[:3]))
+            news = changes.poll(0)
+            for change in news:
+                board.add(change)
+            if shown := [change for change in news if change.scope == "topic"]:
+                screen.changes(shown)

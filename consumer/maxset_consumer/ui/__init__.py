@@ -1,0 +1,1 @@
+"""The read-only page: what it remembers, how that is fed, and the server."""

@@ -1,0 +1,98 @@
+"""Serves the page's files and its one data call, from a thread of its own."""
+
+import asyncio
+import ipaddress
+import os
+import socket
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from maxset_consumer.settings import SettingsError
+from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.view import Wish, view
+
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/chart.js": ("chart.js", "text/javascript"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+_MAX_URL_BYTES = 65_536  # a wish names an itemset
+
+
+@contextmanager
+def serving(board: Board, host: str, port: int, names: Iterable[str]) -> Iterator[str]:
+    """Serve the board until the block ends. Yields the page's address."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+        raise SettingsError(f"cannot serve on {host}:{port}: {cause}; see --ui-host and --ui-port") from None
+    application = _application(board, {name.lower() for name in ("localhost", host, *names)})
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, max_line_size=_MAX_URL_BYTES)
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(runner.setup())
+    site = web.SockSite(runner, listener)
+    loop.run_until_complete(site.start())
+    thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
+    thread.start()
+    try:
+        yield site.name
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def _application(board: Board, names: set[str]) -> web.Application:
+    @web.middleware
+    async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not _is_ours(request.host, names):
+            raise web.HTTPMisdirectedRequest(text="Unknown host name. Add it to --ui-names.")
+        return await handler(request)
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_HEADERS)
+
+    async def send_file(request: web.Request) -> web.Response:
+        name, content_type = _FILES[request.path]
+        text = files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+        return web.Response(text=text, content_type=content_type)
+
+    async def send_view(request: web.Request) -> web.Response:
+        wish = msgspec.convert({**request.query, "itemset": request.query.getall("itemset", [])}, Wish)
+        return web.Response(body=msgspec.json.encode(view(board, wish)), content_type="application/json")
+
+    application = web.Application(middlewares=[check_host])
+    application.on_response_prepare.append(add_headers)
+    application.add_routes([web.get("/view", send_view), *(web.get(path, send_file) for path in _FILES)])
+    return application
+
+
+def _is_ours(host: str, names: set[str]) -> bool:
+    """Another site can point its own name at this machine and read the answers, but not an address."""
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name.lower() in names
+    return True

@@ -1,0 +1,85 @@
+"""Picks from the board what one visitor's page shows."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from maxset_consumer.tables import caveats
+from maxset_consumer.ui.board import Board, Point
+from maxset_topics.messages import Items
+
+Row = TypeVar("Row")
+
+MAX_ROWS = 100
+MAX_WINDOWS = 200
+_STALE_INTERVALS = 3
+_LEAST_STALE_MS = 10_000
+_UNKNOWN_STALE_MS = 60_000
+
+
+class Wish(Struct, frozen=True):
+    """The visitor's choices: a window, words to look for in window names and in items, and an itemset."""
+
+    window: str = ""
+    window_search: str = ""
+    search: str = ""
+    itemset: Items = ()
+
+
+def view(board: Board, wish: Wish) -> dict[str, Any]:
+    keys = sorted(board.window_keys(), key=_widest_first)
+    key = wish.window if wish.window in keys else next(iter(keys), "")
+    offered = _matching(keys, wish.window_search, lambda key: (key,))[:MAX_WINDOWS]
+    page: dict[str, Any] = {"problem": board.problem, "windows": offered, "window_count": len(keys)}
+    found = board.window(key)
+    if found is None:
+        return page | {"window": None}
+    snapshot, points = found
+    itemsets = _matching([*snapshot.counts, *snapshot.itemsets], wish.search, lambda row: row.items)
+    rules = _matching(snapshot.rules, wish.search, lambda row: row.antecedent + row.consequent)
+    changes = _matching(board.changes(key), wish.search, lambda row: row.items)
+    charted = wish.itemset or (itemsets[0].items if itemsets else ())
+    now_ms = time.time_ns() // 1_000_000
+    # A group is published only when it changes, so any group's snapshot shows that the worker lives.
+    silent_ms = now_ms - (board.newest_ms if snapshot.scope == "group" else snapshot.time_ms)
+    return page | {
+        "window": key,
+        "topic": snapshot.topic,
+        "kind": snapshot.kind,
+        "baskets": snapshot.baskets,
+        "min_count": snapshot.min_count,
+        "itemset_count": len(snapshot.itemsets),
+        "age_ms": max(now_ms - snapshot.time_ms, 0),
+        "stale": silent_ms > _stale_after_ms(points),
+        "caveats": list(caveats(snapshot)),
+        "named": [itemset.items for itemset in snapshot.counts],
+        "itemsets": _page_of(itemsets),
+        "rules": _page_of(rules) if snapshot.question.rules else None,
+        "changes": _page_of(changes) if board.has_change_feed else None,
+        "chart": {"items": charted, "points": [(point.time_ms, point.count_of(charted)) for point in points]},
+    }
+
+
+def _widest_first(key: str) -> tuple[int, int, str]:
+    scope, _, name = key.partition("/")
+    return ("topic", "group", "partition").index(scope), len(name) if scope == "partition" else 0, name
+
+
+def _matching(rows: list[Row], search: str, texts_of: Callable[[Row], Iterable[str]]) -> list[Row]:
+    """The rows in which each word of `search` occurs, in any case."""
+    for word in set(search.casefold().split()):
+        rows = [row for row in rows if word in "\n".join(texts_of(row)).casefold()]
+    return rows
+
+
+def _page_of(rows: Sequence[object]) -> dict[str, Any]:
+    return {"rows": rows[:MAX_ROWS], "total": len(rows)}
+
+
+def _stale_after_ms(points: list[Point]) -> float:
+    intervals = [later.time_ms - earlier.time_ms for earlier, later in pairwise(points[-10:])]
+    return max(_STALE_INTERVALS * median(intervals), _LEAST_STALE_MS) if intervals else _UNKNOWN_STALE_MS
