@@ -42,7 +42,7 @@ class Reader:
         self._consumer.close()
 
     def look_back(self) -> Iterator[list[Record]]:
-        """Ever older and longer stretches of the past, each partition's newest record first, within limits."""
+        """Ever older and longer stretches of the past, within limits, each with its newest record first."""
         ends = [end for _, end in self._bounds]
         step, offsets, size = _FIRST_STEP, 0, 0
         while size < LOOK_BACK_BYTES and offsets < LOOK_BACK_OFFSETS:

@@ -64,7 +64,7 @@ class Board:
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
         self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
-        self._viewed: str | None = None
+        self._viewed = ""
         self._lock = threading.Lock()
 
     def add(self, event: Snapshot | Change | Gone) -> None:
