@@ -55,7 +55,11 @@ def test_search_reaches_past_the_rows_that_are_sent():
 
 def test_windows_come_widest_first_and_can_be_searched_and_deleted():
     partitions = [snapshot_of(scope="partition", partition=number) for number in (10, 2)]
-    assert view(board_of(*partitions, snapshot_of()), Wish())["windows"] == ["topic", "partition/2", "partition/10"]
+    assert view(board_of(*partitions, snapshot_of()), Wish())["windows"] == [
+        "topic",
+        "partition/2",
+        "partition/10",
+    ]
     board = board_of(*(snapshot_of(scope="group", group=f"shop {number}") for number in range(1000)))
     assert len(view(board, Wish())["windows"]) == MAX_WINDOWS
     assert view(board, Wish(window_search="999"))["windows"] == ["group/shop 999"]
@@ -65,7 +69,9 @@ def test_windows_come_widest_first_and_can_be_searched_and_deleted():
 
 def test_staleness_follows_the_workers_own_pace():
     def is_stale(*ages_s):
-        return view(board_of(*(snapshot_of(time_ms=now_ms() - 1000 * age) for age in ages_s)), Wish())["stale"]
+        return view(board_of(*(snapshot_of(time_ms=now_ms() - 1000 * age) for age in ages_s)), Wish())[
+            "stale"
+        ]
 
     assert not is_stale(1400, 800, 200)
     assert is_stale(60, 50, 40)

@@ -17,7 +17,7 @@ from tests.support.needs import program
 MARKUP = (
     '<img src=x onerror="document.title=1">',
     "</bdi><script>document.title=2</script>",
-    "&amp; \"quoted\" ${x} #?&=+ \u202eé",
+    '&amp; "quoted" ${x} #?&=+ \u202eé',
 )
 expect.set_options(timeout=30_000)
 
@@ -37,7 +37,9 @@ def page(browser):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("request", lambda sent: urlsplit(sent.url).hostname != "127.0.0.1" and faults.append(sent.url))
+        page.on(
+            "request", lambda sent: urlsplit(sent.url).hostname != "127.0.0.1" and faults.append(sent.url)
+        )
         yield page
     assert faults == []
 
@@ -169,5 +171,8 @@ def test_is_read_only_and_sends_its_policy_with_everything(address):
 
 
 def test_a_taken_port_is_named(board, address):
-    with pytest.raises(SettingsError, match="in use"), serving(board, "127.0.0.1", urlsplit(address).port, []):
+    with (
+        pytest.raises(SettingsError, match="in use"),
+        serving(board, "127.0.0.1", urlsplit(address).port, []),
+    ):
         pass

@@ -120,7 +120,9 @@ def test_follows_from_before_the_first_snapshot_until_ctrl_c(bootstrap, name, pu
 def test_follows_new_changes(bootstrap, name, publisher):
     publisher.snapshots(snapshot_of())
     publisher.changes(change_of(["earlier"]))
-    with running(*MAXSET, "watch", "--bootstrap", bootstrap, "--name", name, "--follow", "changes") as watcher:
+    with running(
+        *MAXSET, "watch", "--bootstrap", bootstrap, "--name", name, "--follow", "changes"
+    ) as watcher:
         watcher.wait_for("earlier")
         publisher.changes(change_of(["later"], "appeared"))
         assert "appeared" in watcher.wait_for("later").splitlines()[-1]

@@ -11,7 +11,7 @@ from maxset_consumer.cli.render import compile_kernels, notice
 from maxset_consumer.cli.ui import PageSettings, open_page
 from maxset_consumer.connection import Connection
 from maxset_consumer.demo.show import embedded_cluster, run_show
-from maxset_consumer.demo.till import PARTITIONS, Till, season_at
+from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season_at
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.connection import TopicName
 from maxset_consumer.ui.board import Board
@@ -60,6 +60,7 @@ def _show(settings: DemoSettings) -> None:
 def _produce(connection: Connection, topic: str, seconds: float) -> None:
     # The input wants what re-keyed input gets: every record kept, for a day.
     ensure(connection.admin, [OwnTopic("rekeyed", topic, PARTITIONS)], connection.timeout)
+    notice(f"Sending {BASKETS_A_SECOND:,} baskets a second to {topic}.")
     till = Till(connection, topic)
     started = time.monotonic()
     try:
