@@ -1,6 +1,5 @@
 import tracemalloc
 
-from maxset_consumer.client import Gone
 from maxset_consumer.ui.board import MAX_CHANGES, MAX_POINTS, Board
 from maxset_consumer.ui.view import MAX_ROWS, MAX_WINDOWS, Wish, view
 from tests.client.kit import change_of, now_ms, snapshot_of
@@ -53,7 +52,7 @@ def test_search_reaches_past_the_rows_that_are_sent():
     assert [row.count for row in view(board, Wish(search="299 ITEM"))["itemsets"]["rows"]] == [701]
 
 
-def test_windows_come_widest_first_and_can_be_searched_and_deleted():
+def test_windows_come_widest_first_and_can_be_searched():
     partitions = [snapshot_of(scope="partition", partition=number) for number in (10, 2)]
     assert view(board_of(*partitions, snapshot_of()), Wish())["windows"] == [
         "topic",
@@ -63,8 +62,6 @@ def test_windows_come_widest_first_and_can_be_searched_and_deleted():
     board = board_of(*(snapshot_of(scope="group", group=f"shop {number}") for number in range(1000)))
     assert len(view(board, Wish())["windows"]) == MAX_WINDOWS
     assert view(board, Wish(window_search="999"))["windows"] == ["group/shop 999"]
-    board.add(Gone("group/shop 999"))
-    assert view(board, Wish(window_search="999"))["windows"] == []
 
 
 def test_staleness_follows_the_workers_own_pace():

@@ -96,12 +96,11 @@ def test_reads_little_of_a_long_history(bootstrap, name, publisher, monkeypatch)
         assert scopes_found(None) == ["topic"]
 
 
-def test_changes_start_with_the_last_few_of_the_scope(publisher, latest):
-    publisher.snapshots(snapshot_of())
-    for number in range(5):
-        publisher.changes(change_of([str(number)]), change_of("p", scope="partition", partition=0))
-    assert [change["items"] for change in latest(follow="changes", rows=3)] == [["2"], ["3"], ["4"]]
-    assert [change["items"] for change in latest(follow="changes", rows=1, partition=0)] == [["p"]]
+def test_changes_start_with_the_last_few(publisher, latest):
+    publisher.changes(change_of("q", scope="group", group="quiet"))
+    publisher.changes(*(change_of([str(number)], scope="group", group="busy") for number in range(100)))
+    assert [change["items"] for change in latest(follow="changes", rows=3)] == [["97"], ["98"], ["99"]]
+    assert [change["items"] for change in latest(follow="changes", group="quiet")] == [["q"]]
 
 
 def test_follows_from_before_the_first_snapshot_until_ctrl_c(bootstrap, name, publisher):
@@ -118,7 +117,6 @@ def test_follows_from_before_the_first_snapshot_until_ctrl_c(bootstrap, name, pu
 
 
 def test_follows_new_changes(bootstrap, name, publisher):
-    publisher.snapshots(snapshot_of())
     publisher.changes(change_of(["earlier"]))
     with running(
         *MAXSET, "watch", "--bootstrap", bootstrap, "--name", name, "--follow", "changes"

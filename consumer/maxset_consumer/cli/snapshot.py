@@ -37,4 +37,4 @@ def snapshot(settings: SnapshotSettings) -> None:
     for answer in sorted(snapshots, key=lambda answer: (answer.partition or 0, answer.group or "")):
         printer.snapshot(answer)
     if not snapshots:
-        notice("The worker has no such group." if settings.group else "The worker has no groups yet.")
+        notice("The worker has no groups yet.")

@@ -1,7 +1,6 @@
 """Follows what workers publish unasked: the timer's snapshots and the change feed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 import msgspec
 
@@ -11,12 +10,6 @@ from maxset_topics.messages import Change, Snapshot, subject_key
 from maxset_topics.parts import Joiner, MessageError
 
 _TIMER_KEYS = ("topic", "partition/", "group/", "part/")
-
-
-class Gone(NamedTuple):
-    """The window with this key no longer exists."""
-
-    key: str
 
 
 def key_of(message: Snapshot | Change) -> str:
@@ -46,19 +39,14 @@ class SnapshotFeed:
                     newest.setdefault(record.key, record)
             if enough in newest:
                 break
-        events = self._events(reversed(newest.values()))
-        return sorted((event for event in events if isinstance(event, Snapshot)), key=lambda s: s.time_ms)
+        return sorted(self._snapshots(reversed(newest.values())), key=lambda snapshot: snapshot.time_ms)
 
-    def poll(self, timeout: float) -> list[Snapshot | Gone]:
-        return list(self._events(self._reader.poll(timeout)))
+    def poll(self, timeout: float) -> list[Snapshot]:
+        return list(self._snapshots(self._reader.poll(timeout)))
 
-    def _events(self, records: Iterable[Record]) -> Iterator[Snapshot | Gone]:
+    def _snapshots(self, records: Iterable[Record]) -> Iterator[Snapshot]:
         for key, value in records:
-            if not key.startswith(_TIMER_KEYS):
-                continue
-            if value is None:
-                if not key.startswith("part/"):
-                    yield Gone(key)
+            if value is None or not key.startswith(_TIMER_KEYS):
                 continue
             try:
                 message = self._joiner.add(value)

@@ -4,8 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
+from maxset_consumer.client.feed import key_of
 from maxset_consumer.settings import Settings
-from maxset_topics.messages import Scope
+from maxset_topics.messages import Change, Scope, Snapshot, subject_key
 
 # A file or environment shared with the worker may hold its value `both`, which leaves the choice open.
 _Open = BeforeValidator(lambda value: None if value == "both" else value)
@@ -25,6 +26,17 @@ class ScopeSettings(Settings):
         if self.partition is not None:
             return "partition"
         return self.scope if self.group is None else "group"
+
+    @property
+    def chosen_key(self) -> str | None:
+        """The record key of the one window that is wanted, if it is only one."""
+        scope = self.chosen_scope
+        if scope is None or (scope != "topic" and self.partition is None and self.group is None):
+            return None
+        return subject_key(scope, self.partition, self.group)
+
+    def wants(self, message: Snapshot | Change) -> bool:
+        return self.chosen_scope in (None, message.scope) and self.chosen_key in (None, key_of(message))
 
     @model_validator(mode="after")
     def _one_scope(self) -> Self:

@@ -16,7 +16,7 @@ from maxset_consumer.demo.shoppers import Season
 from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season_at
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.ui.board import Board
-from maxset_topics.messages import Snapshot
+from maxset_topics.messages import Question
 
 TOPIC = "groceries"
 WINDOW = 2000
@@ -70,13 +70,14 @@ def run_show(connection: Connection, seconds: float, board: Board) -> None:
                 if season != announced:
                     screen.remark(_REMARKS[announced := season])
                 till.keep_up(season)
-            for event in snapshots.poll(0.1):
-                board.add(event)
-                if isinstance(event, Snapshot) and event.scope == "topic" and event.baskets:
+            for snapshot in snapshots.poll(0.1):
+                board.add(snapshot)
+                if snapshot.scope == "topic" and snapshot.baskets:
                     started = started or time.monotonic()
-                    screen.snapshot(replace(event, rules=event.rules[:3]))
-            news = changes.poll(0)
-            for change in news:
-                board.add(change)
-            if shown := [change for change in news if change.scope == "topic"]:
-                screen.changes(shown)
+                    screen.snapshot(
+                        replace(snapshot, rules=[], question=Question())
+                    )  # rules are for the page
+            if news := changes.poll(0):
+                for change in news:
+                    board.add(change)
+                screen.changes(news)

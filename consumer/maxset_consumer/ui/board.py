@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from maxset.columns import Int64s
-from maxset_consumer.client import Gone, key_of
+from maxset_consumer.client import key_of
 from maxset_topics.messages import Change, Items, Snapshot
 
 MAX_CHANGES = 2000
@@ -59,7 +59,7 @@ class Board:
         self.problem: str | None = None
         self.has_change_feed = True
         self.newest_ms = 0
-        self.nbytes = 0
+        self._nbytes = 0
         self._max_bytes = max_bytes
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
@@ -67,12 +67,10 @@ class Board:
         self._viewed = ""
         self._lock = threading.Lock()
 
-    def add(self, event: Snapshot | Change | Gone) -> None:
+    def add(self, event: Snapshot | Change) -> None:
         with self._lock:
             if isinstance(event, Change):
                 self._changes.appendleft(event)
-            elif isinstance(event, Gone):
-                self._forget(event.key)
             else:
                 self._add_snapshot(event)
 
@@ -119,18 +117,15 @@ class Board:
 
     def _shrink(self) -> None:
         # Only the last window in line, the one on screen, keeps its past at the cost of other windows.
-        while self.nbytes > self._max_bytes and len(self._with_past) > 1:
+        while self._nbytes > self._max_bytes and len(self._with_past) > 1:
             _, window = self._with_past.popitem(last=False)
             while len(window.points) > 1:
                 self._grow(window, -window.points.popleft().nbytes)
-        while self.nbytes > self._max_bytes and len(self._windows) > 1:
-            self._forget(next(iter(self._windows)))
+        while self._nbytes > self._max_bytes and len(self._windows) > 1:
+            key, window = self._windows.popitem(last=False)
+            self._with_past.pop(key, None)
+            self._nbytes -= window.nbytes
 
     def _grow(self, window: _Window, nbytes: int) -> None:
         window.nbytes += nbytes
-        self.nbytes += nbytes
-
-    def _forget(self, key: str) -> None:
-        self._with_past.pop(key, None)
-        if window := self._windows.pop(key, None):
-            self.nbytes -= window.nbytes
+        self._nbytes += nbytes

@@ -42,5 +42,7 @@ def _follow(connection: Connection, board: Board, notice: Callable[[str], None])
                 with suppress(TopicError):  # the change feed is optional, and may be turned on later
                     changes = stack.enter_context(closing(ChangeFeed(connection, notice)))
                     board.start_changes(islice(changes.recent(), MAX_CHANGES))
-            for event in (*snapshots.poll(0.2), *(changes.poll(0) if changes else ())):
-                board.add(event)
+            for snapshot in snapshots.poll(0.2):
+                board.add(snapshot)
+            for change in changes.poll(0) if changes else ():
+                board.add(change)

@@ -43,6 +43,7 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
     rules = _matching(snapshot.rules, wish.search, lambda row: row.antecedent + row.consequent)
     changes = _matching(board.changes(key), wish.search, lambda row: row.items)
     charted = wish.itemset or (itemsets[0].items if itemsets else ())
+    is_widest = key.partition("/")[0] == keys[0].partition("/")[0]
     now_ms = time.time_ns() // 1_000_000
     # A group is published only when it changes, so any group's snapshot shows that the worker lives.
     silent_ms = now_ms - (board.newest_ms if snapshot.scope == "group" else snapshot.time_ms)
@@ -59,7 +60,7 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
         "named": [itemset.items for itemset in snapshot.counts],
         "itemsets": _page_of(itemsets),
         "rules": _page_of(rules) if snapshot.question.rules else None,
-        "changes": _page_of(changes) if board.has_change_feed else None,
+        "changes": _page_of(changes) if board.has_change_feed and is_widest else None,
         "chart": {"items": charted, "points": [(point.time_ms, point.count_of(charted)) for point in points]},
     }
 

@@ -86,10 +86,10 @@ function ruleRow({ antecedent, consequent, confidence, lift }) {
   );
 }
 
-function drawList(id, list, rowOf, workerFlag) {
+function drawList(id, list, rowOf, when) {
   const rows = list?.rows.map(rowOf) ?? [];
   const none = byId("search").value.trim() ? "Nothing matches the search." : "None.";
-  const empty = element("p", "empty", list ? none : `The worker publishes these with ${workerFlag}.`);
+  const empty = element("p", "empty", list ? none : `The worker publishes these ${when}.`);
   const shown = rows.length < list?.total ? `first ${rows.length} of ` : "";
   byId(id).querySelector("h2 small").textContent = rows.length ? shown + whole(list.total) : "";
   fill(byId(id).querySelector(".rows"), rows.length ? rows : [empty]);
@@ -130,8 +130,8 @@ function draw(view) {
   };
   for (const [id, text] of Object.entries(figures)) byId(id).textContent = text;
   drawList("itemsets", view.itemsets, (itemset) => itemsetRow(itemset, view));
-  drawList("changes", view.changes, changeRow, "--changes");
-  drawList("rules", view.rules, ruleRow, "--rules");
+  drawList("changes", view.changes, changeRow, "with --changes, for its widest scope");
+  drawList("rules", view.rules, ruleRow, "with --rules");
   fill(byId("charted"), [element("span", "items", ...chips(view.chart.items))]);
   drawChart(byId("chart"), view.chart.points, view.min_count);
 }
