@@ -5,7 +5,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s, Rows
-from maxset.jit import kernel
+from maxset.jit import kernel, step
 from maxset.store import ragged
 
 _MOST_WORDS = 64  # rows go through in blocks of 64 times this, with a bitmap for each item asked about
@@ -30,7 +30,7 @@ def count_sets(rows: Rows, starts: Int64s, items: Int32s) -> Int64s:
     return counts
 
 
-@kernel
+@step
 def bit_count(word: np.uint64) -> int:
     """LLVM knows this idiom, and makes one instruction of it."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)

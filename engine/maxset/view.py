@@ -33,6 +33,7 @@ class View:
         self.size = contents.size
         self.duration_ms = contents.duration_ms
         self.clock_ms = contents.clock_ms
+        self.per_group = contents.grouped and not excerpt  # then the oldest basket need not be next to leave
 
     @property
     def positions(self) -> Int64s:
@@ -67,11 +68,17 @@ class View:
             found = Found(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
         else:
             found = self.find(query, min_count, containing, cancel)
-        return Result(self, query, min_count, found)
+        return Result(self, query, min_count, found, cancel)
 
     def find(self, query: Query, min_count: int, containing: Int32s, cancel: Cancel | None) -> Found:
         """The itemsets of a query, as item ids."""
-        return search(self.rows, query, min_count, containing, cancel)
+
+        def afresh() -> Found:
+            return search(self.rows, query, min_count, containing, cancel)
+
+        if self._borders is None:
+            return afresh()
+        return self._borders.find(self._contents, query, containing, cancel, afresh)
 
     def counts(self, itemsets: Iterable[Iterable[Any]]) -> list[int]:
         """How many baskets hold each itemset, frequent or not."""

@@ -73,6 +73,11 @@ class Window:
         parts = (self._max_set, self._arrivals, self._groups, self._borders)
         return sum(part.nbytes for part in parts if part is not None)
 
+    @property
+    def updates(self) -> int:
+        """How many queries were answered by updating kept counts, and not by mining afresh."""
+        return self._borders.updates
+
     def add(self, items: Iterable[Any], time: Instant | None = None) -> None:
         self.extend([items], None if time is None else [time])
 
@@ -126,10 +131,11 @@ class Window:
         elif group is not None:
             entries = np.empty(0, np.int32)
         live = self._arrivals.live(entries)
-        contents = Contents(table, live, self._arrived, self.size, self.duration_ms, self.clock_ms)
+        grouped = self._groups is not None
+        contents = Contents(table, live, self._arrived, self.size, self.duration_ms, self.clock_ms, grouped)
         if group is not None:
             return View(contents, excerpt=True)
-        return View(contents, self._borders if self._groups is None else None)
+        return View(contents, self._borders)
 
     def mine(self, kind: str | None = None, **query: Any) -> Result:
         """Find itemsets. The arguments are the fields of `Query`."""
@@ -247,6 +253,7 @@ class Window:
         arrivals.columns["rows"][: len(self)] = rows
         if self._groups is not None:
             self._groups.relink(arrivals)
+        self._borders.forget_before(arrivals.layout.number - 1)
 
 
 def _nothing() -> Baskets:

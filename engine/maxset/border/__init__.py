@@ -1,5 +1,5 @@
 """Counts kept between snapshots, so that the next one costs only what changed."""
 
+from maxset.border.choice import Borders
 
-class Borders:
-    nbytes = 0
+__all__ = ["Borders"]

@@ -1,7 +1,7 @@
 """The order in which baskets came, and which of them are still in the window."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,22 @@ _BLOCK = 128  # entries that share one note of their earliest time
 _UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
+class _Layout(NamedTuple):
+    """One numbering of the entries, which lasts from one compaction to the next."""
+
+    number: int
+    kept: Flags  # which entries of the layout before became the first ones of this
+
+
 class Live:
     """The live entries at one moment, oldest first. The gaps are closed only when a column is read."""
 
-    def __init__(self, columns: Columns, alive: Flags | None, count: int) -> None:
+    def __init__(self, columns: Columns, alive: Flags | None, count: int, layout: _Layout, head: int) -> None:
         self._columns = columns
-        self._alive = alive
+        self._alive = alive  # None if there are no gaps
+        self._kept = layout.kept
+        self._head = head
+        self.layout = layout.number
         self.count = count
 
     @cached_property
@@ -35,6 +45,25 @@ class Live:
     @cached_property
     def positions(self) -> Int64s:
         return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
+
+    def since(self, earlier: "Live") -> tuple[Int32s, Int32s]:
+        """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
+        first, end = earlier._head, earlier._head + len(earlier._columns["rows"])
+        if earlier.layout == self.layout:
+            stayed = self._flags(first, end)
+        else:
+            kept = self._kept[first:end]
+            stayed = np.zeros(end - first, np.bool_)
+            stayed[kept] = self._flags(0, int(np.count_nonzero(kept)))
+        left = earlier._columns["rows"].take((earlier._flags(first, end) > stayed).nonzero()[0])
+        return left, self.rows[earlier.count - len(left) :]
+
+    def _flags(self, first: int, end: int) -> Flags:
+        """Which of these entries are live. `first` is at most the head, and `end` at most the tail."""
+        flags = np.zeros(end - first, np.bool_)
+        held = flags[self._head - first :]
+        held[:] = True if self._alive is None else self._alive[: len(held)]
+        return flags
 
     def _read(self, name: str) -> NDArray[Any]:
         return self._columns[name] if self._alive is None else self._columns[name][self._alive]
@@ -50,13 +79,15 @@ class Arrivals:
         self.columns: Columns = {"rows": np.empty(0, np.int32)}
         self.alive: Flags = np.empty(0, np.bool_)
         self._earliest: Int64s = np.empty(0, np.int64)
+        self.layout = _Layout(0, self.alive)
         self.head = 0  # no entry before this is alive
         self.tail = 0
         self.count = 0
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (*self.columns.values(), self.alive, self._earliest))
+        arrays = (*self.columns.values(), self.alive, self.layout.kept, self._earliest)
+        return sum(array.nbytes for array in arrays)
 
     def has_room(self, entries: int) -> bool:
         return self.tail + entries <= len(self.alive)
@@ -92,10 +123,11 @@ class Arrivals:
         """Every live entry, or just these."""
         if entries is not None:
             chosen = {name: column.take(entries) for name, column in self.columns.items() if name != "groups"}
-            return Live(chosen, None, len(entries))
+            return Live(chosen, None, len(entries), self.layout, 0)
         held = slice(self.head, self.tail)
         alive = None if self.count == self.tail - self.head else self.alive[held].copy()
-        return Live({name: column[held] for name, column in self.columns.items()}, alive, self.count)
+        columns = {name: column[held] for name, column in self.columns.items()}
+        return Live(columns, alive, self.count, self.layout, self.head)
 
     def compact(self, capacity: int) -> None:
         """Keep the live entries only. A column at a time, so that little memory is held twice."""
@@ -105,6 +137,7 @@ class Arrivals:
             fresh = np.empty(capacity, self.columns[name].dtype)
             fresh[: self.count] = self.columns[name][held][alive]
             self.columns[name] = fresh
+        self.layout = _Layout(self.layout.number + 1, self.alive)
         self.alive = np.ones(capacity, np.bool_)
         self._earliest = np.full(capacity // _BLOCK + 1, _UNKNOWN)
         self.head, self.tail = 0, self.count

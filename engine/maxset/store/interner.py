@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel
+from maxset.jit import kernel, step
 from maxset.store.memory import copy, load_word, prefetch
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
@@ -60,6 +60,10 @@ class Interner:
         return self._table.starts.nbytes + self._table.data.nbytes + self._table.slots.nbytes
 
     @property
+    def capacity(self) -> int:
+        return len(self._table.starts) - 1
+
+    @property
     def strings(self) -> Strings:
         starts = self._table.starts[: self._count + 1]
         return Strings(starts, self._table.data[: starts[-1]])
@@ -95,10 +99,11 @@ def _new_table(strings: int, size: int) -> _Table:
     starts[0] = 0
     # A small table stays in the cache however sparse it is, and a sparse one is quicker.
     slots = np.zeros(strings * 3 // 2 + min(4 * strings, 1 << 15) + 1, np.int32)
-    return _Table(starts, np.empty(size, np.uint8), slots, (1 << strings.bit_length()) - 1, _SEED)
+    data = np.empty(size + 8, np.uint8)[:size]  # a word may be read from any byte on
+    return _Table(starts, data, slots, (1 << strings.bit_length()) - 1, _SEED)
 
 
-@kernel
+@step
 def _word(data: Bytes, at: int, end: int) -> int:
     """Up to eight bytes of `data[at:end]`."""
     word = 0

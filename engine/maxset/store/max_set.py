@@ -19,6 +19,7 @@ class Table(NamedTuple):
     packed: Strings  # a row is the bytes of its item ids, in ascending order
     id_type: np.dtype[Any]
     names: Strings
+    rows: Interner  # the same object for as long as row numbers keep their meaning
     vocabulary: Interner  # finds a name's id; it may know later names too
 
     @property
@@ -50,12 +51,12 @@ class Table(NamedTuple):
         _count_items(rows)
         return rows
 
-    def items_in(self, rows: Int32s) -> Int32s:
+    def count_items(self, rows: Int32s) -> Int64s:
         counts = self._no_counts()
         for first in range(0, len(rows), _CHUNK):
             starts, items = self.unpack(rows[first : first + _CHUNK])
             _count_items(Rows(starts, items, np.ones(len(starts) - 1, np.int64), counts))
-        return np.flatnonzero(counts).astype(np.int32)
+        return counts
 
     def _no_counts(self) -> Int64s:
         return np.zeros(self.item_count, np.int64)
@@ -82,7 +83,9 @@ class MaxSet:
         return self._rows.nbytes + self._vocabulary.nbytes
 
     def table(self) -> Table:
-        return Table(self._rows.strings, self._id_type, self._vocabulary.strings, self._vocabulary)
+        return Table(
+            self._rows.strings, self._id_type, self._vocabulary.strings, self._rows, self._vocabulary
+        )
 
     def has_room(self, batch: Baskets) -> bool:
         spare_ids = (1 << 8 * self._id_type.itemsize) - len(self._vocabulary)
@@ -138,7 +141,7 @@ def _new_names(vocabulary: Interner, batch: Baskets) -> int:
 
 def _live_vocabulary(old: Table, kept: Int32s) -> tuple[Interner, Int32s | None]:
     """The names in the kept rows, and the new id of each old one if any changed. Ids keep their order."""
-    live = old.items_in(kept)
+    live = np.flatnonzero(old.count_items(kept))
     if len(live) == old.item_count:
         return old.vocabulary, None
     names = Strings(*ragged.take(*old.names, live))

@@ -1,0 +1,37 @@
+"""Kernels compile on first use and are then read from a cache on disk. This does either ahead of need."""
+
+from pathlib import Path
+from typing import Any
+
+from maxset.baskets import Baskets
+from maxset.border import tree
+from maxset.query import KINDS, Query
+from maxset.window import Window
+
+
+def warm_up() -> None:
+    """Run every kernel of `Window` once, so that no later call waits for the compiler."""
+    # More than 64 items, to reach the sparse search as well as the dense one.
+    baskets = Baskets.encode([[item, item + 1, item + 2, "a", "b"] for item in range(70)] * 3)
+    baskets = Baskets.from_columns(baskets.columns())
+    window = Window(duration=10)
+    window.extend(baskets, now=0, groups=["a"] * len(baskets))
+    for kind in KINDS:
+        result = window.view("a").run(Query(kind, min_count=2))
+    result = window.mine(min_count=2)
+    result.json_chunks(1 << 20, validity=True)
+    result.rules().json_chunks(1 << 20)
+    window.count(["a"])
+    window.drop(["a"])
+    window.extend(baskets, now=0, groups=["a"] * len(baskets))
+    for _ in range(3):  # a search, then a tree of counts, then an update of it
+        window.extend([["a", "b"]], now=1, groups=["b"])
+        window.mine(min_count=100)
+
+
+def is_compiled() -> bool:
+    """Whether the cache on disk is warm, so that `warm_up` will take a moment and not a minute."""
+    last: Any = tree.count_baskets  # the last kernel that `warm_up` compiles
+    written = Path(tree.__file__).stat().st_mtime
+    cached = Path(last.stats.cache_path).glob("tree.count_baskets-*.nbi")
+    return any(path.stat().st_mtime >= written for path in cached)

@@ -1,0 +1,160 @@
+"""Updating kept counts gives what a fresh search gives, and is chosen when it pays."""
+
+import random
+
+import pytest
+
+from maxset import Cancel, Cancelled, Query, Window
+from maxset.border import choice
+from tests.support.brute import brute, ordered
+
+
+def pairs(result):
+    return [(itemset.items, itemset.count) for itemset in result]
+
+
+def shoppers(rng, count, first_item=0, items=40, habit=4):
+    """Baskets of a few habits and some noise."""
+    habits = [random.Random(first_item + index).sample(range(items), habit) for index in range(12)]
+    return [
+        {f"i{first_item + item}" for item in rng.choice(habits) if rng.random() < 0.8}
+        | {f"i{first_item + rng.randrange(items)}" for _ in range(rng.randrange(3))}
+        for _ in range(count)
+    ]
+
+
+def fresh(baskets, **query):
+    window = Window()
+    window.extend(baskets)
+    return pairs(window.mine(**query))
+
+
+@pytest.mark.parametrize("shape", [{"size": 300}, {"duration": 20}, {}], ids=str)
+@pytest.mark.parametrize("threshold", [{"min_count": 1}, {"min_count": 8}, {"min_support": 0.03}], ids=str)
+def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, monkeypatch):
+    monkeypatch.setattr(choice, "_SEARCH_STEPS", 10**8)  # so that even these small windows update
+    rng = random.Random(str((shape, threshold)))
+    window, held, clock = Window(**shape), [], 0
+    steps = 220 if shape else 60
+    for step in range(steps):
+        quiet = 100 <= step < 125  # a time window drains, then fills again
+        baskets = shoppers(rng, 0 if quiet else rng.randrange(40), first_item=step // 20 * 30)
+        clock += 1
+        times = [clock - rng.randrange(6) for _ in baskets]
+        window.extend(baskets, times, now=clock)
+        held += zip(times, baskets, strict=True)
+        held = [entry for entry in held if entry[0] > clock - shape.get("duration", clock + 9)]
+        held = held[-shape.get("size", len(held)) :]
+        kind = rng.choice(["maximal", "closed", "frequent"])
+        narrowing = rng.choice(
+            [
+                {},
+                {},
+                {"max_size": 2},
+                {"min_size": 3},
+                {"top": 7},
+                {"containing": [f"i{step // 20 * 30 + 5}"]},
+            ]
+        )
+        result = window.mine(kind, **threshold, **narrowing)
+        expected = brute([basket for _, basket in held], kind, result.min_count, **narrowing)
+        assert pairs(result) == ordered(expected)[: narrowing.get("top")]
+    assert window.updates > 0.7 * steps
+
+
+@pytest.mark.parametrize("shape", [{"size": 400}, {"duration": 30}], ids=str)
+def test_all_the_groups_together_are_updated_too(shape):
+    rng, window, given = random.Random(7), Window(**shape), []
+    for step in range(120):
+        baskets = shoppers(rng, 50)
+        positions = range(len(given), len(given) + 50)
+        given += baskets
+        groups = rng.choices("abcd", [8, 4, 2, 1], k=50)
+        window.extend(baskets, [step - rng.randrange(9) for _ in baskets], groups=groups, positions=positions)
+        if step % 17 == 16:
+            window.drop(["d"])
+        held = [given[position] for position in window.positions()]
+        assert pairs(window.mine("closed", min_count=20)) == ordered(brute(held, "closed", 20))
+    assert window.updates > 80
+
+
+def test_updating_goes_on_while_item_ids_are_renumbered():
+    rng, window, held = random.Random(1), Window(size=4000), []
+    for step in range(50):
+        baskets = shoppers(rng, 200 if step else 4000, first_item=step // 25 * 20)
+        for index, basket in enumerate(baskets):
+            basket |= {f"receipt {step} {index}", f"offer {step // 4}"}
+        window.extend(baskets)
+        held = (held + baskets)[-4000:]
+        assert pairs(window.mine("closed", min_count=90)) == fresh(held, kind="closed", min_count=90)
+    assert window.view().table.item_count < 7000  # of 13,800 seen
+    assert window.updates >= 40
+
+
+def sliding(rng):
+    held = shoppers(rng, 5000)
+    window = Window(size=5000)
+    window.extend(held)
+
+    def slide(baskets):
+        window.extend(baskets)
+        held[:] = (held + baskets)[-5000:]
+
+    return window, held, slide
+
+
+def test_the_first_search_and_a_repeat_of_it_build_nothing():
+    window, _, _ = sliding(random.Random(2))
+    before = window.nbytes
+    assert pairs(window.mine(min_count=50)) == pairs(window.mine(min_count=50))
+    assert (window.updates, window.nbytes) == (0, before)
+
+
+def test_small_slides_update_and_a_whole_new_window_does_not():
+    rng = random.Random(3)
+    window, held, slide = sliding(rng)
+    routes = []
+    for count, first_item in [(0, 0), *[(50, 0)] * 6, (5000, 7), (50, 7), (50, 7)]:
+        slide(shoppers(rng, count, first_item))
+        before = window.updates
+        assert pairs(window.mine(min_count=50)) == fresh(held, min_count=50)
+        routes.append(window.updates - before)
+    assert routes == [0, *[1] * 6, 0, 1, 1]
+
+
+def test_thresholds_come_and_go():
+    rng = random.Random(4)
+    window, held, slide = sliding(rng)
+    for step in range(16):
+        slide(shoppers(rng, 50))
+        for min_count in (40, 100, 20 + step * 7):
+            assert pairs(window.mine(min_count=min_count)) == fresh(held, min_count=min_count)
+    assert window.updates == 2 * 15
+
+
+def test_a_pattern_with_too_many_subsets_hands_back_to_the_search():
+    rng = random.Random(5)
+    window, held, slide = sliding(rng)
+    for step in range(8):
+        slide(shoppers(rng, 30) + [[f"p{index}" for index in range(40)]] * 20 * (step >= 3))
+        assert pairs(window.mine(min_count=50)) == fresh(held, min_count=50)
+    assert window.updates == 4
+
+
+def test_an_old_view_a_cancel_and_a_limit_leave_later_results_right():
+    rng = random.Random(6)
+    window, held, slide = sliding(rng)
+    query, cancel = Query(min_count=50), Cancel()
+    old, old_result = window.view(), pairs(window.mine(min_count=50))
+    for _ in range(2):
+        slide(shoppers(rng, 50))
+        window.mine(min_count=50)
+    assert (pairs(old.run(query)), window.updates) == (old_result, 2)
+    cut = window.mine(min_count=50, max_itemsets=5)
+    assert (len(cut), cut.limit) == (5, "max_itemsets")
+    slide(shoppers(rng, 50))
+    cancel.set()
+    with pytest.raises(Cancelled):
+        window.view().run(query, cancel)
+    slide(shoppers(rng, 50))
+    assert (pairs(window.mine(min_count=50)), window.updates) == (fresh(held, min_count=50), 3)
