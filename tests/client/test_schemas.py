@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import msgspec
@@ -51,3 +52,10 @@ def test_request_schema_agrees_with_the_decoder(request_, valid):
         assert not valid
     else:
         assert valid
+
+
+def test_the_manuals_examples_fit_the_schemas():
+    manual = (SCHEMAS.parent / "docs" / "messages.md").read_text()
+    examples = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
+    for name, example in zip(("snapshot", "request", "failure", "change", "rejected"), examples, strict=True):
+        Draft202012Validator(json.loads(documents()[f"{name}.schema.json"])).validate(json.loads(example))
