@@ -23,9 +23,9 @@ def now_ms():
     return time.time_ns() // 1_000_000
 
 
-def snapshot_of(counts=None, scope="topic", **fields):
-    """A snapshot of 100 baskets. `counts` maps items, as a tuple or a string of letters, to a count."""
-    itemsets = [Itemset(tuple(items), count, count / 100) for items, count in (counts or {}).items()]
+def snapshot_of(found=None, scope="topic", **fields):
+    """A snapshot of 100 baskets. `found` maps items, as a tuple or a string of letters, to a count."""
+    itemsets = [Itemset(tuple(items), count, count / 100) for items, count in (found or {}).items()]
     defaults = {"id": uuid.uuid4().hex, "time_ms": now_ms(), "baskets": 100, "itemsets": itemsets}
     return Snapshot(scope=scope, **defaults | fields)
 

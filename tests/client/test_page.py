@@ -19,6 +19,7 @@ MARKUP = (
     "</bdi><script>document.title=2</script>",
     '&amp; "quoted" ${x} #?&=+ \u202eé',
 )
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 expect.set_options(timeout=30_000)
 
 
@@ -26,7 +27,7 @@ expect.set_options(timeout=30_000)
 def browser():
     executable = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", LOOPBACK_ONLY])
 
 
 @pytest.fixture

@@ -49,12 +49,12 @@ def serving(board: Board, host: str, port: int, names: Iterable[str]) -> Iterato
     application = _application(board, {name.lower() for name in ("localhost", host, *names)})
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, max_line_size=_MAX_URL_BYTES)
     loop = asyncio.new_event_loop()
-    loop.run_until_complete(runner.setup())
-    site = web.SockSite(runner, listener)
-    loop.run_until_complete(site.start())
     thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
     thread.start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        site = web.SockSite(runner, listener)
+        asyncio.run_coroutine_threadsafe(site.start(), loop).result()
         yield site.name
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
