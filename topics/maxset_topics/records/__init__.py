@@ -2,12 +2,12 @@
 
 from maxset_topics.records.batch import Batch
 from maxset_topics.records.decoding import MAX_DEPTH, MAX_RECORD_BYTES, Headers
-from maxset_topics.records.errors import REASONS, RegistryUnavailable, Rejection, ShapeError
+from maxset_topics.records.errors import REASONS, RegistryUnavailable, Rejection, ShapeError, Unusable
 from maxset_topics.records.extractor import Extractor
 from maxset_topics.records.registry import Registry
 from maxset_topics.records.selection import Extracted, select
 from maxset_topics.records.shape import Format, Shape
-from maxset_topics.records.times import NO_TIME
+from maxset_topics.records.times import NO_TIME, TimeReader
 
 __all__ = [
     "MAX_DEPTH",
@@ -24,5 +24,7 @@ __all__ = [
     "Rejection",
     "Shape",
     "ShapeError",
+    "TimeReader",
+    "Unusable",
     "select",
 ]

@@ -37,7 +37,7 @@ class Rejection(NamedTuple):
 
 
 class Unusable(Exception):
-    """Raised for one record, and turned into a `Rejection` before it leaves this package."""
+    """Why one record gives no basket. `select` turns it into a `Rejection`."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)

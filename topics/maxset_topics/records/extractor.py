@@ -23,6 +23,7 @@ class Extractor:
     def __init__(self, shape: Shape, registry: Registry | None = None) -> None:
         self.shape = shape
         self._decoder = Decoder(shape.format, registry)
+        self.registry = self._decoder.registry  # None where the format has no use for one
         self._paths = [path for path in shape.paths if path.source == "value"]
         self._bare_list = shape.items is None and not shape.fields
         self._projection: Projection | None = None
@@ -36,7 +37,7 @@ class Extractor:
     @property
     def needs_headers(self) -> bool:
         """Whether `extract` must be given headers: for a path, or because they may hold schema ids."""
-        return self.shape.needs_headers or self._decoder.registry is not None
+        return self.shape.needs_headers or self.registry is not None
 
     def extract(
         self,
@@ -45,8 +46,8 @@ class Extractor:
         headers: Sequence[Headers] | None = None,
     ) -> Extracted:
         """Raises only `RegistryUnavailable`; a bad record becomes a `Rejection`."""
-        if self._decoder.registry is not None:
-            self._decoder.registry.forget_failures()
+        if self.registry is not None:
+            self.registry.forget_failures()
         keys = keys or [None] * len(values)
         headers = headers or [None] * len(values)
         batch = Batch(np.arange(len(values)), {})
@@ -61,7 +62,7 @@ class Extractor:
 
     def _read_all_at_once(self, batch: Batch, values: Sequence[bytes | None]) -> bool:
         """The usual batch, all plain JSON of the expected structure, is parsed with no Python loop."""
-        if self._projection is None or self._decoder.registry is not None or not all(values):
+        if self._projection is None or self.registry is not None or not all(values):
             return False
         texts = cast(Sequence[bytes], values)
         try:

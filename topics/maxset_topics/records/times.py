@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from maxset_topics.records.errors import Unusable
@@ -20,6 +21,7 @@ _COMPACT_DATE = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 MILLISECOND_RANGE = range(10**11, _YEAR_2500_MS)
 # From 1973 to 2500 no two units give numbers of the same size, so a number's size tells its unit.
 _NANOSECONDS_PER_UNIT = ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3), (10**20, 1))
+_strptime = lru_cache(256)(datetime.strptime)  # it is slow, and the lines of a basket share a time
 
 
 class TimeReader:
@@ -45,7 +47,7 @@ class TimeReader:
         if not self._format and text[4:5] != "-" and _NUMBER.fullmatch(text):
             return self._from_number(float(text) if "." in text else int(text))
         try:
-            moment = datetime.strptime(text, self._format) if self._format else _from_iso(text)
+            moment = _strptime(text, self._format) if self._format else _from_iso(text)
         except ValueError:
             if self._format:
                 raise self._bad(f"does not match the time format {self._format!r}") from None

@@ -1,0 +1,185 @@
+"""How fast records become baskets in a window, and `maxset mine` from start to end.
+
+Records are taken from memory in the worker's batches, so no time spent in Kafka dilutes the ratios.
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+from google.protobuf import descriptor_pool, message_factory, text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+import maxset
+from benchmarks import datasets
+from benchmarks.measure import Measure, check, timed
+from maxset_topics.records import Extractor, Registry, Shape
+from tests.support.registry import LocalRegistry, avro_body, framed
+
+RECORDS = 20_000
+BATCH = 2_000
+ROUNDS = 7
+INSTANT = 1_773_480_600_000
+ORDER = {
+    "type": "record",
+    "name": "Order",
+    "fields": [
+        {"name": "order_id", "type": "string"},
+        {"name": "skus", "type": {"type": "array", "items": "string"}},
+    ],
+}
+ORDER_PROTO = """name: "order.proto" syntax: "proto3" message_type { name: "Order"
+    field { name: "order_id" number: 1 type: TYPE_STRING }
+    field { name: "skus" number: 2 type: TYPE_STRING label: LABEL_REPEATED } }"""
+FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
+
+Work = Callable[[], maxset.Window]
+
+
+def run() -> Iterator[Measure]:
+    maxset.warm_up()
+    baskets = datasets.load("T10I4D100K")
+    yield from _json(baskets[:RECORDS])
+    yield from _binary(baskets[:RECORDS])
+    yield from _files(baskets)
+
+
+def _json(baskets: list[list[str]]) -> Iterator[Measure]:
+    rng = random.Random(1)
+    lines = [{"line_items": [{"sku": item, "qty": 1} for item in basket]} for basket in baskets]
+    shapes = {
+        "plain": (Shape(), [{"items": basket} for basket in baskets], None),
+        "dotted path": (Shape("order.skus[*]"), [{"order": {"skus": basket}} for basket in baskets], 60),
+        "line_items[*].sku": (Shape("line_items[*].sku"), lines, 60),
+        "six fields": (Shape(fields=FIELDS), [_event(rng) for _ in baskets], 60),
+        "filter and time": (
+            Shape(where=("op=c,r",), time="ts"),
+            [{"op": "c", "ts": INSTANT + n, "items": basket} for n, basket in enumerate(baskets)],
+            None,
+        ),
+        "JMESPath filter": (Shape("line_items[?qty > `0`].sku"), lines[:BATCH], None),
+    }
+    values = {name: list(map(orjson.dumps, records)) for name, (_, records, _) in shapes.items()}
+    rates = _rates({name: _ingest(Extractor(shapes[name][0]), values[name]) for name in shapes})
+    for name, (_, _, target) in shapes.items():
+        size = f"{sum(map(len, values[name])) / len(values[name]):.0f} bytes a record"
+        if name == "plain":
+            yield Measure("plain JSON", rates[name], "records/s", detail=size)
+        else:
+            share = 100 * rates[name] / rates["plain"]
+            yield Measure(name, share, "% of plain", target, detail=f"{rates[name]:,.0f} records/s, {size}")
+    seconds = min(timed(_decode(Extractor(Shape()), values["plain"]))[0] for _ in range(ROUNDS))
+    yield Measure("plain JSON, without the window", seconds / RECORDS * 1e6, "us a record", 1.6, True)
+
+
+def _event(rng: random.Random) -> dict[str, Any]:
+    return {
+        "service": f"service-{rng.randrange(40)}",
+        "http": {"status": rng.choice([200, 200, 200, 404, 503]), "method": rng.choice(["GET", "POST"])},
+        "region": rng.choice(["eu-west", "us-east", "ap-south"]),
+        "version": f"1.{rng.randrange(9)}",
+        "cached": rng.random() < 0.5,
+        "trace_id": rng.randbytes(8).hex(),
+    }
+
+
+def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
+    orders = [{"order_id": f"o{number}", "skus": basket} for number, basket in enumerate(baskets)]
+    file = text_format.Parse(ORDER_PROTO, FileDescriptorProto())
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    order = message_factory.GetMessageClass(pool.FindMessageTypeByName("Order"))
+    avro = [framed(1, avro_body(ORDER, each)) for each in orders]
+    protobuf = [framed(2, b"\0" + order(**each).SerializeToString()) for each in orders]
+    with LocalRegistry() as server:
+        server.add(1, ORDER)
+        server.add(2, file, "PROTOBUF")
+        extractor = Extractor(Shape("skus"), Registry(server.url))
+        deserialize = AvroDeserializer(SchemaRegistryClient({"url": server.url}))
+        context = SerializationContext("orders", MessageField.VALUE)
+
+        def loop() -> list[Any]:
+            return [deserialize(value, context)["skus"] for value in avro]
+
+        works = {"Avro": _decode(extractor, avro), "Protobuf": _decode(extractor, protobuf), "loop": loop}
+        for name in ("Avro", "Protobuf"):
+            check([basket for batch in works[name]() for basket in batch.to_lists()] == loop(), name)
+        seconds = _best(works, 3)
+    detail = f"{RECORDS / seconds['Avro']:,.0f} records/s, encoded; the loop only decodes"
+    yield Measure("Avro against AvroDeserializer", seconds["loop"] / seconds["Avro"], "x", 2, detail=detail)
+    yield Measure("Protobuf", RECORDS / seconds["Protobuf"], "records/s")
+
+
+def _batches(values: list[bytes]) -> list[list[bytes]]:
+    return [values[first : first + BATCH] for first in range(0, len(values), BATCH)]
+
+
+def _decode(extractor: Extractor, values: list[bytes]) -> Callable[[], list[maxset.Baskets]]:
+    batches = _batches(values)
+    return lambda: [extractor.extract(batch).baskets for batch in batches]
+
+
+def _ingest(extractor: Extractor, values: list[bytes]) -> Work:
+    batches = _batches(values)
+
+    def work() -> maxset.Window:
+        window = maxset.Window(size=100_000)
+        for batch in batches:
+            window.extend(extractor.extract(batch).baskets)
+        check(len(window) == len(values), "some records gave no basket")
+        return window
+
+    return work
+
+
+def _best(works: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+    """The least time of each. They take turns, so that a busy machine slows them alike."""
+    times = [{name: timed(work)[0] for name, work in works.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in times) for name in works}
+
+
+def _rates(works: dict[str, Work]) -> dict[str, float]:
+    return {name: len(works[name]()) / seconds for name, seconds in _best(works, ROUNDS).items()}
+
+
+def _files(baskets: list[list[str]]) -> Iterator[Measure]:
+    """Ten copies of the baskets in each format, and two copies with one item a row."""
+    texts = {
+        "start-up.dat": "a b\n",
+        "baskets.dat": "".join(" ".join(basket) + "\n" for basket in baskets) * 10,
+        "baskets.jsonl": "".join(json.dumps({"items": basket}) + "\n" for basket in baskets) * 10,
+        "baskets.csv": "".join(",".join(basket) + "\n" for basket in baskets) * 10,
+        "lines.csv": "order_id,sku\n"
+        + "".join(f"{number},{item}\n" for number, basket in enumerate(baskets * 2) for item in basket),
+    }
+    answers = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in texts.items():
+            path = Path(folder, name)
+            path.write_text(text)
+            seconds, snapshot = timed(lambda path=path: _mine(path), _children_seconds)
+            answers.append(snapshot["itemsets"])
+            lines = text.count("\n")
+            yield Measure(f"maxset mine {name}", seconds, "CPU s", detail=f"{lines:,} lines, {len(text) / 1e6:.0f} MB")
+    check(all(answer == answers[1] for answer in answers[1:]), "the formats give different itemsets")
+
+
+def _mine(path: Path) -> Any:
+    flags = ["--window=100000", "--min-support=0.003", "--json"]
+    command = [sys.executable, "-m", "maxset_consumer", "mine", str(path), *flags]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system

@@ -1,0 +1,175 @@
+"""Works out from a table's first rows where its header is and what its columns mean.
+
+What cannot be told with confidence is an error that names the setting which decides it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from maxset_consumer.files.dates import detect_time_format
+from maxset_consumer.files.settings import FileSettings
+from maxset_consumer.files.source import FileError
+from maxset_topics.records import Shape
+
+Row = list[str]
+
+SAMPLE_ROWS = 2000
+YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
+_NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
+_MAX_TITLE_ROWS = 30
+# Column names that speak for themselves, best first, as `_plain` spells them.
+_ID_NAMES = [
+    noun + suffix
+    for noun in ("basket", "transaction", "invoice", "order", "receipt", "bill")
+    for suffix in ("id", "no", "number", "")
+] + ["tid"]
+_ITEM_NAMES = [noun + suffix for noun in ("item", "product") for suffix in ("", "name", "id", "code")]
+_ITEM_NAMES += ["sku", "stockcode", "itemdescription", "description", "items", "products", "skus"]
+_NUMBERED_NAME = re.compile(r"(item|product|column|col)\d+|items?|products?|")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a table. Without `columns`, each row is a basket."""
+
+    shape: Shape
+    first_row: int = 0  # the rows above are titles and the header
+    header: Row = field(default_factory=list)
+    columns: dict[str, list[int]] | None = None  # by path; the cells of several are joined by spaces
+    item_separator: str | None = None
+    ticked: bool = False  # each column is an item, and a cell says whether the basket has it
+
+
+def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str], None]) -> Layout:
+    shape = settings.shape()
+    if not any(map(any, sample)):
+        return Layout(Shape())
+    names = [path.text for path in shape.paths if shape.items or shape.fields or path.text != "items"]
+    if settings.header is False:
+        if not names:
+            return Layout(shape)
+        first_row, header = 0, [""] * max(map(len, sample))
+    else:
+        found = _find_header(sample, names)
+        if found is None:
+            return _basket_rows(sample, shape, settings)
+        first_row, header = found + 1, sample[found]
+    body = [row + [""] * (len(header) - len(row)) for row in sample[first_row:] if any(row)]
+    shape = _complete(shape, header, body, settings, tell)
+    columns = {path.text: _places(path.text, header) for path in shape.paths}
+    if shape.time is not None and shape.time_format is None:
+        times = (" ".join(row[place] for place in columns[shape.time]).strip() for row in body)
+        shape = replace(shape, time_format=detect_time_format(set(times) - {""}))
+    return Layout(shape, first_row, header, columns, settings.item_separator)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _find(name: str, header: Row) -> list[int]:
+    """The columns that `name` may mean: by exact name, else ignoring case and punctuation, else by number."""
+    return (
+        [place for place, cell in enumerate(header) if cell == name]
+        or [place for place, cell in enumerate(header) if _plain(cell) == _plain(name) != ""]
+        or ([int(name) - 1] if name.isdecimal() and 0 < int(name) <= len(header) else [])
+    )
+
+
+def _places(path: str, header: Row) -> list[int]:
+    places = []
+    for name in [path] if _find(path, header) else path.split("+"):
+        found = _find(name, header)
+        if not found:
+            raise FileError(f"there is no column {name!r}; {_listing(header)}")
+        if len(found) > 1:
+            raise FileError(f"{len(found)} columns are named {name!r}: give the number of one")
+        places += found
+    return places
+
+
+def _listing(header: Row) -> str:
+    if not any(header):
+        return f"the columns are numbered 1 to {len(header)}"
+    return "the columns are " + ", ".join(cell[:30] for cell in header[:20] if cell)
+
+
+def _known(names: Iterable[str], header: Row) -> str | None:
+    plain = [_plain(cell) for cell in header]
+    return next((re.sub(r"[^\w ]", "", header[plain.index(name)]) for name in names if name in plain), None)
+
+
+def _find_header(sample: list[Row], names: list[str]) -> int | None:
+    """The row that names the columns, if settings or well-known names show that one does."""
+    top = list(enumerate(sample[:_MAX_TITLE_ROWS]))
+    if not names:
+        return next((n for n, row in top if _known(_ID_NAMES, row) and _known(_ITEM_NAMES, row)), None)
+    words = [word for name in names for word in name.split("+") if not word.isdecimal()]
+    usual = _usual_width(sample)
+    # Titles are narrower than the table, and lack its names.
+    return max(
+        top, key=lambda each: (sum(bool(_find(w, each[1])) for w in words), _filled(each[1]) >= usual)
+    )[0]
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _usual_width(sample: list[Row]) -> int:
+    return Counter(_filled(row) for row in reversed(sample) if any(row)).most_common(1)[0][0]
+
+
+def _complete(
+    shape: Shape, header: Row, body: list[Row], settings: FileSettings, tell: Callable[[str], None]
+) -> Shape:
+    """Fill in the item and id columns that the settings leave open."""
+    if shape.fields and not shape.items:
+        return shape
+    items = shape.items or _known(_ITEM_NAMES, header)
+    if items is None:
+        raise FileError(f"give --items or --fields to say where the items are; {_listing(header)}")
+    _places(items, header)
+    basket_by = shape.basket_by
+    if basket_by is None and not settings.item_separator:
+        basket_by = _known(_ID_NAMES, header)
+        ids = [] if basket_by is None else [row[_places(basket_by, header)[0]] for row in body]
+        if basket_by is None or len(set(ids)) == len(ids) > 0:
+            raise FileError(
+                f"give --basket-by if a row has one item, or --item-separator if {items} holds a list; "
+                + _listing(header)
+            )
+    if (items, basket_by) != (shape.items, shape.basket_by):
+        tell(f"Reading with --items {items}" + (f" --basket-by {basket_by}." if basket_by else "."))
+    return replace(shape, items=items, basket_by=basket_by)
+
+
+def _basket_rows(sample: list[Row], shape: Shape, settings: FileSettings) -> Layout:
+    """No setting names a column, so rows are baskets, unless the top of the file suggests otherwise."""
+    numbers = [number for number, row in enumerate(sample) if any(row)]
+    widest = max(map(len, sample))
+    # The first row to span the table is its header, if it has one.
+    span = max(_filled(sample[number]) for number in numbers)
+    number = next(number for number in numbers if _filled(sample[number]) >= span)
+    header, body = sample[number], [sample[n] for n in numbers if n > number and sample[n] != sample[number]]
+    cells = set(chain.from_iterable(body))
+    only_titles_above = (
+        all(_filled(sample[n]) <= 2 for n in numbers if n < number) and number < _MAX_TITLE_ROWS
+    )
+    unique = bool(body) and only_titles_above and cells.isdisjoint(filter(None, header))
+    if unique and span > 1 and {cell.lower() for cell in cells} <= YES | _NO:
+        return Layout(shape, number + 1, header, ticked=True)
+    if unique and all(_NUMBERED_NAME.fullmatch(_plain(cell)) for cell in header):
+        return Layout(shape, number + 1, header)
+    first = sample[numbers[0]]
+    if settings.header:
+        return Layout(shape, numbers[0] + 1, first)
+    if unique and span > 1 and len(body) > 2 and all(len(row) == widest for row in body):
+        raise FileError(
+            f"row {number + 1} looks like a header ({_listing(header)}): give --items and --basket-by, or "
+            "--fields; if each row is a basket, give --header or --no-header"
+        )
+    return Layout(shape)

@@ -1,0 +1,135 @@
+"""Reads a file of any format into chunks of baskets."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from maxset_consumer.files.chunk import Chunk
+from maxset_consumer.files.joining import join_lines
+from maxset_consumer.files.lines import read_json_lines, read_spaced
+from maxset_consumer.files.settings import FileFormat, FileSettings
+from maxset_consumer.files.source import FileError, Source
+from maxset_consumer.files.tables import read_table
+from maxset_topics.records import NO_TIME, Extracted
+
+_FORMATS: dict[str, FileFormat] = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    ".csv": "csv",
+    ".dat": "dat",
+}
+
+
+class BasketFile:
+    """A file's baskets in file order, a chunk at a time.
+
+    `tell` hears what was assumed or left out. `progress` hears the number of lines read and, unless the
+    file is a pipe, the fraction of it.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        settings: FileSettings,
+        tell: Callable[[str], None] = lambda _: None,
+        progress: Callable[[int, float | None], None] = lambda *_: None,
+    ) -> None:
+        self._source = Source(path, settings.encoding)
+        self._suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+        self._settings = settings
+        self._tell = tell
+        self._progress = progress
+        self._unit = "line"
+        self._left_out: Counter[str] = Counter()
+        self.name = self._source.name
+        self.rereadable = self._source.rereadable
+
+    def __iter__(self) -> Iterator[Chunk]:
+        chunks = self._records()
+        first = next(chunks, None)
+        if first is not None:
+            chunks = chain([first], chunks)
+            bucket = self._settings.basket_bucket
+            yield from (
+                chunks if first.ids is None else join_lines(chunks, round(bucket * 1000) if bucket else None)
+            )
+        for cause, count in self._left_out.most_common():
+            self._tell(f"Left out {count:,}: {cause}.")
+
+    def refuse(self, line: int, cause: str) -> None:
+        """Stop at a bad record or, with `skip_bad`, count it."""
+        if not self._settings.skip_bad:
+            raise FileError(f"{self.name}, {self._unit} {line}: {cause} (--skip-bad leaves such records out)")
+        self._left_out[re.sub(r" \(byte \d+\)", "", cause)] += 1
+
+    def _records(self) -> Iterator[Chunk]:
+        lines_read = self._settings.skip_lines or 0
+        kept = filtered = zoneless = 0
+        for extracted in self._extract():
+            for row, _, detail in extracted.rejected:
+                self.refuse(lines_read + row + 1, detail)
+            lines = extracted.rows + (lines_read + 1)
+            chunk = Chunk(extracted.baskets, lines, extracted.times, extracted.groups, extracted.ids)
+            if chunk.times is not None and (untimed := chunk.times == NO_TIME).any():
+                for line in lines[untimed].tolist():
+                    self.refuse(line, f"the record has no time at {self._settings.time}")
+                chunk = chunk.take(np.flatnonzero(~untimed))
+            lines_read += len(lines) + len(extracted.rejected) + extracted.filtered + extracted.tombstones
+            kept, filtered, zoneless = (
+                kept + len(chunk),
+                filtered + extracted.filtered,
+                zoneless + extracted.zoneless,
+            )
+            self._progress(lines_read, self._source.fraction_read)
+            yield chunk
+        if zoneless:
+            self._tell("Times with no zone were taken as UTC.")
+        if filtered:
+            self._left_out["ruled out by --where"] = filtered
+        if self._left_out and not kept:
+            raise FileError(f"{self.name}: every record was left out: {self._left_out.most_common(1)[0][0]}")
+
+    def _extract(self) -> Iterator[Extracted]:
+        blocks = _skip_lines(self._source.blocks(), self._settings.skip_lines or 0)
+        first = next(blocks, None)
+        if first is None:
+            return iter(())
+        blocks = chain([first], blocks)
+        file_format = self._format(first)
+        if file_format == "jsonl":
+            return read_json_lines(blocks, self._settings.shape())
+        if file_format == "dat":
+            return read_spaced(blocks, self._settings.shape())
+        self._unit = "row"  # a quoted cell may span lines
+        return read_table(self.name, blocks, self._settings, file_format == "tsv", self._tell)
+
+    def _format(self, start: str) -> FileFormat:
+        if self._settings.file_format:
+            return self._settings.file_format
+        if self._settings.separator:
+            return "csv"
+        named = next((_FORMATS[suffix] for suffix in reversed(self._suffixes) if suffix in _FORMATS), None)
+        if named not in (None, "dat"):
+            return named
+        # People give the name .dat to anything, so it settles only what tabs and a few commas mean.
+        lines = [line.strip() for line in start.split("\n", 200)[:-1] if line.strip()]
+        if 2 * sum(line[0] in "[{" for line in lines) > len(lines):
+            return "jsonl"
+        parted = sum(bool(re.search("[,;]" if named else "[,;\t|]", line)) for line in lines)
+        if named and 2 * parted > len(lines):
+            raise FileError(
+                f"{self.name} may be parted by spaces or by commas: give --file-format dat or csv"
+            )
+        return "csv" if parted and not named else "dat"
+
+
+def _skip_lines(blocks: Iterator[str], count: int) -> Iterator[str]:
+    for block in blocks:
+        *skipped, rest = block.split("\n", count)
+        count -= len(skipped)
+        if rest:
+            yield rest

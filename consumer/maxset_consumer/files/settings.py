@@ -1,0 +1,48 @@
+"""Settings that say how a file is laid out."""
+
+import io
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+
+from maxset_consumer.settings import ShapeSettings
+from maxset_consumer.settings.base import Seconds
+
+FileFormat: TypeAlias = Literal["jsonl", "dat", "csv", "tsv"]
+
+
+def _character(value: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
+    if len(character) != 1 or character in '"\r\n':
+        raise ValueError("expected one character, tab or space")
+    return character
+
+
+def _encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError("expected an encoding such as utf-8, utf-16 or cp1252") from None
+    return name
+
+
+Character: TypeAlias = Annotated[str, AfterValidator(_character)]
+
+
+class FileSettings(ShapeSettings):
+    """File"""
+
+    file_format: FileFormat | None = Field(None, description="Unless set, told by the name or the content.")
+    encoding: Annotated[str, AfterValidator(_encoding)] = Field("utf-8", description="The text encoding.")
+    separator: Character | None = Field(None, description="What parts a table's cells. Unless set, detected.")
+    item_separator: Character | None = Field(None, description="What parts the items within one cell.")
+    header: bool | None = Field(None, description="Whether a row names the columns. Unless set, detected.")
+    skip_lines: NonNegativeInt | None = Field(None, description="Lines to ignore at the top of the file.")
+    skip_bad: bool = Field(False, description="Leave out unreadable records, instead of stopping at one.")
+    basket_bucket: Seconds | None = Field(None, description="With basket-by: a basket for each time bucket.")
+
+    @model_validator(mode="after")
+    def _buckets_have_times(self) -> Self:
+        if self.basket_bucket and not (self.basket_by and self.time):
+            raise ValueError("--basket-bucket needs --basket-by and --time")
+        return self
