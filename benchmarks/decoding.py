@@ -170,7 +170,9 @@ def _files(baskets: list[list[str]]) -> Iterator[Measure]:
             seconds, snapshot = timed(lambda path=path: _mine(path), _children_seconds)
             answers.append(snapshot["itemsets"])
             lines = text.count("\n")
-            yield Measure(f"maxset mine {name}", seconds, "CPU s", detail=f"{lines:,} lines, {len(text) / 1e6:.0f} MB")
+            yield Measure(
+                f"maxset mine {name}", seconds, "CPU s", detail=f"{lines:,} lines, {len(text) / 1e6:.0f} MB"
+            )
     check(all(answer == answers[1] for answer in answers[1:]), "the formats give different itemsets")
 
 

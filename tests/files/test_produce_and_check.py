@@ -14,11 +14,15 @@ from tests.support.subscriber import Sender, read_topic
 @pytest.fixture
 def run(maxset, real_bootstrap, name):
     """Runs a command against a topic called `name`."""
-    return lambda *arguments: maxset(*arguments, "--bootstrap", real_bootstrap, "--topic", name, "--name", name)
+    return lambda *arguments: maxset(
+        *arguments, "--bootstrap", real_bootstrap, "--topic", name, "--name", name
+    )
 
 
 def test_produce_sends_what_default_settings_read(run, real_bootstrap, name):
-    Path("a.csv").write_text("order,sku,store,at\n1,tea,s7,2001-02-03\n2,4011,s8,2001-02-04\n1,jam,s7,2001-02-03\n")
+    Path("a.csv").write_text(
+        "order,sku,store,at\n1,tea,s7,2001-02-03\n2,4011,s8,2001-02-04\n1,jam,s7,2001-02-03\n"
+    )
     assert run("produce", "a.csv", "--group-by=store", "--time=at").out == f"Sent 2 baskets to {name}.\n"
     messages = read_topic(real_bootstrap, name)
     values = [message.value() for message in messages]
@@ -56,7 +60,9 @@ def test_produce_reports_a_basket_too_large_to_send(run):
 
 def test_check_shows_baskets_and_leaves_no_trace(run, real_bootstrap, name):
     create_topic(real_bootstrap, name, 2)
-    orders = [{"op": op, "at": "2026-03-14 09:30", "lines": [{"sku": "tea"}, {"sku": "\x1b[2J"}]} for op in "cu"]
+    orders = [
+        {"op": op, "at": "2026-03-14 09:30", "lines": [{"sku": "tea"}, {"sku": "\x1b[2J"}]} for op in "cu"
+    ]
     Sender(real_bootstrap, name).send_all([*orders, b"secret", None], partitions=2)
     outcome = run("check", "--items=lines[*].sku", "--where=op=c", "--time=at", "--window=1h")
     assert outcome.failure is None

@@ -52,7 +52,11 @@ def read(chunks):
         ("a.csv", "tea,jam,egg\n1,1,0\n0,0,1\nTrue,TRUE,true\nx,,x\n"),
         ("a.csv", LINES),
         ("a.csv", LINES.replace(",", ";").replace(";1\n", ";1,5\n")),
-        ("a.csv", "Sales, March\n\n" + LINES.upper().replace("TEA", "tea").replace("JAM", "jam").replace("EGG", "egg")),
+        (
+            "a.csv",
+            "Sales, March\n\n"
+            + LINES.upper().replace("TEA", "tea").replace("JAM", "jam").replace("EGG", "egg"),
+        ),
         ("a.csv", LINES.replace("2,egg", ",,\nOrder ID,Item,Qty\n2,egg")),
         ("a.tsv", LINES.replace(",", "\t")),
     ],
@@ -74,8 +78,14 @@ def test_columns_by_name_or_number(read):
     assert read("a.csv", LINES, items="item", basket_by="order_id") == BASKETS
     assert read("a.csv", LINES.partition("\n")[2], header=False, items="2", basket_by="1") == BASKETS
     assert read("a.csv", LINES, where="qty=2,3") == [["jam"], ["egg"]]
-    assert read("a.csv", LINES, fields="Item,Qty", exclude="Qty=1")[:2] == [["Item=tea"], ["Item=jam", "Qty=2"]]
-    assert read("a.csv", 'id,goods\n1,"tea, jam"\n2,\n', items="goods", item_separator=",") == [["jam", "tea"], []]
+    assert read("a.csv", LINES, fields="Item,Qty", exclude="Qty=1")[:2] == [
+        ["Item=tea"],
+        ["Item=jam", "Qty=2"],
+    ]
+    assert read("a.csv", 'id,goods\n1,"tea, jam"\n2,\n', items="goods", item_separator=",") == [
+        ["jam", "tea"],
+        [],
+    ]
 
 
 def test_what_is_assumed_or_left_out_is_told(read):
@@ -91,8 +101,18 @@ def test_what_is_assumed_or_left_out_is_told(read):
     ("name", "content", "settings", "cause"),
     [
         ("a.jsonl", '["a"]\n\n["a",\n', {}, "line 3: the record is not valid JSON"),
-        ("a.jsonl", '#\n["a"]\n{"items":"a"}\n', {"skip_lines": 1}, "line 3: the value at items is not a list"),
-        ("a.jsonl", '{"x":1}\n', {"skip_bad": True}, "every record was left out: the record has nothing at items"),
+        (
+            "a.jsonl",
+            '#\n["a"]\n{"items":"a"}\n',
+            {"skip_lines": 1},
+            "line 3: the value at items is not a list",
+        ),
+        (
+            "a.jsonl",
+            '{"x":1}\n',
+            {"skip_bad": True},
+            "every record was left out: the record has nothing at items",
+        ),
         ("a.jsonl", '{"items":[]}\n', {"where": "op=c"}, "every record was left out: ruled out by --where"),
         ("a.jsonl", '{"items":[]}\n', {"time": "ts"}, "line 1: the record has no time at ts"),
         ("a.dat", "a b\n", {"group_by": "store"}, "no named columns"),
@@ -140,7 +160,14 @@ def test_line_numbers_run_on_from_block_to_block(read):
 
 
 @pytest.mark.parametrize(
-    "spelling", ["2026-03-14,09:30:00", "14-03-2026,09:30:00", "3/14/26,9:30 AM", "14.03.2026,09:30", "14 Mar 2026,09:30"]
+    "spelling",
+    [
+        "2026-03-14,09:30:00",
+        "14-03-2026,09:30:00",
+        "3/14/26,9:30 AM",
+        "14.03.2026,09:30",
+        "14 Mar 2026,09:30",
+    ],
 )
 def test_dates_as_spreadsheets_spell_them(chunks, spelling):
     [chunk] = chunks("a.csv", f"Date,Time,Item\n{spelling},tea\n", fields="Item", time="Date+Time")
@@ -174,12 +201,15 @@ def test_scattered_lines_join_as_a_dictionary_joins_them(chunks, monkeypatch, bu
     assert [
         (group, set(basket), time)
         for chunk in joined
-        for [group], basket, time in zip(chunk.groups.to_lists(), chunk.baskets.to_lists(), chunk.times, strict=True)
+        for [group], basket, time in zip(
+            chunk.groups.to_lists(), chunk.baskets.to_lists(), chunk.times, strict=True
+        )
     ] == [(key[0], items[key], times[key]) for key in sorted(last, key=last.get)]
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("groceries.csv", 9835), ("BreadBasket_DMS.csv", 9531), ("online-retail-2010-12.csv", 2025)]
+    ("name", "count"),
+    [("groceries.csv", 9835), ("BreadBasket_DMS.csv", 9531), ("online-retail-2010-12.csv", 2025)],
 )
 def test_public_files_work_as_they_are(name, count):
     assert sum(map(len, BasketFile(data.folder() / "named" / name, FileSettings()))) == count

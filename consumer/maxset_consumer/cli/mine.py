@@ -54,11 +54,13 @@ def mine(
     file: Annotated[Path, typer.Argument(help="JSON Lines, .dat, CSV or TSV, or - for standard input.")],
 ) -> None:
     """Find the itemsets in a file, with no Kafka. Unless a window is set, every basket counts."""
+    progress = Progress()
+    baskets = BasketFile(file, settings, notice, progress.reading)
     compile_kernels()
     gc.freeze()  # or the lists made for each basket keep the collector walking over all that was imported
     window = settings.new_window()
-    with Progress() as progress:
-        _fill(window, BasketFile(file, settings, notice, progress.reading), settings.until_ms())
+    with progress:
+        _fill(window, baskets, settings.until_ms())
     printer, question = Printer(settings), settings.full_question()
     for cover in _covers(window, settings.group_by is not None):
         view = window.view(cover.group)

@@ -42,7 +42,8 @@ class FileSettings(ShapeSettings):
     basket_bucket: Seconds | None = Field(None, description="With basket-by: a basket for each time bucket.")
 
     @model_validator(mode="after")
-    def _buckets_have_times(self) -> Self:
+    def _records_can_be_read(self) -> Self:
+        self.shape()
         if self.basket_bucket and not (self.basket_by and self.time):
             raise ValueError("--basket-bucket needs --basket-by and --time")
         return self

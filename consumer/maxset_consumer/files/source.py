@@ -70,6 +70,8 @@ class Source:
         self._path = None if str(path) == "-" else path
         self._encoding = encoding
         self.name = str(self._path or "standard input")
+        if self._path is not None and not path.exists():
+            raise FileError(f"cannot read {self.name}: No such file")
         self.rereadable = self._path is not None and not (path.is_fifo() or path.is_char_device())
         self.fraction_read: float | None = None  # unknown for a pipe
 

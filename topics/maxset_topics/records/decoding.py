@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from maxset_topics.records.errors import ShapeError, Unusable
-from maxset_topics.records.registry import Registry
+from maxset_topics.records.registry import Reader, Registry
 from maxset_topics.records.shape import Format
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 500
-SURELY_WITHIN_LIMITS = 2 * MAX_DEPTH  # bytes: too few to open and close more than MAX_DEPTH levels
 VALUE_SCHEMA_HEADER = "__value_schema_id"
 KEY_SCHEMA_HEADER = "__key_schema_id"
 JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -22,6 +21,8 @@ JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 Headers = Sequence[tuple[str, bytes | str | None]] | None
 
 _ID_LENGTHS = {b"\0": 5, b"\1": 17}  # a marker byte, then a four-byte id or a GUID
+_SURELY_JSON = (b'{"', b'["')
+_SURELY_WITHIN_DEPTH = 2 * MAX_DEPTH  # bytes: too few to open and close more levels
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
@@ -37,32 +38,55 @@ class Decoder:
 
     def open(self, data: bytes, schema_header: bytes | None) -> Any:
         """The JSON text inside `data` as bytes or, from a binary format, its document."""
-        if len(data) > MAX_RECORD_BYTES:
-            raise Unusable(
-                "too_large", f"the record has {len(data):,} bytes; the limit is {MAX_RECORD_BYTES:,}"
-            )
+        _check_size(len(data))
         if schema_header:
             length = _ID_LENGTHS.get(schema_header[:1], 0)
             schema_id, indexes, body = schema_header[:length], schema_header[length:], data
         else:
             length = _ID_LENGTHS.get(data[:1], 0)
             schema_id, indexes, body = data[:length], b"", data[length:]
-        framed = len(schema_id) == length > 0
+        read = self._reader(schema_id if len(schema_id) == length else b"", body)
+        return _check_depth(body.removeprefix(codecs.BOM_UTF8)) if read is None else read(indexes + body)
+
+    def open_alike(self, values: Sequence[bytes]) -> tuple[Sequence[bytes], Reader | None]:
+        """The bodies of values that have no schema header, and their one reader, or None for JSON.
+
+        `Unusable`, from here or from reading a body, means that the values must be opened one by one.
+        """
+        longest = max(map(len, values))
+        _check_size(longest)
+        length = _ID_LENGTHS.get(values[0][:1], 0)
+        schema_id, bodies = values[0][:length], values
+        if length:
+            bodies = [value[length:] for value in values if value.startswith(schema_id)]
+            looks = {body.startswith(_SURELY_JSON) for body in bodies}
+            if len(bodies) < len(values) or len(schema_id) < length or len(looks) > 1:
+                raise Unusable("bad_encoding", "the records are not framed alike")
+        read = self._reader(schema_id, bodies[0])
+        if read is None and longest > _SURELY_WITHIN_DEPTH:
+            bodies = list(map(_check_depth, bodies))
+        return bodies, read
+
+    def _reader(self, schema_id: bytes, body: bytes) -> Reader | None:
         if self._format in ("avro", "protobuf"):
-            if not framed:
+            if not schema_id:
                 raise Unusable("bad_encoding", "the record has no schema id in its prefix or a header")
-        elif not framed or self._format == "json" or body.startswith((b'{"', b'["')):
-            return check_depth(body.removeprefix(codecs.BOM_UTF8))
-        if self.registry is None:
-            if body.lstrip().startswith((b"{", b"[")):
-                return check_depth(body)
-            raise Unusable("needs_registry", "the record is Avro or Protobuf: give a Schema Registry URL")
-        read = self.registry.reader(schema_id)
-        return check_depth(body) if read is None else read(indexes + body)
+        elif not schema_id or self._format == "json" or body.startswith(_SURELY_JSON):
+            return None
+        if self.registry is not None:
+            return self.registry.reader(schema_id)
+        if body.lstrip().startswith((b"{", b"[")):
+            return None
+        raise Unusable("needs_registry", "the record is Avro or Protobuf: give a Schema Registry URL")
 
     def document(self, data: bytes, schema_header: bytes | None) -> Any:
         opened = self.open(data, schema_header)
         return parse_json(opened) if type(opened) is bytes else opened
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise Unusable("too_large", f"the record is larger than {MAX_RECORD_BYTES:,} bytes")
 
 
 def parse_json(text: bytes) -> Any:
@@ -76,9 +100,9 @@ def parse_json(text: bytes) -> Any:
         ) from None
 
 
-def check_depth(text: bytes) -> bytes:
+def _check_depth(text: bytes) -> bytes:
     """Return JSON `text` if it is within the nesting limit."""
-    if len(text) > SURELY_WITHIN_LIMITS and text.count(b"[") + text.count(b"{") > MAX_DEPTH:
+    if len(text) > _SURELY_WITHIN_DEPTH and text.count(b"[") + text.count(b"{") > MAX_DEPTH:
         steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", text), np.uint8)]
         if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
             raise Unusable("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")

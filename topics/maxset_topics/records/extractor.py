@@ -51,7 +51,7 @@ class Extractor:
         keys = keys or [None] * len(values)
         headers = headers or [None] * len(values)
         batch = Batch(np.arange(len(values)), {})
-        if not self._read_all_at_once(batch, values):
+        if not self._read_all_at_once(batch, values, headers):
             self._read_one_by_one(batch, values, headers)
         for path in self.shape.paths:
             if path.source == "header":
@@ -60,16 +60,23 @@ class Extractor:
                 batch.columns[path.text] = self._read_keys(path, keys, headers)
         return select(self.shape, batch)
 
-    def _read_all_at_once(self, batch: Batch, values: Sequence[bytes | None]) -> bool:
-        """The usual batch, all plain JSON of the expected structure, is parsed with no Python loop."""
-        if self._projection is None or self.registry is not None or not all(values):
+    def _read_all_at_once(
+        self, batch: Batch, values: Sequence[bytes | None], headers: Sequence[Headers]
+    ) -> bool:
+        """The usual batch, whose records are all sound and written alike, needs no decision for each."""
+        if not values or not all(values):
             return False
-        texts = cast(Sequence[bytes], values)
+        if self.registry and any(
+            header(each, decoding.VALUE_SCHEMA_HEADER) for each in filter(None, headers)
+        ):
+            return False
         try:
-            longest = max(map(len, texts), default=0)
-            if longest > decoding.SURELY_WITHIN_LIMITS:
-                texts = [self._decoder.open(text, None) for text in texts]
-            batch.columns = self._projection.columns(list(map(self._projection.decode, texts)))
+            bodies, read = self._decoder.open_alike(cast(Sequence[bytes], values))
+            if read is None and self._projection is not None:
+                batch.columns = self._projection.columns(list(map(self._projection.decode, bodies)))
+            else:
+                documents = list(map(read or decoding.parse_json, bodies))
+                batch.columns = {path.text: self._find(path, documents) for path in self._paths}
         except (Unusable, *JSON_ERRORS):
             return False
         return True
@@ -104,10 +111,13 @@ class Extractor:
         else:
             batch.columns = projection.columns(structs)
         for path in self._paths:
-            column, find = batch.columns[path.text], path.find
-            takes_bare_list = self._bare_list and path.text == self.shape.items_path
-            for row, document in documents.items():
-                column[row] = document if takes_bare_list and type(document) is list else find(document)
+            for row, value in zip(documents, self._find(path, list(documents.values())), strict=True):
+                batch.columns[path.text][row] = value
+
+    def _find(self, path: Path, documents: list[Any]) -> Column:
+        if self._bare_list and path.text == self.shape.items_path:
+            documents = [{path.text: each} if type(each) is list else each for each in documents]
+        return path.find_all(documents)
 
     def _read_keys(self, path: Path, keys: Sequence[bytes | None], headers: Sequence[Headers]) -> Column:
         if not path.inner:

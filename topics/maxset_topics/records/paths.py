@@ -6,6 +6,8 @@ Any other expression goes to JMESPath.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any, Literal
 
 import jmespath
@@ -58,6 +60,16 @@ class Path:
         except Exception:  # JMESPath lets TypeError, OverflowError and more escape on unexpected values
             return MISSING
         return MISSING if found is None else found
+
+    def find_all(self, documents: list[Any]) -> list[Any]:
+        """`find` for each document. Where all have plain nesting, that takes no Python call for each."""
+        if self.legs is not None and len(self.legs) == 1:
+            with suppress(KeyError, TypeError):
+                found = documents
+                for key in self.legs[0]:
+                    found = list(map(itemgetter(key), found))
+                return found
+        return list(map(self.find, documents))
 
 
 def spellings(keys: Keys) -> Iterator[Keys]:

@@ -30,8 +30,8 @@ class _Node:
     kind: str = "object"  # or "list" of objects, "leaf" of any type, or "scalar"
     children: dict[str, "_Node"] = field(default_factory=dict)
 
-    def place(self, keys: Keys, kind: str) -> tuple["_Node", Callable[[Any], Any]]:
-        """Add the place at `keys`. Returns it, and the function that reads it from this node's struct."""
+    def place(self, keys: Keys, kind: str) -> tuple["_Node", str]:
+        """Add the place at `keys`. Returns it, and its dotted attribute in this node's struct."""
         node, attributes = self, []
         for depth, key in enumerate(keys, 1):
             wanted = kind if depth == len(keys) else "object"
@@ -41,7 +41,7 @@ class _Node:
             if node.kind != wanted:
                 raise Unsupported
             attributes.append(node.attribute)
-        return node, attrgetter(".".join(attributes))
+        return node, ".".join(attributes)
 
     def struct(self, *, required: bool) -> Any:
         """The struct type for this node. Inside a list every key is required, so none needs a check later."""
@@ -83,21 +83,27 @@ class Projection:
         if legs is None or len(legs) > 2 or not all(legs) or len(legs[0]) > _MAX_KEYS:
             raise Unsupported
         kind = "leaf" if len(legs) == 1 else "list"
-        nodes, getters = zip(*(self._root.place(keys, kind) for keys in spellings(legs[0])), strict=True)
+        nodes, attributes = zip(*(self._root.place(keys, kind) for keys in spellings(legs[0])), strict=True)
         if kind == "leaf":
-            return lambda structs: _first_found(structs, getters)
+            return lambda structs: _first_found(structs, attributes)
         # The lists differ only in how they are reached, so their elements share one layout.
         for node in nodes:
             node.children = nodes[0].children
-        _, get = nodes[0].place(legs[1], "scalar")
+        _, attribute = nodes[0].place(legs[1], "scalar")
+        if attribute == "field0":  # the usual case, where plain syntax is twice as fast as a getter
+            return lambda structs: [
+                MISSING if elements is MISSING else [element.field0 for element in elements]
+                for elements in _first_found(structs, attributes)
+            ]
+        get = attrgetter(attribute)
         return lambda structs: [
             MISSING if elements is MISSING else [*map(get, elements)]
-            for elements in _first_found(structs, getters)
+            for elements in _first_found(structs, attributes)
         ]
 
 
-def _first_found(structs: list[Any], getters: Iterable[Callable[[Any], Any]]) -> Column:
-    first, *others = getters
+def _first_found(structs: list[Any], attributes: Iterable[str]) -> Column:
+    first, *others = map(attrgetter, attributes)
     column = list(map(first, structs))
     for get in others:
         if MISSING not in column:

@@ -1,7 +1,9 @@
 """From the values that records hold to baskets: filters, items, times and labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import msgspec
@@ -13,13 +15,13 @@ from maxset_topics.records.batch import Batch, Column
 from maxset_topics.records.errors import Rejection, Unusable
 from maxset_topics.records.paths import MISSING
 from maxset_topics.records.shape import Condition, Shape
-from maxset_topics.records.times import MILLISECOND_RANGE, TimeReader
+from maxset_topics.records.times import TimeReader
 
 MAX_LABEL_LENGTH = 1024
 
 # Derived columns. No path is spelt like these.
 _ITEMS, _TIME, _GROUP, _ID = "<items>", "<time>", "<group>", "<id>"
-_NOTHING = type(None)
+_CONTAINERS = {list, dict}
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ def _text(value: Any) -> str | None:
     """A value as it is written in a filter, field or label; None if it is null or absent."""
     if type(value) is str:
         return value
+    if type(value) is int:
+        return str(value)
     if value is None or value is MISSING:
         return None
     if type(value) is float and value.is_integer():
@@ -91,22 +95,23 @@ def _text(value: Any) -> str | None:
     return msgspec.json.encode(value, order="sorted").decode()
 
 
-def _texts(column: Column) -> list[str | None]:
-    """`_text` of a whole column, working out each distinct value once where that is safe."""
-    types = set(map(type, column)) - {_NOTHING}
-    if types <= {str}:
-        return column
+def _mapped(column: Column, convert: Callable[[Any], Any], types: set[type]) -> Column:
+    """`convert` of a whole column, working out each distinct value once where that is safe."""
     if list in types or dict in types or (bool in types and types & {int, float}):  # True == 1
-        return list(map(_text, column))
-    return list(map({value: _text(value) for value in set(column)}.__getitem__, column))
+        return list(map(convert, column))
+    return list(map({value: convert(value) for value in set(column)}.__getitem__, column))
+
+
+def _types(column: Column) -> set[type]:
+    return set(map(type, column))
 
 
 def _filter(batch: Batch, condition: Condition) -> int:
-    column, wanted = batch.columns[condition.path.text], condition.values
-    if list in set(map(type, column)):
-        found = [not wanted.isdisjoint(map(_text, _as_list(value))) for value in column]
-    else:
-        found = list(map(wanted.__contains__, _texts(column)))
+    def matches(value: Any) -> bool:
+        return not condition.values.isdisjoint(map(_text, _as_list(value)))
+
+    column = batch.columns[condition.path.text]
+    found = _mapped(column, matches, _types(column))
     places = np.flatnonzero(np.array(found, bool) == condition.negated).tolist()
     batch.drop(places)
     return len(places)
@@ -119,7 +124,7 @@ def _as_list(value: Any) -> list[Any]:
 def _derive_items(batch: Batch, shape: Shape) -> None:
     if (path := shape.items_path) is not None:
         column = batch.columns[path]
-        types = set(map(type, column))
+        types = _types(column)
         if types <= {list}:
             batch.columns[_ITEMS] = column
         elif shape.basket_by is not None and not types & {list, type(MISSING)}:
@@ -141,26 +146,27 @@ def _item_list(path: str, may_be_single: bool, value: Any) -> list[Any]:
 
 def _add_fields(batch: Batch, fields: tuple[str, ...]) -> None:
     """Each value becomes the item `field=value`."""
-    singles, lists = [], []
+    singles, lists, sometimes_absent = [], [], 0
     faults: dict[int, Unusable] = {}
     for field in fields:
-        column = batch.columns[field]
-        types = set(map(type, column))
-        if list not in types and dict not in types:
-            singles.append(_pairs(field, column))
+        column, pair = batch.columns[field], partial(_pair, field)
+        types = _types(column)
+        sometimes_absent += type(MISSING) in types
+        if types.isdisjoint(_CONTAINERS):
+            singles.append(_mapped(column, pair, types))
             continue
-        values = [_as_list(value) for value in column]
-        flat = [value for each in values for value in each]
-        if not {list, dict}.isdisjoint(map(type, flat)):
-            fault = Unusable("bad_items", f"the field {field} holds an object or a nested list")
-            nested = (place for place, each in enumerate(values) if {list, dict} & set(map(type, each)))
-            faults |= dict.fromkeys(nested, fault)
-            flat = [None if type(value) in (list, dict) else value for value in flat]
-        pairs, ends = _pairs(field, flat), np.cumsum(list(map(len, values))).tolist()
-        lists.append([pairs[start:end] for start, end in zip([0, *ends], ends, strict=False)])
+        values = list(map(_as_list, column))
+        flat = list(chain.from_iterable(values))
+        if not (types := _types(flat)).isdisjoint(_CONTAINERS):
+            nested = (place for place, each in enumerate(values) if _types(each) & _CONTAINERS)
+            faults |= dict.fromkeys(
+                nested, Unusable("bad_items", f"the field {field} holds an object or nested lists")
+            )
+        pairs = _mapped(flat, pair, types)
+        lists.append([pairs[start:end] for start, end in pairwise(accumulate(map(len, values), initial=0))])
     if _ITEMS in batch.columns:
         lists.append(batch.columns[_ITEMS])
-    elif MISSING in batch.columns[fields[0]]:
+    elif sometimes_absent == len(fields):
         fault = Unusable("no_items", "the record has none of the fields")
         absent = (MISSING,) * len(fields)
         records = zip(*(batch.columns[field] for field in fields), strict=True)
@@ -172,10 +178,9 @@ def _add_fields(batch: Batch, fields: tuple[str, ...]) -> None:
     batch.reject(faults)
 
 
-def _pairs(field: str, column: Column) -> list[str | None]:
-    texts = _texts(column)
-    pairs = {text: f"{field}={text}" if text and not text.isspace() else None for text in set(texts)}
-    return list(map(pairs.__getitem__, texts))
+def _pair(field: str, value: Any) -> str | None:
+    text = _text(value)
+    return f"{field}={text}" if text and not text.isspace() else None
 
 
 def _derive_labels(batch: Batch, name: str, path: str, reason: str) -> None:
@@ -186,21 +191,24 @@ def _derive_labels(batch: Batch, name: str, path: str, reason: str) -> None:
             raise Unusable(reason, f"the value at {path} is longer than {MAX_LABEL_LENGTH:,} characters")
         return text
 
-    texts = _texts(batch.columns[path])
-    try:
-        for text in set(texts):
-            check(text)
+    texts = batch.columns[path]
+    if (types := _types(texts)) != {str}:
+        texts = _mapped(texts, _text, types)
+    if (
+        all(texts)
+        and not any(map(str.isspace, texts))
+        and max(map(len, texts), default=0) <= MAX_LABEL_LENGTH
+    ):
         batch.columns[name] = texts
-    except Unusable:
+    else:
         batch.derive(name, texts, check)
 
 
 def _derive_times(batch: Batch, path: str, time_format: str | None) -> int:
     """Returns how many times named no zone."""
     column, reader = batch.columns[path], TimeReader(path, time_format)
-    plain = time_format is None and set(map(type, column)) == {int}
-    if plain and min(column) in MILLISECOND_RANGE and max(column) in MILLISECOND_RANGE:
-        batch.columns[_TIME] = column
+    if (times := reader.read_uniform(column)) is not None:
+        batch.columns[_TIME] = times
     else:
         batch.derive(_TIME, column, reader.read)
     return reader.zoneless

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -18,7 +19,6 @@ _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]+(\d\d?)(:.*?))?(?: ?(UTC|GMT|Z))?", re.I)
 _DAY_AND_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
 _COMPACT_DATE = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
-MILLISECOND_RANGE = range(10**11, _YEAR_2500_MS)
 # From 1973 to 2500 no two units give numbers of the same size, so a number's size tells its unit.
 _NANOSECONDS_PER_UNIT = ((10**11, 10**9), (10**14, 10**6), (10**17, 10**3), (10**20, 1))
 _strptime = lru_cache(256)(datetime.strptime)  # it is slow, and the lines of a basket share a time
@@ -40,6 +40,21 @@ class TimeReader:
         if value is None or value is MISSING:
             return NO_TIME
         raise self._bad("is neither text nor a number")
+
+    def read_uniform(self, values: list[Any]) -> list[int] | None:
+        """`read` in bulk, for the usual columns: whole numbers in one unit, or ISO 8601 with zones."""
+        types = set() if self._format else set(map(type, values))
+        if types == {int}:
+            least, most = min(values), max(values)
+            for below, nanoseconds in _NANOSECONDS_PER_UNIT:
+                if below // 1000 <= least and most * nanoseconds < _YEAR_2500_MS * 10**6:
+                    return (
+                        values if nanoseconds == 10**6 else [value * nanoseconds // 10**6 for value in values]
+                    )
+        if types == {str} and all(value[4:5] == "-" for value in values):
+            with suppress(ValueError, TypeError):  # subtracting from a time with no zone is a TypeError
+                return [(moment - _EPOCH) // _MILLISECOND for moment in map(datetime.fromisoformat, values)]
+        return None
 
     def _from_text(self, text: str) -> int:
         if not text:
