@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel
+from maxset.jit import kernel, step
 
 NONE = -1
 _LEAST_CAPACITY = 4
@@ -117,7 +117,7 @@ def _new_groups(room: int) -> _Groups:
     return _Groups(columns[0], columns[1], columns[2], columns[3], columns[4], larger_count, columns[5])
 
 
-@kernel
+@step
 def _listed(lists: CidLists, basket: Int32s) -> int:
     """The entries in the Cid Lists of the basket's items, with one more each for the basket itself."""
     total = len(basket)
@@ -126,7 +126,7 @@ def _listed(lists: CidLists, basket: Int32s) -> int:
     return total
 
 
-@kernel
+@step
 def _group(sets: Sets, lists: CidLists, basket: Int32s, groups: _Groups) -> int:
     """Group the closed sets by what they share with the basket. Returns the last group's number."""
     parent, last_item, size, newest_child, exact, larger_count, members = groups
@@ -162,14 +162,14 @@ def _group(sets: Sets, lists: CidLists, basket: Int32s, groups: _Groups) -> int:
     return last
 
 
-@kernel
+@step
 def _is_new(groups: _Groups, group: int, basket_size: int) -> bool:
     """Whether the group stands for a set that only the new basket makes closed."""
     is_intersection = groups.larger_count[group] > 0 or groups.size[group] == basket_size
     return bool(is_intersection and groups.exact[group] == NONE)
 
 
-@kernel
+@step
 def _enlist(lists: CidLists, cid: int, groups: _Groups, group: int) -> None:
     """Put a new set in the Cid List of each item that its group shares."""
     firsts, lengths, capacities, cids, used = lists
@@ -185,7 +185,7 @@ def _enlist(lists: CidLists, cid: int, groups: _Groups, group: int) -> None:
         group = groups.parent[group]
 
 
-@kernel
+@step
 def _delist_free(counts: Int64s, lists: CidLists, basket: Int32s) -> None:
     for item in basket:
         cids = lists.cids[lists.firsts[item] : lists.firsts[item] + lists.lengths[item]].view(np.uint32)
