@@ -8,7 +8,7 @@ UV := $(BIN)/python -m uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test kafka bench soak lint lock
+.PHONY: demo test kafka bench soak lint lock docs
 
 demo: .venv/has-maxset
 	$(BIN)/maxset demo $(ARGS)
@@ -30,6 +30,9 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/has-maxset
+	$(BIN)/python -m tests.support.settings_page
 
 lock: .venv/has-uv
 	$(LOCK) --all-extras --group dev pyproject.toml --output-file requirements/dev.txt

@@ -51,9 +51,10 @@ services:
     environment:
       <<: *settings
       MAXSET_WINDOW: 2500
-      MAXSET_MIN_SUPPORT: 2%
+      MAXSET_MIN_SUPPORT: 3%
+      MAXSET_MIN_SIZE: 2
       MAXSET_EVERY: 2s
-      MAXSET_RULES: "true"
+      MAXSET_MIN_CONFIDENCE: 70%
       MAXSET_CHANGES: "true"
       MAXSET_HTTP_HOST: 0.0.0.0
       MAXSET_HTTP_PORT: 6066
@@ -76,6 +77,8 @@ services:
   page:
     <<: *maxset
     command: [ui, --ui-host, 0.0.0.0, --ui-port, "8080"]
+    environment:
+      MAXSET_BOOTSTRAP: kafka:19092
     ports: [127.0.0.1:8080:8080]
     depends_on:
       worker: {condition: service_healthy}

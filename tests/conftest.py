@@ -7,7 +7,6 @@ import uuid
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Producer
 
 from tests.support.kafka import CACHE, TEST_PROPERTIES, KafkaUnavailable, LocalKafka
 from tests.support.needs import missing
@@ -76,9 +75,10 @@ def bootstrap(request, real_kafka_or_reason):
     if not isinstance(real_kafka_or_reason, KafkaUnavailable) or os.environ.get("CI"):
         yield request.getfixturevalue("real_bootstrap")
         return
-    host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-    (broker,) = host.list_topics(timeout=10).brokers.values()
-    yield f"{broker.host}:{broker.port}"
+    from maxset_consumer.demo.show import embedded_cluster  # not before the kernel cache is chosen
+
+    with embedded_cluster() as connection:
+        yield connection.settings.bootstrap
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from maxset_topics.layout import OwnTopic
 class TopicsSettings(WorkerSettings):
     """Topics"""
 
-    bootstrap: str = Field("", description="Kafka brokers, as host:port,host:port.")
+    bootstrap: str = Field("", description="Kafka brokers. Required unless --partitions is given.")
     create: bool = Field(False, description="Create the topics that are missing.")
     partitions: PositiveInt | None = Field(
         None, description="The input topic's partitions, to print the list without asking a broker."

@@ -26,6 +26,7 @@ spec:
   config:
     cleanup.policy: delete
     retention.ms: "3600000"
+    message.timestamp.type: LogAppendTime
 ---
 apiVersion: kafka.strimzi.io/v1
 kind: KafkaTopic

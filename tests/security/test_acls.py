@@ -1,0 +1,94 @@
+"""The ACLs that `maxset topics` lists are enough, and none is spare, by the authorizer's own log."""
+
+import json
+
+import pytest
+
+from tests.security.secured import constant
+from tests.support.command import maxset, printed_layout
+from tests.support.kafka import create_topic
+from tests.support.subscriber import Sender, Subscriber
+from tests.support.workers import Workers, flags
+
+
+def user_with(secured, user, acls):
+    """The settings that sign in as a new user who has these rights and no others."""
+    secured.add_user(user)
+    for _, *acl in acls:
+        secured.allow(user, *acl)
+    return {**secured.sasl("SCRAM-SHA-512", user), "sasl_password_file": secured.folder / "password"}
+
+
+def created_layout(secured, name, **settings):
+    create_topic(secured.bootstrap, name, 2)
+    _, acls = printed_layout(
+        "--create", *flags(dict(bootstrap=secured.bootstrap, topic=name, name=name, **settings))
+    )
+    return [acl for acl in acls if acl[0] == "worker"], [acl for acl in acls if acl[0] == "client"]
+
+
+def spare(acls, decisions):
+    used = {(operation, constant(resource), name) for _, operation, resource, name in decisions}
+    return [
+        (operation, name)
+        for _, resource, name, pattern, operations in acls
+        for operation in operations.split(",")
+        if not any(
+            (constant(operation), constant(resource)) == (did, kind)
+            and (on.startswith(name) if pattern == "prefix" else on == name)
+            for did, kind, on in used
+        )
+    ]
+
+
+def denied(decisions):
+    return [decision for decision in decisions if decision[0] != "Allowed"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"group_by": "store"}], ids=["plain", "re-keyed"])
+def test_the_listed_acls_are_enough_and_all_used(secured, name, settings):
+    settings = {**settings, "changes": True}
+    worker_acls, client_acls = created_layout(secured, name, **settings)
+    as_worker = user_with(secured, f"{name}-worker", worker_acls)
+    as_client = [f"--name={name}", *flags(user_with(secured, f"{name}-client", client_acls))]
+    sender = Sender(secured.bootstrap, name)
+    sender.send_all([{"store": "Leeds", "items": ["tea", "milk"]}] * 20 + [b"not JSON"], partitions=2)
+
+    with (
+        Workers(secured.bootstrap, name, topic=name, every=0.2, **settings) as workers,
+        Subscriber(secured.bootstrap, name) as subscriber,
+    ):
+        first = workers.start(**as_worker).wait_ready()
+        subscriber.wait_snapshot(baskets=20)
+        subscriber.wait_rejected(1)
+        assert first.stop() == 0
+
+        second = workers.start(**as_worker).wait_ready()  # from the state topic
+        subscriber.wait_snapshot(baskets=20, since=len(subscriber.snapshots))
+        sender.send_all([{"store": "Leeds", "items": ["jam"]}] * 40, partitions=2)
+        subscriber.wait_snapshot(baskets=60)
+        subscriber.wait(lambda: subscriber.changes, "a change")
+        asked = maxset("snapshot", "--json", *as_client)
+        assert (asked.returncode, asked.stderr) == (0, "")
+        assert json.loads(asked.stdout)["baskets"] == 60
+        watched = maxset("watch", "--follow=changes", "--once", "--json", *as_client)
+        assert (watched.returncode, watched.stderr) == (0, "")
+        assert json.loads(watched.stdout.splitlines()[0])["items"]
+        assert second.stop() == 0
+
+    for principal, acls in [("worker", worker_acls), ("client", client_acls)]:
+        decisions = secured.decisions(f"{name}-{principal}")
+        assert denied(decisions) == []
+        assert spare(acls, decisions) == []
+
+
+@pytest.mark.parametrize("withheld", ["topic", "group", "transactionalId"])
+def test_a_worker_that_lacks_a_right_says_so_and_exits(secured, name, withheld):
+    acls, _ = created_layout(secured, name)
+    acls.remove(next(acl for acl in acls if acl[1] == withheld))
+    with Workers(secured.bootstrap, name, topic=name) as workers:
+        worker = workers.start(**user_with(secured, name, acls))
+        code, last_line = worker.wait_exit()
+        assert code == 1
+        assert "not allowed" in last_line or "authorization failed" in last_line.lower()
+        assert "Traceback" not in worker.stderr
