@@ -101,6 +101,8 @@ class Reader:
 def count_partitions(connection: Connection, role: Role) -> int:
     """Raises `TopicError` if the deployment lacks the topic."""
     name = connection.settings.topic_name(role)
+    if connection.embedded:  # it has no admin calls, and creates any topic that it is asked about
+        return len(connection.admin.list_topics(name, connection.timeout).topics[name].partitions)
     facts = describe(connection.admin, name, connection.timeout)
     if facts is None:
         needs = "--changes and this --name" if role == "changes" else "this --name"

@@ -37,13 +37,11 @@ class DemoFailed(MaxsetError):
 
 @contextmanager
 def embedded_cluster() -> Iterator[Connection]:
-    """librdkafka's own broker on loopback, with the demo's topics. It lives as long as its host client."""
+    """librdkafka's own broker on loopback, which creates topics on first use. It lives in a client."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = host.list_topics(timeout=10).brokers.values()
     # Built without the environment, whose sign-in settings and topic names are for some other cluster.
     settings = ConnectionSettings.model_construct(bootstrap=f"{broker.host}:{broker.port}")
-    for topic in (TOPIC, settings.topic_name("results"), settings.topic_name("changes")):
-        host.list_topics(topic, timeout=10)  # this broker creates a topic when asked about it
     yield Connection(settings)
 
 
