@@ -51,6 +51,9 @@ def read(chunks):
         ("a.csv", "Item 1,Item 2,Item 3\n" + ROWS),
         ("a.csv", "tea,jam,egg\n1,1,0\n0,0,1\nTrue,TRUE,true\nx,,x\n"),
         ("a.csv", LINES),
+        ("a.csv", "# Exported today\n# Source: tills\n" + ROWS),
+        ("a.jsonl", f"```json\n{JSON_LINES}\n```"),
+        ("a.csv", LINES + "Total,,11\n"),
         ("a.csv", LINES.replace(",", ";").replace(";1\n", ";1,5\n")),
         (
             "a.csv",
@@ -116,6 +119,12 @@ def test_what_is_assumed_or_left_out_is_told(read):
         ("a.jsonl", '{"items":[]}\n', {"where": "op=c"}, "every record was left out: ruled out by --where"),
         ("a.jsonl", '{"items":[]}\n', {"time": "ts"}, "line 1: the record has no time at ts"),
         ("a.dat", "a b\n", {"group_by": "store"}, "no named columns"),
+        ("a.json", '[\n  ["a"],\n  ["b"]\n]', {}, "not one JSON record a line"),
+        ("a.dat", "Sales 2026\n" + "1 2\n" * 5, {}, "may be a title"),
+        ("a.csv", "Sales\n\n" + ROWS, {}, "may be a title"),
+        ("a.csv", "Sales,,\n" + ROWS, {}, "may be a title"),
+        ("a.csv", "Sales\n" + ROWS * 20, {}, "may be a title"),
+        ("a.csv", "Day,Item\n46095,tea\n", {"fields": "Item", "time": "Day"}, "spreadsheet or epoch"),
         ("a.dat", "a,b\nb,c\n", {}, "--file-format"),
         ("a.csv", LINES, {"items": "sku"}, "no column 'sku'; the columns are Order ID, Item, Qty"),
         ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "give --basket-by"),
@@ -148,6 +157,20 @@ def test_a_missing_file(tmp_path):
 @pytest.mark.parametrize("text", ["", "\n \n"])
 def test_an_empty_file_has_no_baskets(read, name, text):
     assert read(name, text) == []
+
+
+def test_a_setting_settles_a_doubt(read, chunks):
+    assert read("a.csv", "Sales\n\n" + ROWS, skip_lines=1) == BASKETS
+    assert read("a.csv", "Sales\n\n" + ROWS, skip_lines=0) == [["Sales"], *BASKETS]
+    for time_format, expected in [("spreadsheet", INSTANT), ("epoch", 46095395)]:
+        [chunk] = chunks(
+            "a.csv", "Day,Item\n46095.39583333,tea\n", fields="Item", time="Day", time_format=time_format
+        )
+        assert chunk.times.tolist() == [expected]
+
+
+def test_a_row_of_units_and_no_break_spaces(read):
+    assert read("a.csv", "Order,Item,Weight\n-,,(kg)\n1,green\xa0tea,1\n1,green tea,2\n") == [["green tea"]]
 
 
 def test_another_encoding(read):

@@ -1,4 +1,4 @@
-"""Made-up records in the shapes of real topics, with the settings that read them and the baskets they hold."""
+"""Made-up records in the shapes of real topics, with their settings and their baskets."""
 
 from dataclasses import dataclass
 from typing import Any

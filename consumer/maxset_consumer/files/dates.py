@@ -1,11 +1,13 @@
 """Finds the format of a table's times where spreadsheets have respelt them."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 from itertools import product
 
 from maxset_consumer.files.source import FileError
 
+_DAY_NUMBER = re.compile(r"[345]\d{4}(\.\d+)?")  # 1982 to 2064
 _DATES = [
     mark.join((*order, year))
     for order in (("%d", "%m"), ("%m", "%d"), ("%d", "%b"), ("%d", "%B"))
@@ -26,6 +28,11 @@ _CLOCKS = [
 
 def detect_time_format(times: Collection[str]) -> str | None:
     """The one format that fits all of `times`. None if none does, as with ISO 8601 and epoch numbers."""
+    if times and all(_DAY_NUMBER.fullmatch(time) for time in times):
+        raise FileError(
+            f"times like {min(times)!r} could be a spreadsheet's days or seconds: "
+            "give --time-format spreadsheet or epoch"
+        )
     formats = ["".join(parts) for parts in product(_DATES, _CLOCKS)] if times else []
     for time in times:
         formats = [candidate for candidate in formats if _parse(time, candidate)]

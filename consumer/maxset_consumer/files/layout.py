@@ -18,6 +18,13 @@ Row = list[str]
 
 SAMPLE_ROWS = 2000
 YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
+TOTALS = frozenset(
+    spell(word) + end
+    for word in ("total", "totals", "grand total")
+    for spell in (str.title, str.upper)
+    for end in ("", ":")
+)
+TITLE_DOUBT = "the first line may be a title: give --skip-lines 1 if it is, or --skip-lines 0"
 _NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
 _MAX_TITLE_ROWS = 30
 # Column names that speak for themselves, best first, as `_plain` spells them.
@@ -57,13 +64,24 @@ def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str
         if found is None:
             return _basket_rows(sample, shape, settings)
         first_row, header = found + 1, sample[found]
-    body = [row + [""] * (len(header) - len(row)) for row in sample[first_row:] if any(row)]
+        if first_row < len(sample) and _gives_units(sample[first_row]):
+            first_row += 1
+    body = [row + [""] * (len(header) - len(row)) for row in sample[first_row:] if is_record(row, header)]
     shape = _complete(shape, header, body, settings, tell)
     columns = {path.text: _places(path.text, header) for path in shape.paths}
     if shape.time is not None and shape.time_format is None:
         times = (" ".join(row[place] for place in columns[shape.time]).strip() for row in body)
         shape = replace(shape, time_format=detect_time_format(set(times) - {""}))
     return Layout(shape, first_row, header, columns, settings.item_separator)
+
+
+def is_record(row: Row, header: Row) -> bool:
+    """False for a blank row, a row of totals, and the header again where files were joined."""
+    return any(row) and row != header and not (row[0] in TOTALS and not all(row))
+
+
+def _gives_units(row: Row) -> bool:
+    return not all(row) and all(re.fullmatch(r"\W*|[(\[].*[)\]]", cell) for cell in row)
 
 
 def _plain(name: str) -> str:
@@ -172,4 +190,15 @@ def _basket_rows(sample: list[Row], shape: Shape, settings: FileSettings) -> Lay
             f"row {number + 1} looks like a header ({_listing(header)}): give --items and --basket-by, or "
             "--fields; if each row is a basket, give --header or --no-header"
         )
+    if settings.skip_lines is None and _may_be_title(sample[numbers[0] :]):
+        raise FileError(TITLE_DOUBT)
     return Layout(shape)
+
+
+def _may_be_title(rows: list[Row]) -> bool:
+    """Whether the first row is one item that no other has, and stands out in that, by a gap or by padding."""
+    counts = Counter(cell for row in rows for cell in set(row) if cell)
+    alone = [all(counts[cell] <= 1 for cell in row) for row in rows if any(row)]
+    gap_below = len(rows) > 3 and not any(rows[1]) and all(map(any, rows[2:4]))
+    padded = len(rows) > 3 and not rows[0][-1] and all(row[-1] for row in rows[1:] if row)
+    return alone[0] and _filled(rows[0]) == 1 and (gap_below or padded or sum(alone) <= len(alone) / 50)

@@ -10,6 +10,7 @@ import numpy as np
 
 from maxset_consumer.files.chunk import Chunk
 from maxset_consumer.files.joining import join_lines
+from maxset_consumer.files.layout import TITLE_DOUBT
 from maxset_consumer.files.lines import read_json_lines, read_spaced
 from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
@@ -22,6 +23,10 @@ _FORMATS: dict[str, FileFormat] = {
     ".csv": "csv",
     ".dat": "dat",
 }
+_COMMENTS = re.compile(r"(\n*(#+ |#+(?=\n)|// |@CONVERTED_FROM_TEXT|@ITEM=).*\n)+")  # the last two are SPMF's
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_ONE_DOCUMENT = re.compile(r"\s*(\[ *[\[{\n]|\{ *\n)")
+_TITLE_OVER_NUMBERS = re.compile(r"\n*+(?=.*[^\d\s]).*+\n(\s*+\d[\d \t]*+\n){5}[\d\s]*+")
 
 
 class BasketFile:
@@ -95,14 +100,23 @@ class BasketFile:
 
     def _extract(self) -> Iterator[Extracted]:
         blocks = _skip_lines(self._source.blocks(), self._settings.skip_lines or 0)
+        blocks = map(_without_fences, blocks)
         first = next(blocks, None)
         if first is None:
             return iter(())
+        if self._settings.skip_lines is None and (comments := _COMMENTS.match(first)):
+            lines = comments[0].count("\n")
+            first = "\n" * lines + first[comments.end() :]
+            self._tell(f"Skipped the comments down to line {lines}.")
         blocks = chain([first], blocks)
         file_format = self._format(first)
         if file_format == "jsonl":
+            if not (self._settings.items or "").startswith("[") and _ONE_DOCUMENT.match(first):
+                raise FileError(f"{self.name} is not one JSON record a line: convert it with jq -c '.[]'")
             return read_json_lines(blocks, self._settings.shape())
         if file_format == "dat":
+            if self._settings.skip_lines is None and _TITLE_OVER_NUMBERS.fullmatch(first):
+                raise FileError(f"{self.name}: {TITLE_DOUBT}")
             return read_spaced(blocks, self._settings.shape())
         self._unit = "row"  # a quoted cell may span lines
         return read_table(self.name, blocks, self._settings, file_format == "tsv", self._tell)
@@ -125,6 +139,11 @@ class BasketFile:
                 f"{self.name} may be parted by spaces or by commas: give --file-format dat or csv"
             )
         return "csv" if parted and not named else "dat"
+
+
+def _without_fences(block: str) -> str:
+    """Blank the Markdown fences around pasted text."""
+    return _FENCE.sub("", block) if "```" in block else block
 
 
 def _skip_lines(blocks: Iterator[str], count: int) -> Iterator[str]:

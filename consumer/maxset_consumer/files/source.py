@@ -81,7 +81,8 @@ class Source:
             with self._path.open("rb") if self._path else nullcontext(sys.stdin.buffer) as raw:
                 yield from self._read(raw)
         except UnicodeError:
-            raise self._wrong_encoding() from None
+            advice = "give --encoding, such as cp1252 or utf-16"
+            raise FileError(f"{self.name} is not {self._encoding} text: {advice}") from None
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zstandard.ZstdError) as error:
             raise FileError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -98,13 +99,10 @@ class Source:
                 if len(block) - block.rfind("\n", 0, -1) - 2 >= MAX_RECORD_BYTES:
                     raise FileError(f"{self.name} has a line of {MAX_RECORD_BYTES:,} characters or more")
             if "\0" in block:
-                raise self._wrong_encoding()
+                raise FileError(
+                    f"{self.name} has NUL characters: remove them or, for UTF-16, give --encoding"
+                )
             if self.rereadable:
                 self.fraction_read = raw.tell() / max(os.fstat(raw.fileno()).st_size, 1)
             # Joining files leaves byte-order marks in the middle too.
             yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-
-    def _wrong_encoding(self) -> FileError:
-        return FileError(
-            f"{self.name} is not {self._encoding} text: give --encoding, such as cp1252 or utf-16"
-        )

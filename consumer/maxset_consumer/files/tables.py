@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from maxset_consumer.files.layout import SAMPLE_ROWS, YES, Layout, Row, detect_layout
+from maxset_consumer.files.layout import SAMPLE_ROWS, TOTALS, YES, Layout, Row, detect_layout, is_record
 from maxset_consumer.files.lines import select_rows
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
@@ -23,6 +23,7 @@ def read_table(
 ) -> Iterator[Extracted]:
     """One outcome for each row, including titles and the header, so that callers can number them."""
     csv.field_size_limit(MAX_RECORD_BYTES)
+    blocks = (block.replace("\xa0", " ") for block in blocks)  # a no-break space looks like any other
     first = next(blocks)
     declared = None
     if first[:4].lower() == "sep=" and first[5:6] == "\n":  # Excel's way to name the separator
@@ -33,7 +34,7 @@ def read_table(
     try:
         rows = list(islice(reader, SAMPLE_ROWS))
         try:
-            layout = detect_layout([list(map(str.strip, row)) for row in rows], settings, tell)
+            layout = detect_layout(list(map(_stripped, rows)), settings, tell)
         except FileError as error:
             raise FileError(f"{name}: {error}") from None
         rows[: layout.first_row] = [[]] * layout.first_row
@@ -68,10 +69,10 @@ def _select(layout: Layout, rows: list[Row]) -> Extracted:
     batch = Batch(np.arange(len(rows)), {})
     width = len(layout.header)
     # Nearly every row is as wide as the header and starts with a value, and needs no closer look.
-    name = layout.header[0]
-    for number in [n for n, row in enumerate(rows) if len(row) != width or row[0].rstrip() in ("", name)]:
-        row = list(map(str.strip, rows[number]))
-        if not any(row) or row == layout.header:  # files that were joined repeat the header
+    odd_starts = {"", layout.header[0], *TOTALS}
+    for number in [n for n, row in enumerate(rows) if len(row) != width or row[0].rstrip() in odd_starts]:
+        row = _stripped(rows[number])
+        if not is_record(row, layout.header):
             batch.tombstones.append(number)
         elif any(row[width:]) or len(row) <= max(chain(*layout.columns.values())):
             detail = f"the row has {len(row)} cells and the header has {width}"

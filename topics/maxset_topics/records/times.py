@@ -15,6 +15,7 @@ NO_TIME = -(2**63)  # NumPy's NaT
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_2500_MS = 16_725_225_600_000
+_SPREADSHEET_EPOCH_DAY = 25_569
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]+(\d\d?)(:.*?))?(?: ?(UTC|GMT|Z))?", re.I)
 _DAY_AND_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
@@ -25,11 +26,15 @@ _strptime = lru_cache(256)(datetime.strptime)  # it is slow, and the lines of a 
 
 
 class TimeReader:
-    """Turns the values at one path into epoch milliseconds, counting those that name no zone."""
+    """Turns the values at one path into epoch milliseconds, counting those that name no zone.
+
+    The format is for `strptime`, or says what numbers are: `epoch` times or `spreadsheet` days.
+    """
 
     def __init__(self, path: str, time_format: str | None) -> None:
         self._path = path
-        self._format = time_format
+        self._unit = time_format if time_format in ("epoch", "spreadsheet") else None
+        self._format = None if self._unit else time_format
         self.zoneless = 0
 
     def read(self, value: Any) -> int:
@@ -43,7 +48,7 @@ class TimeReader:
 
     def read_uniform(self, values: list[Any]) -> list[int] | None:
         """`read` in bulk, for the usual columns: whole numbers in one unit, or ISO 8601 with zones."""
-        types = set() if self._format else set(map(type, values))
+        types = set() if self._format or self._unit else set(map(type, values))
         if types == {int}:
             least, most = min(values), max(values)
             for below, nanoseconds in _NANOSECONDS_PER_UNIT:
@@ -75,7 +80,10 @@ class TimeReader:
         return (moment - _EPOCH) // _MILLISECOND
 
     def _from_number(self, number: float) -> int:
-        if number < 10**8 and _COMPACT_DATE.fullmatch(str(number)):
+        if self._unit == "spreadsheet" and 0 <= number < 10**6:
+            self.zoneless += 1
+            return round((number - _SPREADSHEET_EPOCH_DAY) * 86_400) * 1000
+        if not self._unit and number < 10**8 and _COMPACT_DATE.fullmatch(str(number)):
             raise self._bad("could be a date or epoch seconds: give --time-format")
         for below, nanoseconds in _NANOSECONDS_PER_UNIT:
             if 0 <= number < below:
