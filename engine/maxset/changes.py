@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from maxset.counting import count_sets
 from maxset.query import Cancel, Query, QueryError
+from maxset.result import Result
 from maxset.view import View
 
 Items = tuple[str, ...]
@@ -61,6 +62,11 @@ class Baseline:
 def detect(
     view: View, query: Query, baseline: Baseline | None, margin: float, cancel: Cancel | None = None
 ) -> tuple[list[Change], Baseline]:
+    """Mine the view, and `compare` the result with the baseline."""
+    return compare(view.run(query, cancel), baseline, margin)
+
+
+def compare(result: Result, baseline: Baseline | None, margin: float) -> tuple[list[Change], Baseline]:
     """The changes since `baseline`, and the next baseline. A first look, or a new query, reports none.
 
     A change needs the larger of two shares to pass the smaller by `margin` (0.25 is a quarter), and by more
@@ -68,14 +74,14 @@ def detect(
     """
     if not 0 <= margin < math.inf:
         raise QueryError(f"the margin of a change must be a number of 0 or more, not {margin!r}")
-    if query.kind == "minimal_infrequent":
-        query = replace(query, kind="maximal")  # the same border, from its frequent side
+    if result.kind == "minimal_infrequent":  # watch the same border from its frequent side
+        result = result.view.run(replace(result.query, kind="maximal"), result.cancel)
+    view, query = result.view, result.query
     question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
     if baseline is None or baseline.question != question:
         if not view.baskets:
             return [], Baseline()
         baseline = Baseline(question=question)
-    result = view.run(query, cancel)
     counts = {itemset.items: itemset.count for itemset in islice(result, MAX_WATCHED)}
     marks = {tuple(baseline.names[code] for code in codes): mark for codes, mark in baseline.watched}
     absent = [items for items in marks if items not in counts]

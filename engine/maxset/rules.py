@@ -133,17 +133,17 @@ def derive(result: "Result", options: RuleQuery) -> Rules:
     frequent = _frequent(result, options.consequent)
     itemsets, limit = frequent.ordered.itemsets, frequent.limit
     splitter = Splitter(result.view, itemsets, frequent.ordered.counts)
+    splitter.min_lift = options.min_lift or 0.0
     if splitter.longest > MAX_SIZE:
         limit = limit or "max_rules"
     room = min(options.top or MAX_RULES, MAX_RULES)
     kept, found = [Splits.none()], 0
     for splits in splitter.confident(options.min_confidence, result.query.min_size, options.consequent):
-        if options.min_lift is not None:
-            splits = splits.take(splits.lift(result.baskets) >= options.min_lift)
         kept.append(splits)
         found += len(splits.count)
         if room < MAX_RULES and sum(len(part.count) for part in kept) > 2 * room:
             kept = [_best(Splits.concat(kept), room, result.baskets)]
+            splitter.min_lift = kept[0].lift(result.baskets)[-1]
         if result.cancel is not None and result.cancel.is_set():
             raise Cancelled("the search for rules was cancelled")
         too_many = room == MAX_RULES < found

@@ -74,6 +74,7 @@ class Splitter:
         self._counts = counts
         self.longest = int(self._sizes.max(initial=0))
         self.tried = 0
+        self.min_lift = 0.0  # may be raised between batches
 
     @property
     def counted(self) -> int:
@@ -83,24 +84,32 @@ class Splitter:
     def confident(
         self, min_confidence: float, min_size: int, consequent: tuple[str, ...]
     ) -> Iterator[Splits]:
-        """The splits that reach the confidence, a batch at a time. Every itemset must hold `consequent`.
+        """The splits that reach both limits, a batch at a time. Every itemset must hold `consequent`.
 
-        Moving an item to the consequent never raises confidence, so only confident splits are extended.
+        Moving an item to the consequent never lowers the antecedent's count, which caps both confidence
+        and lift, so only splits with hope are extended. The rarest itemsets can lift most, and go first.
         """
         chosen = np.flatnonzero(
             (self._sizes >= max(min_size, len(consequent) + 1)) & (self._sizes <= MAX_SIZE)
         )
         pending = _batches(chosen, self._masks_of(consequent)[chosen])
+        baskets = self._view.baskets
         while pending:
             itemsets, masks = pending.pop()
+            hopeful = baskets / self._counts.take(itemsets) >= self.min_lift
+            itemsets, masks = itemsets[hopeful], masks[hopeful]
             if not consequent:
                 itemsets, masks = _extend(self._sizes, itemsets, masks)
             self.tried += len(masks)
             counts, antecedent_counts = self._counts.take(itemsets), self._side_counts(itemsets, ~masks)
-            kept = np.flatnonzero(counts / antecedent_counts >= min_confidence)
+            hopeful = baskets / antecedent_counts >= self.min_lift
+            kept = np.flatnonzero(hopeful & (counts / antecedent_counts >= min_confidence))
             itemsets, masks = itemsets.take(kept), masks.take(kept)
             consequent_counts = self._side_counts(itemsets, masks)
-            yield Splits(itemsets, masks, counts.take(kept), antecedent_counts.take(kept), consequent_counts)
+            splits = Splits(
+                itemsets, masks, counts.take(kept), antecedent_counts.take(kept), consequent_counts
+            )
+            yield splits.take(splits.lift(baskets) >= self.min_lift) if self.min_lift else splits
             if not consequent:
                 pending += _batches(itemsets, masks)
 
@@ -131,8 +140,7 @@ class Splitter:
 
 
 def _batches(itemsets: Int64s, masks: Int64s) -> list[tuple[Int64s, Int64s]]:
-    """As a stack, with the first on top."""
-    firsts = reversed(range(0, len(masks), _BATCH))
+    firsts = range(0, len(masks), _BATCH)
     return [(itemsets[first : first + _BATCH], masks[first : first + _BATCH]) for first in firsts]
 
 

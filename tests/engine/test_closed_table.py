@@ -136,6 +136,8 @@ def test_a_full_table_says_so_loses_nothing_and_recovers():
     with pytest.raises(TableFullError, match="more than 7 closed itemsets"):
         table.add(["B", "C"])
     assert closed(table) == dict(TABLE_5.values())
+    with pytest.raises(TableFullError):
+        table.extend([])
     table.extend([["A"]] * 4)
     assert closed(table) == {"A": 5, "C": 2, "ACD": 1, "BC": 1}
 

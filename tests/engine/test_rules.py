@@ -117,6 +117,13 @@ def test_too_many_rules_stop_at_a_limit(bound, top, monkeypatch):
     assert (len(found), found.limit) == (top or 100, "max_rules")
 
 
+def test_a_top_prunes_what_cannot_reach_it(monkeypatch):
+    monkeypatch.setattr(rules, "MAX_CANDIDATES", 100)
+    monkeypatch.setattr(splits, "_BATCH", 8)
+    found = window_of([list("abcdefghijkl")] * 9 + [list("xyz")]).mine(min_count=1).rules(top=2)
+    assert found.complete and [rule.lift for rule in found] == [10, 10]
+
+
 def test_a_wholesale_basket_ends_within_the_timeout():
     found = window_of([range(200)] * 2).mine(min_count=2, timeout=0.2, max_itemsets=1000).rules(top=5)
     assert not found.complete

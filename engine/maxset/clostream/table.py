@@ -20,7 +20,7 @@ class ClosedTable(Window):
 
     It suits sparse data that is asked about often, at low thresholds. A change that leaves more than
     `max_sets` closed itemsets raises `TableFullError`. The window has then taken the change, and the table
-    is built again at the next one.
+    is built again once baskets leave.
 
     >>> table = ClosedTable(size=3)
     >>> table.extend([["gum"], ["tea", "jam"], ["jam", "tea", "egg"], ["egg"]])
@@ -36,6 +36,7 @@ class ClosedTable(Window):
             raise WindowError(f"max_sets must be a whole number from 1 to {MOST_SETS:,}, not {max_sets!r}")
         self.max_sets: int = int(max_sets)
         self._lattice: Lattice | None = Lattice(self.max_sets)
+        self._overflow: str | None = None  # why there is no table, until a basket leaves
 
     @property
     def nbytes(self) -> int:
@@ -49,22 +50,26 @@ class ClosedTable(Window):
         )
 
     def _entered(self, rows: Int32s) -> None:
+        if self._lattice is None:
+            return
+        self._lattice.make_lists(self._max_set.table().item_count)
         try:
-            if self._lattice is not None:
-                self._add(self._lattice, rows)
-        except TableFullError:
-            self._lattice = None  # the window must finish its change, and may yet shrink
+            self._lattice.add(*self._distinct(rows))
+        except TableFullError as error:
+            self._lattice, self._overflow = None, str(error)  # raised once the window has finished its change
 
     def _left(self, rows: Int32s) -> None:
+        self._overflow = None
         if self._lattice is not None:
             self._lattice.remove(*self._distinct(rows))
 
     def _settle(self) -> None:
         super()._settle()
-        if self._lattice is None:
-            lattice = Lattice(self.max_sets)
-            self._add(lattice, self._arrivals.live().rows)
-            self._lattice = lattice
+        if self._lattice is None and self._overflow is None:
+            self._lattice = Lattice(self.max_sets)
+            self._entered(self._arrivals.live().rows)
+        if self._overflow is not None:
+            raise TableFullError(self._overflow)
 
     def _compact(self, coming: Baskets) -> None:
         old = self._max_set.table()
@@ -72,10 +77,6 @@ class ClosedTable(Window):
         new = self._max_set.table()
         if self._lattice is not None and new.vocabulary is not old.vocabulary:
             self._lattice.renumber(old.ids(new.names))
-
-    def _add(self, lattice: Lattice, rows: Int32s) -> None:
-        lattice.make_lists(self._max_set.table().item_count)
-        lattice.add(*self._distinct(rows))
 
     def _distinct(self, rows: Int32s) -> tuple[Int64s, Int32s, Int64s]:
         """Equal baskets cost one update between them."""
