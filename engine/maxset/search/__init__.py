@@ -39,24 +39,18 @@ def search(rows: Rows, query: Query, min_count: int, containing: Int32s, cancel:
 
 
 def _scope(rows: Rows, required: Int32s) -> Scope:
-    chosen = rows.weights > 0
-    if len(required):
-        is_required = np.zeros(len(rows.item_counts), np.bool_)
-        is_required[required] = True
-        owners = np.searchsorted(rows.starts, is_required[rows.items].nonzero()[0], side="right") - 1
-        chosen &= np.bincount(owners, minlength=len(chosen)) == len(required)
-    numbers = chosen.nonzero()[0]
-    holders = np.empty(len(numbers) + 1, np.uint32)
-    holders[0], holders[1:] = len(numbers), numbers
     if not len(required):
-        return Scope(rows, required, holders, int(rows.weights.sum()))
-
+        return Scope(rows, required, int(rows.weights.sum()))
+    is_required = np.zeros(len(rows.item_counts), np.bool_)
+    is_required[required] = True
+    owners = np.searchsorted(rows.starts, is_required[rows.items].nonzero()[0], side="right") - 1
+    numbers = (np.bincount(owners) == len(required)).nonzero()[0]
     starts, items = ragged.take(rows.starts, rows.items, numbers)
     weights = rows.weights[numbers]
     counts = np.zeros_like(rows.item_counts)
     np.add.at(counts, items, weights.repeat(ragged.lengths_of(starts)))
     counts[required] = 0
-    return Scope(rows._replace(item_counts=counts), required, holders, int(weights.sum()))
+    return Scope(Rows(starts, items, weights, counts), required, int(weights.sum()))
 
 
 def _count_within_top(scope: Scope, goal: Goal, top: int) -> int:

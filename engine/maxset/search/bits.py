@@ -16,9 +16,10 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from maxset.columns import Int64s
-from maxset.jit import Function
+from maxset.jit import Function, step
 from maxset.store import memory
 
+WORD_BITS = 64
 BLOCK = 8
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, BLOCK)
@@ -95,6 +96,38 @@ def intersect(words: Int64s, target: int, left: int, right: int, width: int) -> 
     return target
 
 
+def _word_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Compile a function of one word to what `write` writes."""
+
+    def operation(_: Any, word: Any) -> Any:
+        return types.int64(types.int64), lambda context, builder, signature, args: write(builder, *args)
+
+    return _compiled_as(intrinsic(operation))
+
+
+@_word_code(lambda builder, word: builder.ctpop(word))
+def bit_count(word: int) -> int:
+    return (int(word) % 2**WORD_BITS).bit_count()
+
+
+@_word_code(lambda builder, word: builder.cttz(word, cgutils.false_bit))
+def lowest_bit(word: int) -> int:
+    """The position of the lowest bit that is set; 64 if none is."""
+    return bit_count(~int(word) & int(word) - 1)
+
+
+@step
+def rotate(word: int, places: int) -> int:
+    """Rotate towards the high bits."""
+    bits = np.int64(word).view(np.uint64)
+    return np.uint64(bits << np.uint64(places & 63) | bits >> np.uint64(-places & 63)).view(np.int64)  # type: ignore[return-value]
+
+
 @_compiled_as(memory.prefetch)
 def prefetch(array: Any, index: int) -> None:
     """A hint to the processor, of no use to interpreted code."""
+
+
+@_compiled_as(memory.copy)
+def copy(target: Any, target_index: int, source: Any, source_index: int, count: int) -> None:
+    target[target_index : target_index + count] = source[source_index : source_index + count]

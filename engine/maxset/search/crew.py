@@ -4,16 +4,15 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from contextlib import contextmanager
 
 import numpy as np
 
 from maxset.columns import Found
 from maxset.query import Cancel, Cancelled, Query
 from maxset.search.harvest import Harvest
-from maxset.search.state import BORDER, MAXIMAL
 from maxset.search.walker import Walker
 
 _SLICE_SECONDS = 0.05  # longer delays Ctrl-C; shorter waits more often for the GIL
@@ -35,58 +34,42 @@ class Crew:
         self._lock = threading.Lock()
         self._jobs: list[Future[bool]] = []
         self._failed = False
+        self._pool: ThreadPoolExecutor
 
     def run(self, walker: Walker, harvest: Harvest, sift: Callable[[Found], Found] | None = None) -> bool:
         """Finish a walk, or reach a limit. Returns whether it met a frequent set above its greatest size."""
-        try:
+        with ThreadPoolExecutor(self._threads, "maxset-search") as self._pool, self._stopping_all_on_error():
             met_larger = self._work(walker, harvest, sift)
             while self._jobs:  # a job adds those it starts before it ends
                 met_larger |= self._jobs.pop().result()
-        except BaseException:
-            self._failed = True
-            raise
-        finally:
-            if pool := self.__dict__.pop("_pool", None):
-                pool.shutdown()
         self._idle[0] -= 1
         if self._cancel.is_set():
             raise Cancelled("the search was cancelled")
         return met_larger
 
-    @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(self._threads, "maxset-search")
+    @contextmanager
+    def _stopping_all_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:  # Ctrl-C too
+            self._failed = True
+            raise
 
     def _work(self, walker: Walker, harvest: Harvest, sift: Callable[[Found], Found] | None) -> bool:
-        status = walker.status
-        most_at_a_time = status.pause_at
-        try:
+        with self._stopping_all_on_error():
             while not (walker.finished or harvest.limit or self._failed or self._cancel.is_set()):
                 seconds = min(_SLICE_SECONDS, self._deadline - time.monotonic())
                 if seconds <= 0:
                     harvest.limit = "timeout"
                     break
-                if status.mode != BORDER:
-                    status.pause_at = min(most_at_a_time, harvest.appetite)
-                    _raise_floor(walker, *harvest.floor)
+                walker.aim(*harvest.floor, harvest.appetite)
                 found = walker.advance(int(seconds * _WORK_PER_SECOND), self._cancel.flag, self._idle)
                 found = sift(found) if sift else found
                 with self._lock:
                     harvest.add(found)
-                    if self._idle[0] and status.work > 500_000 and (twin := walker.split()):
+                    if self._idle[0] and (twin := walker.split()):
                         self._idle[0] -= 1
                         self._jobs.append(self._pool.submit(self._work, twin, harvest, sift))
-        except BaseException:
-            self._failed = True
-            raise
         with self._lock:
             self._idle[0] += 1
-        return bool(status.met_larger)
-
-
-def _raise_floor(walker: Walker, count: int, size: int) -> None:
-    status = walker.status
-    if count >= status.floor:
-        status.floor, status.floor_size = count, size
-        if status.mode != MAXIMAL:  # whether a set is maximal depends on the threshold; closed does not
-            status.min_count = count
+        return bool(walker.status.met_larger)

@@ -1,5 +1,7 @@
 """Nodes that keep a bitset of rows for each item, so that a count is a few vector instructions."""
 
+import numpy as np
+
 from maxset.columns import Int64s
 from maxset.jit import step
 from maxset.search.bits import BLOCK, common_weight, intersect
@@ -20,14 +22,19 @@ def find_candidates(walk: Walk, parent: Record, node: Record) -> bool:
 
     # If another branch's item is in all these rows, that branch finds everything closed that is here.
     if mode <= MAXIMAL:
-        for position in range(parent.first, parent.next):
-            other = candidates[position]
-            if other.count >= node.count and _is_subset(words, bits, other.place, width):
+        word = 0
+        while not words[bits + word]:
+            word += 1
+        sample, least = words[bits + word], node.count
+        for position in range(parent.next - 1, parent.first - 1, -1):
+            other = candidates[np.uint64(position)]
+            may_cover = (other.count >= least) & (sample & ~words[np.uint64(other.place + word)] == 0)
+            if may_cover and _is_subset(words, bits + word, other.place + word, width - word):
                 return False
 
     end = node.end
     for position in range(parent.next + 1, parent.end):
-        other = candidates[position]
+        other = candidates[np.uint64(position)]
         count = common_weight(words, bits, other.place, shifts, width)
         if mode == BORDER:
             report_infrequent(walk, node, other.id, count)
@@ -40,7 +47,7 @@ def find_candidates(walk: Walk, parent: Record, node: Record) -> bool:
         # Without a recount the parent's count stands in, as an upper bound.
         recount, first = end - node.tail >= _TAIL_WORTH_A_RECOUNT, node.first
         for position in range(parent.next - 1, parent.first - 1, -1):
-            other = candidates[position]
+            other = candidates[np.uint64(position)]
             count = common_weight(words, bits, other.place, shifts, width) if recount else other.count
             put(candidates, first - 1, other.id, other.place, count)
             first -= int(count >= status.min_count)
@@ -81,7 +88,7 @@ def _can_extend(walk: Walk, node: Record, bits: int, first: int, end: int) -> bo
 
 @step
 def _is_subset(words: Int64s, inner: int, outer: int, width: int) -> bool:
-    for word in range(width):  # noqa: SIM110 (kernels have no generators)
+    for word in range(width):
         if words[inner + word] & ~words[outer + word]:
             return False
     return True

@@ -9,7 +9,7 @@ from maxset.search.harvest import select
 
 
 class FrequentSets:
-    """A hash table of itemsets. A set's hash is the XOR of its items' keys, so a subset's is one step away."""
+    """A hash table of itemsets. A set's hash is the XOR of its items' keys, so a subset's comes cheap."""
 
     def __init__(self, sets: Found, id_count: int) -> None:
         self._sets = sets

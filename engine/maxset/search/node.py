@@ -1,5 +1,7 @@
 """What sparse and dense nodes do alike: take candidates, order them, and report itemsets."""
 
+import numpy as np
+
 from maxset.jit import step
 from maxset.search.state import FREQUENT, MAXIMAL, Record, Records, Walk
 
@@ -8,7 +10,7 @@ _LARGEST_GAP_FRACTION = 9
 
 @step
 def put(candidates: Records, position: int, item: int, place: int, count: int) -> None:
-    candidate = candidates[position]
+    candidate = candidates[np.uint64(position)]
     candidate.id, candidate.place, candidate.count = item, place, count
 
 

@@ -1,180 +1,165 @@
-"""Lays a node's rows out as bitsets, and judges when that pays.
+"""Lays a node's rows out as bitsets, and narrows the bitsets when few of their rows are left.
 
-A row of weight 5 takes two bits: one among the words that count once, and one among those that count four
-times. So weighted counts need nothing but a shift.
+All rows in one word of a bitset have the same weight, a power of two, so a weighted count needs only a shift.
 """
 
 import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK
+from maxset.search.bits import BLOCK, WORD_BITS, bit_count, lowest_bit, rotate
+from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
 
-WORD_BITS = 64
-SCRATCH = 2 * WORD_BITS  # words at the start of the array: a cursor for each power of two, and a square
-_SQUARE = WORD_BITS
+SCRATCH = WORD_BITS  # words at the start of the array, for one square of bits
 _MIXER = -0x61C8864680B583EB
-_DENSE_BONUS = 2.0
-_WIDTH_WORTH_MERGING = 16
-_COUNTS_WORTH_MERGING = 3000.0
 
 
 @step
-def suits_bitsets(walk: Walk, node: Record, first_row: int) -> bool:
-    """Compare rough costs of visiting the node's children. Bitsets also serve the levels below."""
-    rows = node.rows_used - first_row
-    entries = walk.starts[node.rows_used] - walk.starts[first_row]
-    tail_weight = 0
-    for position in range(node.tail, node.end):
-        tail_weight += walk.candidates[position].count
-    visits = min(entries, rows * (tail_weight / node.count + 1))
-    with_lists = visits * (10 + 2.5 * entries / rows) + 100 * (node.end - node.tail)
-    with_bitsets = (node.end - node.first) * (node.end - node.tail + 4) * (1.5 + rows / 512)
-    return bool(with_bitsets < _DENSE_BONUS * with_lists)
-
-
-@step
-def pack_rows(walk: Walk, node: Record, first_row: int) -> None:
-    """Turn the node's lists into bitsets."""
-    words = walk.words
-    columns = _lay_out(walk, node, walk.weights[first_row : node.rows_used])
+def pack_rows(walk: Walk, node: Record) -> None:
+    """Turn the node's table into bitsets."""
+    words, cells = walk.words, walk.cells[node.cells_used : node.cells_used + node.cell_count]
+    powers = np.int64(cells[-1]) - np.int64(cells[0] & POWER_MASK) + 1  # each may start a word of its own
+    width = _whole_blocks(node.row_count // WORD_BITS + min(powers, node.row_count))
+    start, end = node.words_used, node.words_used + (node.end - node.first + 2) * width
+    reserve(walk.status[0], walk.needs, WORDS, len(words), end + width)
     if walk.status[0].blocked:
         return
-    width = node.width
-    _fill(words, columns, node.words_used, 0)
-    for row in range(first_row, node.rows_used):
-        items, weight, power = walk.items[walk.starts[row] : walk.starts[row + 1]], walk.weights[row], 0
-        while weight:
-            if weight & 1:
-                slot = words[power]
-                words[power] = slot + 1
-                target, bit = words[columns + (slot >> 6) :], 1 << (slot & 63)
-                for index in range(len(items)):
-                    target[np.uint64(items[index] * width)] |= bit
-            weight, power = weight >> 1, power + 1
-    node.rows_used = first_row
+    _fill(words, start, end, 0)
+    _lay_out(walk, node, width)
+    bitsets, slot, power = words[node.bits :], 0, 0
+    for at in range(len(cells)):
+        cell = np.int64(cells[at])
+        if cell & POWER_MASK != power:
+            slot, power = slot + (-slot & WORD_BITS - 1), cell & POWER_MASK
+            _fill(words, node.shifts + slot // WORD_BITS, node.bits, power)
+        bitsets[np.uint64((cell >> POWER_BITS) * width + (slot >> 6))] |= np.int64(1) << (slot & 63)
+        slot += int(cell <= POWER_MASK)
 
 
 @step
-def suits_merging(walk: Walk, node: Record) -> bool:
-    """Whether enough counting lies below the node, were its items independent, to pay for `merge_rows`."""
-    if node.width <= _WIDTH_WORTH_MERGING or node.end - node.first > WORD_BITS:
-        return False
-    tail = node.end - node.tail
-    share = walk.candidates[node.tail + tail // 2].count / node.count
-    count, sets, counts = float(node.count), 1.0, 0.0
-    for size in range(tail):
-        if count < walk.status[0].min_count:
-            break
-        sets *= (tail - size) / (size + 1)
-        counts += sets
-        count *= share
-    return bool(counts > _COUNTS_WORTH_MERGING)
+def fold_rows(walk: Walk, node: Record) -> None:
+    """Narrow bitsets that hold few of the node's rows: rotate each word into the gaps of those before it."""
+    status, words, width = walk.status[0], walk.words, node.width
+    plan = node.words_used + (node.end - node.first + 2) * width
+    reserve(status, walk.needs, WORDS, len(words), plan + 5 * width)
+    if status.blocked:
+        return
+    sources, masks, turns = words[plan:], words[plan + width :], words[plan + 2 * width :]
+    targets, keeps = words[plan + 3 * width :], words[plan + 4 * width :]
+    bits, shifts, new_shifts = node.bits, node.shifts, node.words_used
+    moves = 0
+    for word in range(width):
+        sources[moves], masks[moves] = word, words[bits + word]
+        moves += int(words[bits + word] != 0)
+    target, taken, power = -1, 0, -1
+    for move in range(moves):
+        clashes, rest = np.int64(-int(words[shifts + sources[move]] != power)), masks[move]
+        while rest:
+            clashes |= rotate(taken, -lowest_bit(rest))
+            rest &= rest - 1
+        keeps[move] = -int(clashes != -1)
+        turns[move] = lowest_bit(~clashes)
+        taken = taken & keeps[move] | rotate(masks[move], turns[move])
+        target, power = target + 1 + keeps[move], words[shifts + sources[move]]
+        targets[move], words[new_shifts + target] = target, power
+
+    width = _whole_blocks(target + 1)
+    for position in range(node.first, node.end):
+        old = words[walk.candidates[position].place :]
+        new, folded = words[new_shifts + (position - node.first + 2) * width :], 0
+        _fill(new, width - BLOCK, width, 0)
+        for move in range(moves):
+            folded = folded & keeps[move] | rotate(old[np.uint64(sources[move])] & masks[move], turns[move])
+            new[np.uint64(targets[move])] = folded
+    _fill(words, new_shifts + target + 1, new_shifts + width, 0)
+    _lay_out(walk, node, width)
+    status.work += moves * (node.end - node.first)
 
 
 @step
 def merge_rows(walk: Walk, node: Record) -> None:
-    """Give a node of at most 64 candidates narrower bitsets: only its own rows, and equal ones as one."""
+    """Narrow the bitsets of a node with at most 64 candidates: keep only its own rows, equal ones as one."""
     status, words = walk.status[0], walk.words
-    width, item_count = node.width, node.end - node.first
-    most_rows = min(node.count, WORD_BITS * width)
+    item_count, most_rows = node.end - node.first, min(node.count, WORD_BITS * node.width)
     slot_bits = 1
     while 1 << slot_bits < 2 * most_rows and slot_bits <= item_count:
         slot_bits += 1
-    # Merging never adds bits, but each power of two may start a word of its own.
-    widest = width + WORD_BITS
-    masks = node.words_used + (item_count + 2) * widest
-    weights, slots = masks + most_rows, masks + 2 * most_rows
-    reserve(status, walk.needs, WORDS, len(words), slots + max(1 << slot_bits, WORD_BITS * widest))
+    widest = node.width + WORD_BITS  # merging adds no rows, but each power may start a word of its own
+    start = node.words_used + (item_count + 2) * widest
+    end = start + 2 * most_rows + max(1 << slot_bits, WORD_BITS * widest + 1)
+    reserve(status, walk.needs, WORDS, len(words), end)
     if status.blocked:
         return
+    masks, weights, spare = words[start:], words[start + most_rows :], words[start + 2 * most_rows :]
+    row_count = _collect_distinct(walk, node, masks, weights, spare[: 1 << slot_bits])
+    status.work += 300 * node.width
 
-    row_count = _collect_distinct(walk, node, masks, weights, slots, slot_bits)
-    _lay_out(walk, node, words[weights : weights + row_count])
-    _fill(words, slots, slots + WORD_BITS * node.width, 0)
+    any_bits = power = width = 0
     for row in range(row_count):
-        weight, power = words[weights + row], 0
-        while weight:
-            words[slots + words[power]] |= words[masks + row] * (weight & 1)
-            words[power] += weight & 1
-            weight, power = weight >> 1, power + 1
-    for word in range(node.width):
-        square = words[slots + WORD_BITS * word :]
+        any_bits |= weights[row]
+    while any_bits >> power:
+        slot = WORD_BITS * width
+        for row in range(row_count):
+            spare[np.uint64(slot)] = masks[row]
+            slot += weights[row] >> power & 1
+        end = -(-slot // WORD_BITS)
+        _fill(spare, slot, WORD_BITS * end, 0)
+        _fill(words, node.words_used + width, node.words_used + end + BLOCK, power)
+        width, power = end, power + 1
+    _lay_out(walk, node, _whole_blocks(width))
+    _fill(words, node.bits + node.width, node.words_used, 0)
+    for word in range(width):
+        square = spare[WORD_BITS * word :]
         _transpose(square)
         for number in range(item_count):
-            words[walk.candidates[node.first + number].place + word] = square[number]
-    status.work += 400 * width
+            words[np.uint64(node.bits + (number + 1) * node.width + word)] = square[number]
 
 
 @step
-def _collect_distinct(walk: Walk, node: Record, masks: int, weights: int, slots: int, slot_bits: int) -> int:
+def _collect_distinct(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slots: Int64s) -> int:
     """Write each distinct row as a mask of its items and a weight. Returns how many there are."""
-    words, square = walk.words, walk.words[_SQUARE:]
-    tail_mask = np.int64(-1) << (node.tail - node.first)
+    words, square = walk.words, walk.words[:SCRATCH]
+    item_count, tail_mask = node.end - node.first, np.int64(-1) << (node.tail - node.first)
     # Of other branches' items, closed sets ask only whether all rows have them, so rows may differ there.
     key_mask = tail_mask if walk.status[0].mode == CLOSED else np.int64(-1)
-    last_slot, row_count = (1 << slot_bits) - 1, 0
-    _fill(words, slots, slots + last_slot + 1, -1)
+    last_slot, row_count = len(slots) - 1, 0
+    unused_bits = WORD_BITS - bit_count(last_slot)
+    _fill(slots, 0, len(slots), -1)
     for word in range(node.width):
-        rows, weight = words[node.bits + word], 1 << words[node.shifts + word]
+        rows, weight, with_tail = words[node.bits + word], 1 << words[node.shifts + word], 0
         if not rows:
             continue
-        for number in range(node.end - node.first):
-            square[number] = words[walk.candidates[node.first + number].place + word] & rows
-        _fill(square, node.end - node.first, WORD_BITS, 0)
+        for number in range(item_count):
+            square[number] = words[np.uint64(walk.candidates[np.uint64(node.first + number)].place + word)]
+            with_tail |= square[number] & -(tail_mask >> number & 1)
+        _fill(square, item_count, WORD_BITS, 0)
         _transpose(square)
-        kept = 0
-        for row in range(WORD_BITS):
-            square[kept] = square[row]
-            kept += int(square[row] & tail_mask != 0)
-        for mask in square[:kept]:
-            slot = ((mask & key_mask) * _MIXER) >> (WORD_BITS - slot_bits) & last_slot
-            while words[slots + slot] >= 0 and (words[masks + words[slots + slot]] ^ mask) & key_mask:
+        rows &= with_tail
+        while rows:
+            mask = square[lowest_bit(rows)]
+            rows &= rows - 1
+            slot = ((mask & key_mask) * _MIXER) >> unused_bits & last_slot
+            while slots[slot] >= 0 and (masks[slots[slot]] ^ mask) & key_mask:
                 slot = (slot + 1) & last_slot
-            row = words[slots + slot]
+            row = slots[slot]
             if row < 0:
-                words[slots + slot], words[masks + row_count], words[weights + row_count] = (
-                    row_count,
-                    mask,
-                    weight,
-                )
+                slots[slot], masks[row_count], weights[row_count] = row_count, mask, weight
                 row_count += 1
             else:
-                words[masks + row] &= mask
-                words[weights + row] += weight
+                masks[row] &= mask
+                weights[row] += weight
     return row_count
 
 
 @step
-def _lay_out(walk: Walk, node: Record, weights: Int64s) -> int:
-    """Place the bitsets for rows of these weights, and point each power's cursor at its first bit.
-
-    Returns where the candidates' bitsets start.
-    """
-    words, any_bits = walk.words, 0
-    for weight in weights:
-        any_bits |= weight
-    powers = width = 0
-    while any_bits >> powers:
-        rows = 0
-        for row in range(len(weights)):
-            rows += weights[row] >> powers & 1
-        words[powers] = WORD_BITS * width
-        width += -(-rows // WORD_BITS)
-        powers += 1
-    width = -(-width // BLOCK) * BLOCK
-    node.width, node.bits, node.shifts = width, node.words_used, node.words_used + width
-    columns = node.shifts + width
-    node.words_used = columns + (node.end - node.first) * width
-    reserve(walk.status[0], walk.needs, WORDS, len(words), node.words_used + width)
-    if not walk.status[0].blocked:
-        _fill(words, node.bits, node.shifts, -1)
-        for power in range(powers):
-            _fill(words, node.shifts + words[power] // WORD_BITS, columns, power)
-        for number in range(node.end - node.first):
-            walk.candidates[node.first + number].place = columns + number * width
-    return int(columns)
+def _lay_out(walk: Walk, node: Record, width: int) -> None:
+    """Take the next words for the node's shifts, its own bitset, and then its candidates' bitsets."""
+    node.width, node.shifts, node.bits = width, node.words_used, node.words_used + width
+    _fill(walk.words, node.bits, node.bits + width, -1)
+    for number in range(node.end - node.first):
+        walk.candidates[node.first + number].place = node.bits + (number + 1) * width
+    node.words_used += (node.end - node.first + 2) * width
 
 
 @step
@@ -198,7 +183,11 @@ def _swap_corners(square: Int64s, side: int, low_bits: int) -> None:
 
 
 @step
+def _whole_blocks(words: int) -> int:
+    return words + (-words & BLOCK - 1)
+
+
+@step
 def _fill(words: Int64s, start: int, end: int, value: int) -> None:
-    part = words[start:end]
-    for at in range(len(part)):
-        part[at] = value
+    for at in range(end - start):
+        words[np.uint64(start + at)] = value

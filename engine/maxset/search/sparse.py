@@ -1,47 +1,79 @@
-"""Nodes that keep their rows as lists of items, so that a child costs only the rows that hold its item."""
+"""Nodes that keep their rows as lists of items, so that a child costs only the rows that hold its item.
+
+A table is one run of cells. A cell has an item's number (its candidate's position, the node's first being
+1) above the log2 of its row's weight, and each row ends with a cell numbered 0. So a table is counted and
+filtered in single loops, with no branch at the ends of rows for the processor to guess wrong.
+"""
 
 import numpy as np
 
+from maxset.columns import Rows
 from maxset.jit import step
-from maxset.search.bits import prefetch
+from maxset.search.bits import copy, prefetch
 from maxset.search.node import offer, put, report_infrequent
-from maxset.search.state import (
-    BORDER,
-    ITEMS,
-    MAXIMAL,
-    OCCURRENCES,
-    STARTS,
-    WEIGHTS,
-    Indices,
-    Record,
-    Table,
-    Walk,
-    reserve,
-)
+from maxset.search.state import BORDER, CELLS, MAXIMAL, OCCURRENCES, Indices, Record, Table, Walk, reserve
 
-_LOOK_AHEAD = 6
+POWER_BITS = 6
+POWER_MASK = (1 << POWER_BITS) - 1
+_CHUNK = 16  # rows are copied this many cells at a time, and tables have as many to spare
+_LOOK_AHEAD = 16
+
+
+@step
+def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
+    """Make the root's table. A row of weight 5 goes in twice, as 1 and as 4, and lighter rows go first."""
+    renamed, cells = walk.renamed, walk.cells
+    _number_candidates(walk, node, 1)
+    any_bits = power = end = row_count = 0
+    for row in range(len(rows.weights)):
+        any_bits |= rows.weights[row]
+    while any_bits >> power:
+        for row in range(len(rows.weights)):
+            if not rows.weights[row] >> power & 1:
+                continue
+            items, start = rows.items[rows.starts[row] : rows.starts[row + 1]], end
+            if end + len(items) + _CHUNK >= len(cells):
+                reserve(walk.status[0], walk.needs, CELLS, len(cells), end + len(items) + _CHUNK + 1)
+                break
+            for index in range(len(items)):
+                number = np.int64(renamed[np.uint32(items[index])])
+                cells[np.uint64(end)] = number | power
+                end += int(number > 0)
+            cells[end] = power
+            row_count += int(end > start)
+            end += int(end > start)
+        power += 1
+    _number_candidates(walk, node, 0)
+    node.row_count, node.cell_count = row_count, end
 
 
 @step
 def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> bool:
     """Count the items in the rows of the parent's next child. False if no wanted set is at or below it.
 
-    Until `project` has run, a candidate's place is its number in the parent's table.
+    The rows are left in `walk.cells`, and each candidate's place is its number there.
     """
     status, candidates, tally = walk.status[0], walk.candidates, walk.tally
     if status.mode <= MAXIMAL and _repeats_neighbour(walk, table, parent):
         return False
-    touched = _count_items(walk, table, candidates[parent.next].place, parent.end - parent.first)
+    reserve(status, walk.needs, CELLS, len(walk.cells), node.cells_used + parent.cell_count + _CHUNK)
+    if status.blocked:
+        return False
+    cells = walk.cells[node.cells_used :]
+    node.cell_count = _gather(table, candidates[parent.next].place, cells)
+    cells = cells[: node.cell_count]
+    status.work += 2 * len(cells)
+    for at in range(len(cells)):
+        cell = np.int64(cells[at])
+        tally[cell >> POWER_BITS] += 1 << (cell & POWER_MASK)
     if status.mode == BORDER:
         for position in range(parent.next + 1, parent.end):
-            report_infrequent(walk, node, candidates[position].id, tally[position - parent.first])
+            report_infrequent(walk, node, candidates[position].id, tally[position - parent.first + 1])
 
     first, end, is_new = node.first, node.end, True
-    for number in walk.touched[:touched]:
-        count, position = tally[number], parent.first + number
-        tally[number] = 0
-        if count < status.min_count:
-            continue
+    for index in range(_take_frequent(walk, cells, parent.end - parent.first)):
+        number, count = walk.frequent[index].place, walk.frequent[index].count
+        position = parent.first + number - 1
         if position > parent.next:
             end = offer(walk, node, end, candidates[position].id, number, count)
         elif position < parent.next and status.mode <= MAXIMAL:
@@ -65,106 +97,96 @@ def _repeats_neighbour(walk: Walk, table: Table, parent: Record) -> bool:
 
 
 @step
-def _count_items(walk: Walk, table: Table, place: int, item_count: int) -> int:
-    """Tally the rows listed at `place`. Returns how many items it put in `touched`; the rest tally 0."""
-    tally, touched = walk.tally, walk.touched
-    rows = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
-    few_rows = 2 * len(rows) < item_count  # then noting each item met beats reading the whole tally
-    noted = entries = 0
-    for at in range(len(rows)):
-        _fetch_ahead(table, rows, at)
-        row = rows[at]
-        weight, items = table.weights[row], table.items[table.starts[row] : table.starts[row + 1]]
-        entries += len(items)
-        if few_rows:
-            for index in range(len(items)):
-                item = items[index]
-                touched[noted] = item
-                noted += int(tally[item] == 0)
-                tally[item] += weight
-        else:
-            for index in range(len(items)):
-                tally[items[index]] += weight
-    if not few_rows:
-        for number in range(item_count):
-            touched[noted] = number
-            noted += int(tally[number] != 0)
-    walk.status[0].work += 2 * entries + 10 * len(rows)
-    walk.needs[ITEMS] = entries
-    return noted
+def _gather(table: Table, place: int, target: Indices) -> int:
+    """Copy the rows listed at `place`, and return how many cells they take."""
+    cells, used = table.cells, 0
+    ends = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
+    for at in range(len(ends)):
+        ahead = np.int64(ends[min(at + _LOOK_AHEAD, len(ends) - 1)])
+        prefetch(cells, ahead)
+        prefetch(cells, max(ahead - _CHUNK, 0))
+        end = np.int64(ends[at])
+        length = np.int64(cells[end])
+        copy(target, used, cells, end - length, _CHUNK)
+        for offset in range(_CHUNK, length, _CHUNK):
+            copy(target, used + offset, cells, end - length + offset, _CHUNK)
+        target[used + length] = cells[end - 1] & POWER_MASK
+        used += length + 1
+    return used
 
 
 @step
-def _fetch_ahead(table: Table, rows: Indices, at: int) -> None:
-    if at + 2 * _LOOK_AHEAD < len(rows):
-        far, near = rows[at + 2 * _LOOK_AHEAD], rows[at + _LOOK_AHEAD]
-        prefetch(table.starts, far)
-        prefetch(table.weights, far)
-        prefetch(table.items, table.starts[near])
-        prefetch(table.items, table.starts[near + 1] - 1)
+def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
+    """Clear the tally, and list in `walk.frequent` what was frequent in it. Returns how many."""
+    tally, min_count, listed = walk.tally, walk.status[0].min_count, 0
+    tally[0] = 0
+    by_cell = len(cells) < item_count
+    for at in range(len(cells) if by_cell else item_count):
+        number = np.int64(cells[at]) >> POWER_BITS if by_cell else at + 1
+        count = tally[number]
+        tally[number] = 0
+        put(walk.frequent, listed, 0, number, count)
+        listed += int(count >= min_count)
+    return listed
 
 
 @step
-def project(walk: Walk, table: Table, place: int, node: Record) -> None:
-    """Give the node the rows listed at `place` that have an item of its tail, cut down to its candidates."""
-    status, renamed = walk.status[0], walk.renamed
-    rows = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
-    row_count = node.rows_used
-    end = walk.starts[row_count]
-    reserve(status, walk.needs, STARTS, len(walk.starts), row_count + len(rows) + 1)
-    reserve(status, walk.needs, WEIGHTS, len(walk.weights), row_count + len(rows))
-    reserve(status, walk.needs, ITEMS, len(walk.items), end + walk.needs[ITEMS] + 1)
-    if status.blocked:
-        return
+def filter_rows(walk: Walk, node: Record) -> None:
+    """Cut the gathered rows down to the node's candidates, and drop those with no item of its tail."""
+    cells, renamed, kept = walk.cells[node.cells_used :], walk.renamed, 0
+    _number_candidates(walk, node, 1)
+    for at in range(node.cell_count):
+        cell = np.int64(cells[at])
+        number = np.int64(renamed[cell >> POWER_BITS])
+        cells[np.uint64(kept)] = number | cell & POWER_MASK
+        kept += int((number > 0) | (cell <= POWER_MASK))
+    _number_candidates(walk, node, 0)
 
+    least_in_tail = (node.tail - node.first + 1) << POWER_BITS
+    start = end = row_count = has_tail = 0
+    for at in range(kept):
+        cell = np.int64(cells[at])
+        cells[np.uint64(end)] = cell
+        ends_row = int(cell <= POWER_MASK)
+        keeps_row = ends_row & has_tail
+        has_tail = (has_tail | int(cell >= least_in_tail)) & ~ends_row
+        row_count += keeps_row
+        start += (end + 1 - start) & -keeps_row
+        end += 1 + ((start - end - 1) & -ends_row)
+    node.row_count, node.cell_count = row_count, end
+
+
+@step
+def _number_candidates(walk: Walk, node: Record, keep: int) -> None:
+    """Map each candidate's old number to its new one, in place in a cell; with `keep` 0, clear that again."""
     for position in range(node.first, node.end):
-        renamed[walk.candidates[position].place] = position - node.first + 1
-    last_excluded = node.tail - node.first
-    for at in range(len(rows)):
-        _fetch_ahead(table, rows, at)
-        row = rows[at]
-        items, target = table.items[table.starts[row] : table.starts[row + 1]], walk.items[end:]
-        kept = highest = 0
-        for index in range(len(items)):
-            number = np.int64(renamed[items[index]])
-            target[np.uint64(kept)] = np.uint32(number - 1)
-            kept += int(number > 0)
-            highest = max(highest, number)
-        useful = int(highest > last_excluded)
-        end += kept * useful
-        walk.weights[row_count] = table.weights[row]
-        row_count += useful
-        walk.starts[row_count] = end
-    for position in range(node.first, node.end):
-        renamed[walk.candidates[position].place] = 0
-    node.rows_used = row_count
+        walk.renamed[walk.candidates[position].place] = keep * (position - node.first + 1) << POWER_BITS
 
 
 @step
-def index_rows(walk: Walk, node: Record, first_row: int) -> None:
-    """List the rows that hold each item of the tail."""
-    status, cursors, occurrences = walk.status[0], walk.tally, walk.occurrences
-    items = walk.items[walk.starts[first_row] : walk.starts[node.rows_used]]
+def index_rows(walk: Walk, node: Record) -> None:
+    """Keep the node's table: list where the rows of each tail item end, and put a row's length at its end."""
+    cursors, occurrences, cells = walk.tally, walk.occurrences, walk.cells
     place, item_count, excluded = node.occurrences_used, node.end - node.first, node.tail - node.first
-    reserve(status, walk.needs, OCCURRENCES, len(occurrences), place + len(items) + item_count + 1)
-    if status.blocked:
+    reserve(walk.status[0], walk.needs, OCCURRENCES, len(occurrences), place + node.cell_count + item_count)
+    if walk.status[0].blocked:
         return
-
-    for index in range(len(items)):
-        cursors[items[index]] += 1
-    for number in range(excluded, item_count):
-        walk.candidates[node.first + number].place = place
-        length = cursors[number]
-        occurrences[place], cursors[number] = length, place + 1
-        place += length + 1
-    node.occurrences_used = place
-    for number in range(excluded):
+    start, end = node.cells_used, node.cells_used + node.cell_count
+    for at in range(start, end):
+        cursors[cells[np.uint64(at)] >> POWER_BITS] += 1
+    for number in range(excluded + 1, item_count + 1):
+        walk.candidates[node.first + number - 1].place = place
+        occurrences[place] = cursors[number]
+        place += cursors[number] + 1
+        cursors[number] = place - 1
+    node.cells_used, node.occurrences_used = end, place
+    for number in range(excluded + 1):
         cursors[number] = place  # a spare cell takes their rows, which saves a branch
-    for row in range(first_row, node.rows_used):
-        items = walk.items[walk.starts[row] : walk.starts[row + 1]]
-        for index in range(len(items)):
-            item = items[index]
-            occurrences[np.uint64(cursors[item])] = row
-            cursors[item] += int(item >= excluded)
-    for number in range(item_count):
+    for at in range(end - 1, start - 1, -1):
+        number = np.int64(cells[np.uint64(at)]) >> POWER_BITS
+        end += (at - end) & -int(number == 0)
+        cells[np.uint64(end)] = end - at
+        occurrences[np.uint64(cursors[number])] = end
+        cursors[number] -= int(number > excluded)
+    for number in range(item_count + 1):
         cursors[number] = 0

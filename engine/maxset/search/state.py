@@ -37,6 +37,7 @@ STATUS = _record(
     work=np.int64,  # since the last pause, roughly in nanoseconds
     blocked=np.int64,  # whether the walk paused because an array was too short
     found=np.int64,  # sets reported since the last pause
+    share_after=np.int64,  # the work after which to pause if a thread is idle
     pause_at=np.int64,  # pause on having found this many
 )
 
@@ -61,27 +62,25 @@ FRAME = _record(
     width=np.int64,  # words in each bitset; 0 in a sparse node
     bits=np.int64,  # where the bitset of its own rows starts
     shifts=np.int64,  # where, for each word of a bitset, the log2 of the weight of a row starts
-    rows_used=np.int64,
+    row_count=np.int64,  # of its table, in a sparse node
+    cell_count=np.int64,
+    cells_used=np.int64,
     occurrences_used=np.int64,
     words_used=np.int64,
 )
 
 
 class Table(NamedTuple):
-    """The rows of sparse nodes. An item is stored as the position of its candidate, from the node's first."""
+    """The rows of sparse nodes."""
 
-    starts: Int64s
-    items: Indices
-    weights: Int64s
-    occurrences: Indices  # for each tail candidate, the number of rows that hold it and then those rows
+    cells: Indices
+    occurrences: Indices  # for each tail candidate, the number of rows that hold it and then where they end
 
 
 class Walk(NamedTuple):
     """The arrays up to `found_items` grow on request; `needs` has the length wanted for each."""
 
-    starts: Int64s
-    items: Indices
-    weights: Int64s
+    cells: Indices
     occurrences: Indices
     words: Int64s
     frames: Records
@@ -94,11 +93,10 @@ class Walk(NamedTuple):
     status: Records
     tally: Int64s  # scratch for each item of a table, all zero between steps
     renamed: Indices  # likewise
-    touched: Indices
+    frequent: Records
 
 
-STARTS, ITEMS, WEIGHTS, OCCURRENCES, WORDS, FRAMES, CANDIDATES, HEAD = range(8)
-FOUND_STARTS, FOUND_COUNTS, FOUND_ITEMS, GROWING_ARRAYS = range(8, 12)
+CELLS, OCCURRENCES, WORDS, FRAMES, CANDIDATES, HEAD, FOUND_STARTS, FOUND_COUNTS, FOUND_ITEMS = range(9)
 
 
 @step

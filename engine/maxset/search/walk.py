@@ -1,27 +1,25 @@
 """The depth-first walk: one kernel for every kind of itemset."""
 
-from maxset.columns import Int64s
+from maxset.columns import Int64s, Rows
 from maxset.jit import kernel, step
-from maxset.search import dense, packing, sparse, state
+from maxset.search import costs, dense, packing, sparse, state
 from maxset.search.node import is_wanted, offer, report, sort_tail
 from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, Table, Walk, reserve
 
-_WORK_BEFORE_SHARING = 500_000
-
 
 @kernel
-def advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threads: Int64s) -> None:
+def advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s, idle: Int64s) -> None:
     """Walk on until it is over, the work budget is spent, or the caller has something to do.
 
-    `root` has the rows of frames 0 and 1, which threads share. With no budget, visit one node.
+    `root` is the table of frame 1, which threads share. With no budget, visit one node.
     """
-    _advance(walk, root, budget, cancelled, idle_threads)
+    _advance(walk, rows, root, budget, cancelled, idle)
 
 
 @step
-def _advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threads: Int64s) -> None:
+def _advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s, idle: Int64s) -> None:
     status = walk.status[0]
-    own = Table(walk.starts, walk.items, walk.weights, walk.occurrences)
+    own = Table(walk.cells, walk.occurrences)
     status.work = status.blocked = 0
     while status.depth >= 0:
         parent = walk.frames[status.depth]
@@ -29,7 +27,7 @@ def _advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threa
             status.depth -= 1
             continue
         found = status.found
-        has_children = _visit(walk, own if status.depth > 1 else root, parent)
+        has_children = _visit(walk, rows, own if status.depth > 1 else root, parent)
         if status.blocked:
             status.found = found
             return
@@ -38,12 +36,12 @@ def _advance(walk: Walk, root: Table, budget: int, cancelled: Int64s, idle_threa
         status.work += 20
         if status.work > budget or status.found >= status.pause_at or cancelled[0]:
             return
-        if idle_threads[0] and status.work > _WORK_BEFORE_SHARING:
+        if idle[0] and status.work > status.share_after:
             return
 
 
 @step
-def _visit(walk: Walk, table: Table, parent: Record) -> bool:
+def _visit(walk: Walk, rows: Rows, table: Table, parent: Record) -> bool:
     """Make the frame of the parent's next child, and report its set. Returns whether it has children."""
     status, chosen = walk.status[0], walk.candidates[parent.next]
     mode, is_root = status.mode, status.depth == 0
@@ -76,7 +74,7 @@ def _visit(walk: Walk, table: Table, parent: Record) -> bool:
     if node.length + int(mode == BORDER) >= status.max_size:
         status.met_larger = 1
         return False
-    _prepare_children(walk, table, chosen.place, node)
+    _prepare_children(walk, rows, node)
     return True
 
 
@@ -101,26 +99,32 @@ def _start_child(parent: Record, node: Record, count: int) -> None:
     node.length, node.count, node.stride = parent.length + 1, count, 1
     node.first = node.tail = node.end = parent.end + parent.next - parent.first  # room for those before it
     node.width, node.shifts, node.words_used = parent.width, parent.shifts, parent.words_used
-    node.rows_used, node.occurrences_used = parent.rows_used, parent.occurrences_used
+    node.cells_used, node.occurrences_used = parent.cells_used, parent.occurrences_used
 
 
 @step
-def _prepare_children(walk: Walk, table: Table, place: int, node: Record) -> None:
+def _prepare_children(walk: Walk, rows: Rows, node: Record) -> None:
     """Order the tail, and bring the node's rows into the form that suits them."""
     status = walk.status[0]
     sort_tail(walk.candidates, node.tail, node.end)
     node.next = node.end - 1
     if not node.width:
-        first_row = node.rows_used
-        sparse.project(walk, table, place, node)
+        if status.depth:
+            sparse.filter_rows(walk, node)
+        else:
+            sparse.load_rows(walk, rows, node)
         if status.blocked:
             return
-        if packing.suits_bitsets(walk, node, first_row):
-            packing.pack_rows(walk, node, first_row)
-        else:
-            sparse.index_rows(walk, node, first_row)
-    if node.width and not status.blocked:
-        if status.mode == MAXIMAL:
-            dense.take_frequent_suffix(walk, node)
-        if node.next >= node.tail and packing.suits_merging(walk, node):
-            packing.merge_rows(walk, node)
+        if not costs.suits_bitsets(walk, node):
+            sparse.index_rows(walk, node)
+            return
+        packing.pack_rows(walk, node)
+        if status.blocked:
+            return
+    if status.mode == MAXIMAL:
+        dense.take_frequent_suffix(walk, node)
+    narrowing = costs.choose_narrowing(walk, node) if node.next >= node.tail else costs.KEEP
+    if narrowing == costs.FOLD:
+        packing.fold_rows(walk, node)
+    elif narrowing == costs.MERGE:
+        packing.merge_rows(walk, node)

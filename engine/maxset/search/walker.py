@@ -10,11 +10,12 @@ from maxset.errors import MaxsetError
 from maxset.search import state
 from maxset.search.bits import BLOCK
 from maxset.search.packing import SCRATCH
-from maxset.search.state import Indices, Record, Table, Walk
+from maxset.search.state import Record, Table, Walk
 from maxset.search.walk import advance
 
 MAX_ARRAY_LENGTH = 2**31 - 1  # a candidate's place has 32 bits
 MAX_ARRAY_BYTES = 2**32
+_WORK_BEFORE_SHARING = 500_000
 _MOST_SETS_AT_A_TIME = 2**17
 _MOST_ITEMS_AT_A_TIME = 2**21
 
@@ -26,9 +27,8 @@ class SearchTooLarge(MaxsetError):
 class Scope(NamedTuple):
     """The rows that hold the required items."""
 
-    rows: Rows  # its item counts are of those rows, and 0 for the required items
+    rows: Rows  # with a count of 0 for the required items
     required: Int32s
-    holders: Indices  # how many such rows there are, and then their numbers
     weight: int
 
 
@@ -42,10 +42,10 @@ class Goal(NamedTuple):
 class Walker:
     """One thread's walk."""
 
-    def __init__(self, walk: Walk, root: Table, opened: bool) -> None:
+    def __init__(self, walk: Walk, rows: Rows, root: Table | None = None) -> None:
         self._walk = walk
         self._root = root
-        self._opened = opened
+        self._rows = rows
         self.status: Record = walk.status[0]
 
     @classmethod
@@ -53,10 +53,8 @@ class Walker:
         """Frame 0 has one child, the root, whose itemset is the required items."""
         rows, required = scope.rows, scope.required
         items = (rows.item_counts >= goal.min_count).nonzero()[0]
-        given = Table(rows.starts, rows.items.view(np.uint32), rows.weights, scope.holders)
-        walk = _new_walk(given, len(items) + len(required), len(rows.item_counts))
+        walk = _new_walk(rows, len(items) + len(required))
         walk.head[: len(required)] = required
-        walk.needs[state.ITEMS] = len(rows.items)
         walk.candidates[0] = (0, 0, scope.weight)
         offered = walk.candidates[1 : len(items) + 1].view(np.int64)
         offered[::2], offered[1::2] = items, rows.item_counts[items]
@@ -68,19 +66,29 @@ class Walker:
             SCRATCH,
         )
         floor = 0 if goal.mode == state.BORDER else goal.min_count
-        walk.status[0] = (*goal, floor, 0, 0, 0, 0, 0, 0, _MOST_SETS_AT_A_TIME)
-        return cls(walk, given, opened=False)
+        walk.status[0] = (*goal, floor, 0, 0, 0, 0, 0, 0, _WORK_BEFORE_SHARING, _MOST_SETS_AT_A_TIME)
+        return cls(walk, rows)
 
     @property
     def finished(self) -> bool:
         return bool(self.status.depth < 0)
 
+    def aim(self, floor: int, floor_size: int, sets_wanted: int) -> None:
+        """Pass over what ranks below the floor from now on, and pause on finding that many sets."""
+        status = self.status
+        if status.mode == state.BORDER:  # its sets are yet to be sifted, and rank below their subsets
+            return
+        status.pause_at = min(sets_wanted, _MOST_SETS_AT_A_TIME)
+        if floor >= status.floor:
+            status.floor, status.floor_size = floor, floor_size
+            if status.mode != state.MAXIMAL:  # being maximal depends on the threshold; being closed does not
+                status.min_count = floor
+
     def advance(self, budget: int, cancelled: Int64s, idle_threads: Int64s) -> Found:
         """Walk on for a while. Returns the sets found meanwhile."""
         status = self.status
-        if not self._opened:
-            self._open_root(cancelled, idle_threads)
-        advance(self._walk, self._root, budget, cancelled, idle_threads)
+        self._root = self._root or self._open_root(cancelled, idle_threads)
+        advance(self._walk, self._rows, self._root, budget, cancelled, idle_threads)
         walk, count = self._walk, status.found
         starts = walk.found_starts[: count + 1].copy()
         found = Found(starts, walk.found_items[: starts[-1]].copy(), walk.found_counts[:count].copy())
@@ -92,6 +100,8 @@ class Walker:
     def split(self) -> Self | None:
         """Hand every other child left in the shallowest frame that has any to a new walker."""
         walk, status = self._walk, self.status
+        if status.work <= status.share_after:
+            return None
         frames = walk.frames[: status.depth + 1]
         left = (frames["next"] - frames["tail"]) // frames["stride"] + 1
         left[-1:] -= 1  # keep something to do
@@ -100,9 +110,7 @@ class Walker:
         depth = int((left > 0).argmax())
         frame = frames[depth]
         used = {
-            "starts": frame.rows_used + 1,
-            "items": walk.starts[frame.rows_used],
-            "weights": frame.rows_used,
+            "cells": frame.cells_used,
             "occurrences": frame.occurrences_used,
             "words": frame.words_used,
             "frames": depth + 1,
@@ -111,6 +119,8 @@ class Walker:
             "found_starts": 1,
             "status": 1,
         }
+        # Work some times longer than this copy takes before making another.
+        status.share_after = _WORK_BEFORE_SHARING + 10 * sum(used.values())
         twin = Walk(*(_copy(array, len(array), used.get(name, 0)) for name, array in walk._asdict().items()))
         for scratch in (twin.needs, twin.tally, twin.renamed):
             scratch.fill(0)
@@ -121,20 +131,22 @@ class Walker:
         skipping = given if left[depth] % 2 == 0 or depth == status.depth else frame
         skipping.next -= skipping.stride
         frame.stride = given.stride = min(2 * frame.stride, MAX_ARRAY_LENGTH)
-        return type(self)(twin, self._root, opened=True)
+        return type(self)(twin, self._rows, self._root)
 
-    def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> None:
-        """Visit the root, and set its rows apart so that threads can share them."""
-        advance(self._walk, self._root, 0, cancelled, idle_threads)
-        while self.status.blocked:
+    def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> Table:
+        """Visit the root, and set its table apart so that threads can share it."""
+        while True:
+            walk = self._walk
+            root = Table(walk.cells, walk.occurrences)
+            advance(walk, self._rows, root, 0, cancelled, idle_threads)
+            if not self.status.blocked:
+                break
             self._grow()
-            advance(self._walk, self._root, 0, cancelled, idle_threads)
-        self._opened = True
-        walk = self._walk
-        if self.status.depth == 1 and not walk.frames[1].width:
-            self._root = Table(*walk[:4])
-            self._walk = Walk(*_new_table(self._root), *walk[4:])
-            walk.frames[1].rows_used = walk.frames[1].occurrences_used = 0
+        frame = walk.frames[1]
+        if frame.cells_used:
+            self._walk = Walk(*map(np.empty_like, root), *walk[len(root) :])
+            frame.cells_used = frame.occurrences_used = 0
+        return root
 
     def _grow(self) -> None:
         arrays: list[NDArray[Any]] = list(self._walk)
@@ -142,7 +154,7 @@ class Walker:
             array = arrays[index]
             if wanted <= len(array):
                 continue
-            most = min(MAX_ARRAY_LENGTH, max(MAX_ARRAY_BYTES, 2 * self._root.items.nbytes) // array.itemsize)
+            most = min(MAX_ARRAY_LENGTH, max(MAX_ARRAY_BYTES, 8 * self._rows.items.nbytes) // array.itemsize)
             if wanted > most:
                 raise SearchTooLarge("this search needs too much working memory: raise the threshold")
             is_output = index >= state.FOUND_STARTS
@@ -153,33 +165,26 @@ class Walker:
         self._walk = Walk(*arrays)
 
 
-def _new_table(like: Table) -> Table:
-    """Room for as many rows as `like` has. Memory is only taken up as it is written to."""
-    rows, entries = len(like.weights) + 1, len(like.items) + 1
-    starts = np.empty(rows, np.int64)
-    starts[0] = 0
-    return Table(
-        starts, np.empty(entries, np.uint32), np.empty(rows, np.int64), np.empty(2 * entries, np.uint32)
-    )
-
-
-def _new_walk(given: Table, item_count: int, id_count: int) -> Walk:
+def _new_walk(rows: Rows, item_count: int) -> Walk:
+    """The large arrays are generous, since memory is only taken up as it is written to."""
+    cell_count = 2 * (len(rows.items) + len(rows.weights)) + 64
     found_starts = np.empty(4096, np.int64)
     found_starts[0] = 0
     return Walk(
-        *_new_table(given),
-        words=_aligned(len(given.items) + 8192, np.dtype(np.int64)),
+        cells=np.empty(cell_count, np.uint32),
+        occurrences=np.empty(cell_count, np.uint32),
+        words=_aligned(cell_count // 2 + 8192, np.dtype(np.int64)),
         frames=np.zeros(32, state.FRAME),
         candidates=np.empty(4 * item_count + 512, state.CANDIDATE),
         head=np.empty(item_count + 2, np.int32),
         found_starts=found_starts,
         found_counts=np.empty(4096, np.int64),
         found_items=np.empty(item_count + 16384, np.int32),
-        needs=np.zeros(state.GROWING_ARRAYS, np.int64),
+        needs=np.zeros(state.FOUND_ITEMS + 1, np.int64),
         status=np.zeros(1, state.STATUS),
-        tally=np.zeros(item_count, np.int64),
-        renamed=np.zeros(id_count, np.uint32),
-        touched=np.empty(item_count + 1, np.uint32),
+        tally=np.zeros(item_count + 1, np.int64),
+        renamed=np.zeros(len(rows.item_counts) + 1, np.uint32),
+        frequent=np.empty(item_count + 1, state.CANDIDATE),
     )
 
 

@@ -1,0 +1,111 @@
+"""The search against brute force and against known answers."""
+
+import os
+import random
+import subprocess
+import sys
+from itertools import combinations
+from math import comb
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks import datasets
+from maxset import Window
+from maxset.query import KINDS
+from tests.engine.search_cases import as_dict, check, random_baskets, random_constraints, rows_of, run
+from tests.support import data
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_equals_brute_force(kind):
+    for seed in range(80):
+        chance = random.Random(seed)
+        baskets = random_baskets(chance)
+        check(baskets, kind, chance.choice([1, 2, 3, len(baskets) // 5 + 1, len(baskets), len(baskets) + 1]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_constraints_equal_brute_force(kind):
+    for seed in range(200):
+        chance = random.Random(seed)
+        baskets = random_baskets(chance)
+        check(
+            baskets,
+            kind,
+            chance.choice([1, 2, 4, len(baskets) // 5 + 1]),
+            **random_constraints(chance, baskets),
+        )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_thousands_of_rows_equal_brute_force(kind):
+    for seed in range(6):
+        chance = random.Random(seed)
+        baskets = random_baskets(chance, large=True)
+        fields = random_constraints(chance, baskets) if seed % 2 else {}
+        check(baskets, kind, chance.choice([2, 9, 40]) + 30 * (kind == "minimal_infrequent"), 3, **fields)
+
+
+def test_every_form_of_rows_gives_the_same_sets_with_the_jit_off():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.engine.search_interpreted"],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("name", sorted({row.dataset for row in datasets.expected()}) or ["none"])
+def test_public_data_gives_the_known_answers(name):
+    window = Window()
+    window.extend(data.load(name))
+    rows = window.view().rows
+    for known in (row for row in datasets.expected() if row.dataset == name):
+        found = run(rows, known.kind, known.min_count)
+        assert (len(found.counts), found.counts.sum()) == (known.itemsets, known.count_sum), known
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_threads_find_the_same_sets(kind):
+    holds = np.random.default_rng(1).random((3000, 60)) < np.linspace(0.02, 0.5, 60)
+    rows = rows_of([row.nonzero()[0].tolist() for row in holds])
+    alone = as_dict(run(rows, kind, 70, threads=1))
+    assert len(alone) > 10_000
+    for threads in (2, 7):
+        assert as_dict(run(rows, kind, 70, threads=threads)) == alone
+    best = sorted(alone.values())[-500:]
+    assert sorted(run(rows, kind, 70, threads=4, top=500).counts)[-500:] == best
+
+
+@pytest.mark.parametrize("kind", ["maximal", "closed"])
+def test_huge_baskets_are_not_taken_apart(kind):
+    first, second = range(100_000), range(50_000, 150_000)
+    short = [[150_000 + number % 500, 151_000 + number] for number in range(5000)]
+    found = as_dict(run(rows_of([first, second, *short]), kind, 1, min_size=3))
+    shared = {frozenset(range(50_000, 100_000)): 2} if kind == "closed" else {}
+    assert found == {frozenset(first): 1, frozenset(second): 1} | shared
+
+
+def test_a_walk_thousands_of_levels_deep():
+    found = run(rows_of([range(3000)]), "frequent", 1, min_size=3000)
+    assert as_dict(found) == {frozenset(range(3000)): 1}
+
+
+def test_top_does_not_list_every_tie():
+    found = as_dict(run(rows_of([range(60)] * 3), "frequent", 1, top=5))
+    assert found.keys() == {frozenset(s) for size in (59, 60) for s in combinations(range(60), size)}
+
+
+def test_max_size_lists_the_subsets_of_a_long_basket():
+    found = run(rows_of([range(200)] * 2), "maximal", 2, max_size=2)
+    assert len(as_dict(found)) == comb(200, 2) and set(np.diff(found.starts)) == {2}
+
+
+def test_counts_beyond_32_bits():
+    rows, scale = rows_of([[0, 1], [0, 1], [0, 2], [1]]), 3 * 2**32 + 1
+    heavy = rows._replace(weights=rows.weights * scale, item_counts=rows.item_counts * scale)
+    assert as_dict(run(heavy, "maximal", scale + 1)) == {frozenset([0, 1]): 2 * scale}
