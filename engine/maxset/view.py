@@ -78,7 +78,7 @@ class View:
 
         if self._borders is None:
             return afresh()
-        return self._borders.find(self._contents, query, containing, cancel, afresh)
+        return self._borders.find(self._contents, query, min_count, containing, cancel, afresh)
 
     def counts(self, itemsets: Iterable[Iterable[Any]]) -> list[int]:
         """How many baskets hold each itemset, frequent or not."""

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from maxset.baskets import Baskets
-from maxset.border import tree
+from maxset.border import tallying
 from maxset.query import KINDS, Query
 from maxset.window import Window
 
@@ -31,7 +31,7 @@ def warm_up() -> None:
 
 def is_compiled() -> bool:
     """Whether the cache on disk is warm, so that `warm_up` will take a moment and not a minute."""
-    last: Any = tree.count_baskets  # the last kernel that `warm_up` compiles
-    written = Path(tree.__file__).stat().st_mtime
-    cached = Path(last.stats.cache_path).glob("tree.count_baskets-*.nbi")
+    last: Any = tallying.count_baskets  # the last kernel that `warm_up` compiles
+    written = Path(tallying.__file__).stat().st_mtime
+    cached = Path(last.stats.cache_path).glob("tallying.count_baskets-*.nbi")
     return any(path.stat().st_mtime >= written for path in cached)

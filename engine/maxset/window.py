@@ -25,7 +25,7 @@ MAX_BASKETS = 500_000_000  # entries are numbered in 32 bits, with room to spare
 
 _SLIDING_ROOM = 1.25
 _FILLING_ROOM = 2.0
-_LEAST_WASTE = 2048  # expired baskets that are not worth a rebuild
+_MOST_WASTE = 1.5
 
 
 class WindowError(MaxsetError, ValueError):
@@ -236,7 +236,7 @@ class Window:
 
     def _settle(self) -> None:
         """Ends every change: gives memory back if the window has shrunk."""
-        if self._arrivals.tail - len(self) > len(self) // 2 + _LEAST_WASTE:
+        if self._arrivals.tail > capacity(len(self), 0, _MOST_WASTE):
             self._compact(_nothing())
 
     def _compact(self, coming: Baskets) -> None:

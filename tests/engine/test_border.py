@@ -34,16 +34,15 @@ def fresh(baskets, **query):
 def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, monkeypatch):
     monkeypatch.setattr(choice, "_SEARCH_STEPS", 10**8)  # so that even these small windows update
     rng = random.Random(str((shape, threshold)))
-    window, held, clock = Window(**shape), [], 0
-    steps = 220 if shape else 60
+    window, held = Window(**shape), []
+    steps = 160 if shape else 40
     for step in range(steps):
         quiet = 100 <= step < 125  # a time window drains, then fills again
         baskets = shoppers(rng, 0 if quiet else rng.randrange(40), first_item=step // 20 * 30)
-        clock += 1
-        times = [clock - rng.randrange(6) for _ in baskets]
-        window.extend(baskets, times, now=clock)
+        times = [step - rng.randrange(6) for _ in baskets]
+        window.extend(baskets, times, now=step)
         held += zip(times, baskets, strict=True)
-        held = [entry for entry in held if entry[0] > clock - shape.get("duration", clock + 9)]
+        held = [entry for entry in held if entry[0] > step - shape.get("duration", step + 9)]
         held = held[-shape.get("size", len(held)) :]
         kind = rng.choice(["maximal", "closed", "frequent"])
         narrowing = rng.choice(

@@ -7,6 +7,8 @@ import math
 import threading
 from collections.abc import Callable
 
+import numpy as np
+
 from maxset.border.reading import read
 from maxset.border.tracker import TooCostly, Tracker
 from maxset.columns import Found, Int32s
@@ -19,7 +21,7 @@ MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
 _STEPS_A_SECOND = 1e9
 _SEARCH_STEPS = 100_000  # what a search costs however small the window
 _MOST_CHANGE = 0.4  # baskets in and out, as a share of the window, beyond which no tree is started
-_BUILD_ALLOWANCE = 8  # in fresh searches
+_BUILD_ALLOWANCE = 12  # in fresh searches
 _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; it doubles every time
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
@@ -39,7 +41,9 @@ class Border:
         self._patience = _PATIENCE
         self._wait = 0.0
 
-    def update(self, contents: Contents, query: Query, cancel: Cancel | None) -> Tracker | None:
+    def update(
+        self, contents: Contents, min_count: int, timeout: float | None, cancel: Cancel | None
+    ) -> Tracker | None:
         """A tree for these contents, unless mining afresh is the better way."""
         # An interrupted tracker is in no fit state, so it is put back only at the end.
         tracker, self.tracker = self.tracker, None
@@ -57,7 +61,7 @@ class Border:
         if tracker is None and not self._worth_building(changed, contents.live.count):
             return None
         first_step = 0 if tracker is None else tracker.steps
-        in_time = float(query.timeout or math.inf) * _STEPS_A_SECOND / 2
+        in_time = float(timeout or math.inf) * _STEPS_A_SECOND / 2
         try:
             if tracker is None:
                 tracker = Tracker(contents, self._most_nodes(), _MOST_CELLS)
@@ -66,7 +70,7 @@ class Border:
                 tracker.allow(min(self._fresh_steps, in_time), cancel)
                 tracker.slide(contents, *contents.live.since(tracker.contents.live))
                 self._basket_steps = (tracker.steps - first_step) / changed if changed else self._basket_steps
-            tracker.complete(query.threshold(contents.live.count))
+            tracker.complete(min_count)
         except TooCostly:
             assert tracker is not None
             self._saved -= tracker.steps - first_step
@@ -83,7 +87,10 @@ class Border:
         """Estimate from a fresh search what such a search costs, and the least that a tree would."""
         table, baskets = contents.table, contents.live.count
         items = len(table.packed.data) // table.id_type.itemsize
-        self._fresh_steps = _SEARCH_STEPS + 2 * baskets + 12 * items + 300 * len(found.counts)
+        few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
+        self._fresh_steps = (
+            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 30) * items + 300 * len(found.counts)
+        )
         subsets = 2.0 ** min(ragged.lengths_of(found.starts).max(initial=0), 64)
         self._least_nodes = max(len(found.counts), subsets)
         visits = max(found.counts.sum(), subsets * found.counts.min(initial=baskets)) / baskets
@@ -134,18 +141,18 @@ class Borders:
         self,
         contents: Contents,
         query: Query,
+        min_count: int,
         containing: Int32s,
         cancel: Cancel | None,
         afresh: Callable[[], Found],
     ) -> Found:
         key = (query.min_support, query.min_count)
-        min_count = query.threshold(contents.live.count)
         if query.kind == "minimal_infrequent" or key == (None, None) or min_count > contents.live.count:
             return afresh()
         with self._lock:  # taken out while in use, so no thread waits for another
             border = self._idle.pop(key, None) or Border()
         try:
-            if tracker := border.update(contents, query, cancel):
+            if tracker := border.update(contents, min_count, query.timeout, cancel):
                 found = read(tracker.tree, query, min_count, containing)
                 if len(found.counts) <= query.max_itemsets:
                     self.updates += 1

@@ -23,6 +23,7 @@ from maxset.border.tree import (
 from maxset.columns import Int32s, Int64s
 from maxset.counting import bit_count
 from maxset.jit import kernel, step
+from maxset.store.memory import unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
@@ -56,7 +57,7 @@ def grow(
 
     After PAUSED, the same call goes on where this one stopped.
     """
-    nodes, cells, item_cells, ripe, used = tree
+    nodes, cells, item_cells, _, ripe, used = tree
     for parent in range(old_nodes):
         if parent != ROOT and not ripe[parent]:
             continue
@@ -82,8 +83,8 @@ def grow(
 @step
 def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> bool:
     """Count a new node's cells in the baskets that hold it, and build all that is frequent below it."""
-    nodes, cells, _, _, used = tree
-    starts, data, width, weights, _ = index
+    nodes, cells, used = tree.nodes, tree.cells, tree.used
+    starts, data, shift, weights, _ = index
     tallies, items, words, holders, bitmaps, _ = scratch
     if nodes[node, SLOT] == 0:
         return True
@@ -92,9 +93,10 @@ def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> 
         items[place], ancestor = nodes[ancestor, ITEM], nodes[ancestor, PARENT]
     found, steps = find_holders(index, items[: nodes[node, SIZE]], tallies, words, holders)
     for row in holders[:found]:
-        for at in range(starts[row], starts[row + 1], width):
-            tallies[item_at(data, at, width)] += weights[row]
-        steps += 10 + 2 * (starts[row + 1] - starts[row]) // width
+        weight = weights[row]
+        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
+            tallies[item_at(data, at, shift)] += weight
+        steps += 10 + 2 * ((starts[row + 1] - starts[row]) >> shift)
     used[STEPS] += steps
     siblings, first_cell = nodes[nodes[node, PARENT], CHILDREN], nodes[node, CELLS]
     for slot in range(nodes[node, SLOT]):
@@ -116,21 +118,21 @@ def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> 
 
 @step
 def _clear(index: Index, rows: Int32s, tallies: Int32s) -> None:
-    starts, data, width, _, _ = index
+    starts, data, shift, _, _ = index
     if len(tallies) < 256 * len(rows):
         for item in range(len(tallies)):
             tallies[item] = 0
         return
     for row in rows:
-        for at in range(starts[row], starts[row + 1], width):
-            tallies[item_at(data, at, width)] = 0
+        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
+            tallies[item_at(data, at, shift)] = 0
 
 
 @step
 def _draw(tree: Tree, index: Index, scratch: Scratch, node: int, found: int) -> None:
     """A bitmap for each child, over the baskets that hold the node, after a spare one for other items."""
-    nodes, cells, _, _, used = tree
-    starts, data, width, weights, _ = index
+    nodes, cells, used = tree.nodes, tree.cells, tree.used
+    starts, data, shift, weights, _ = index
     offsets, _, _, holders, bitmaps, _ = scratch
     children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
     for word in range((children + 1) * length):
@@ -141,10 +143,10 @@ def _draw(tree: Tree, index: Index, scratch: Scratch, node: int, found: int) -> 
     for row in holders[:found]:
         for _copy in range(weights[row]):
             bit = np.uint64(1) << np.uint64(basket & 63)
-            for at in range(starts[row], starts[row + 1], width):
-                bitmaps[np.uint32(offsets[item_at(data, at, width)] + (basket >> 6))] |= bit
+            for at in range(starts[row] >> shift, starts[row + 1] >> shift):
+                bitmaps[unsigned(offsets[item_at(data, at, shift)] + (basket >> 6))] |= bit
             basket += 1
-        used[STEPS] += weights[row] * (10 + (starts[row + 1] - starts[row]) // width)
+        used[STEPS] += weights[row] * (10 + ((starts[row + 1] - starts[row]) >> shift))
     for slot in range(children):
         offsets[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
 
@@ -152,7 +154,7 @@ def _draw(tree: Tree, index: Index, scratch: Scratch, node: int, found: int) -> 
 @step
 def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
     """Fill the cells of everything below `top`, depth first, by intersecting the bitmaps of siblings."""
-    nodes, cells, _, _, used = tree
+    nodes, cells, used = tree.nodes, tree.cells, tree.used
     bitmaps, levels = scratch.bitmaps, scratch.levels  # levels: where the bitmaps of each size start
     length = (nodes[top, COUNT] + 63) // 64
     node = np.int64(cells[nodes[top, CHILDREN]])

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from maxset.border.tree import CELLS, COUNT, ITEM, NODES_USED, PARENT, ROOT, SIZE, SLOT, Tree
+from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, ROOT, SIZE, Tree
 from maxset.columns import Found, Int32s, Int64s
 from maxset.jit import kernel
 from maxset.query import Query
 from maxset.store import ragged
 from maxset.store.arrivals import Flags
+from maxset.store.memory import unsigned
 
 
 def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
@@ -16,7 +17,7 @@ def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
     if query.max_size is not None:
         wanted &= nodes[:, SIZE] <= np.int64(query.max_size)
     if query.kind != "frequent":
-        _drop_covered(nodes, tree.cells, wanted.nonzero()[0], query.kind == "maximal", wanted)
+        _drop_covered(nodes, tree.links, wanted.nonzero()[0], query.kind == "maximal", wanted)
     if query.min_size > 1:
         wanted &= nodes[:, SIZE] >= np.int64(query.min_size)
     chosen = wanted.nonzero()[0]
@@ -31,13 +32,13 @@ def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
 
 
 @kernel
-def _drop_covered(nodes: Int32s, cells: Int32s, frequent: Int64s, by_any: bool, wanted: Flags) -> None:
+def _drop_covered(nodes: Int32s, links: Int32s, frequent: Int64s, by_any: bool, wanted: Flags) -> None:
     """Drop each set that has a frequent superset: any, or one with the same count."""
     for node in frequent:
-        links = nodes[node, CELLS] + nodes[node, SLOT]
-        for at in range(links, links + nodes[node, SIZE]):
-            if by_any or nodes[cells[at], COUNT] == nodes[node, COUNT]:
-                wanted[cells[at]] = False
+        for at in range(nodes[node, LINKS], nodes[node, LINKS] + nodes[node, SIZE]):
+            subset = unsigned(links[unsigned(at)])
+            if by_any or nodes[subset, COUNT] == nodes[node, COUNT]:
+                wanted[subset] = False
 
 
 @kernel

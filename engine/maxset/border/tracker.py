@@ -3,6 +3,7 @@
 import numpy as np
 
 from maxset.border import growth, index
+from maxset.border.tallying import count_baskets, new_queue
 from maxset.border.tree import (
     CELLS_USED,
     COUNT,
@@ -10,7 +11,6 @@ from maxset.border.tree import (
     NODES_USED,
     STEPS,
     STEPS_ALLOWED,
-    count_baskets,
     link,
     new_tree,
 )
@@ -32,7 +32,7 @@ class Tracker:
         self.contents = contents
         table = contents.table
         self.tree = new_tree(table.count_items(contents.live.rows), most_nodes, most_cells)
-        self._queue = np.empty((3, most_nodes), np.int32)
+        self._queue, self._queue_nodes = new_queue(0), 0
         self._floor = 0
         self._cancel: Cancel | None = None
         self._start_index()
@@ -48,7 +48,7 @@ class Tracker:
     @property
     def nbytes(self) -> int:
         arrays = self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes
-        return arrays + 48 * self.node_count + 4 * int(self.tree.used[CELLS_USED])
+        return arrays + 64 * self.node_count + 4 * int(self.tree.used[CELLS_USED])
 
     def frequent_nodes(self) -> int:
         return int(np.count_nonzero(self.tree.nodes[: self.node_count, COUNT] >= self._floor))
@@ -61,6 +61,9 @@ class Tracker:
     def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> None:
         """Count out rows of the old contents, and count in rows of the new."""
         old, new = self.contents.table, contents.table
+        if self._queue_nodes < self.node_count:
+            self._queue_nodes = 2 * self.node_count
+            self._queue = new_queue(self._queue_nodes)
         self._count(old, left, -1)
         self._follow_items(old, new)
         self._count(new, entered, 1)
@@ -104,7 +107,7 @@ class Tracker:
     def _count(self, table: Table, rows: Int32s, change: int) -> None:
         starts, items = table.unpack(rows)
         while len(starts) > 1:
-            done = count_baskets(self.tree, starts, items, change, self._floor, self._pause(), self._queue)
+            done = count_baskets(self.tree, self._queue, starts, items, change, self._floor, self._pause())
             starts = starts[done:]
 
     def _follow_items(self, old: Table, new: Table) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel
 
 Flags = NDArray[np.bool_]
@@ -20,7 +20,7 @@ class _Layout(NamedTuple):
     """One numbering of the entries, which lasts from one compaction to the next."""
 
     number: int
-    kept: Flags  # which entries of the layout before became the first ones of this
+    kept: Bytes  # as bits: which entries of the layout before became the first ones of this
 
 
 class Live:
@@ -52,7 +52,7 @@ class Live:
         if earlier.layout == self.layout:
             stayed = self._flags(first, end)
         else:
-            kept = self._kept[first:end]
+            kept = np.unpackbits(self._kept)[first:end].view(np.bool_)
             stayed = np.zeros(end - first, np.bool_)
             stayed[kept] = self._flags(0, int(np.count_nonzero(kept)))
         left = earlier._columns["rows"].take((earlier._flags(first, end) > stayed).nonzero()[0])
@@ -79,7 +79,7 @@ class Arrivals:
         self.columns: Columns = {"rows": np.empty(0, np.int32)}
         self.alive: Flags = np.empty(0, np.bool_)
         self._earliest: Int64s = np.empty(0, np.int64)
-        self.layout = _Layout(0, self.alive)
+        self.layout = _Layout(0, np.empty(0, np.uint8))
         self.head = 0  # no entry before this is alive
         self.tail = 0
         self.count = 0
@@ -137,7 +137,7 @@ class Arrivals:
             fresh = np.empty(capacity, self.columns[name].dtype)
             fresh[: self.count] = self.columns[name][held][alive]
             self.columns[name] = fresh
-        self.layout = _Layout(self.layout.number + 1, self.alive)
+        self.layout = _Layout(self.layout.number + 1, np.packbits(self.alive))
         self.alive = np.ones(capacity, np.bool_)
         self._earliest = np.full(capacity // _BLOCK + 1, _UNKNOWN)
         self.head, self.tail = 0, self.count

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel, step
-from maxset.store.memory import copy, load_word, prefetch
+from maxset.store.memory import copy, load_word, prefetch, unsigned
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
 _MIXER = -0x61C8864680B583EB
@@ -108,11 +108,31 @@ def _word(data: Bytes, at: int, end: int) -> int:
     """Up to eight bytes of `data[at:end]`."""
     word = 0
     if at + 8 <= len(data):
-        word = load_word(data, at) & ~((-1 << (8 * min(end - at, 8) - 1)) << 1)
-    else:
-        for place in range(end - at):
-            word |= data[at + place] << (8 * place)
+        half = 4 * min(end - at, 8)  # a shift by all 64 bits at once is undefined
+        return load_word(data, at) & ~(-1 << half << half)  # type: ignore[no-any-return]
+    while end > at:
+        end -= 1
+        word = word << 8 | data[unsigned(end)]
     return word
+
+
+@step
+def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
+    """31 bits."""
+    mixed = ((seed + end - first) * _MIXER ^ _word(data, first, end)) * _MIXER
+    while first + 8 < end:
+        first += 8
+        mixed = (mixed ^ ((mixed >> 32) & _LOW_32) ^ _word(data, first, end)) * _MIXER
+    return (((mixed ^ ((mixed >> 32) & _LOW_32)) * _MIXER) >> 33) & (_LOW_32 >> 1)
+
+
+@step
+def _equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
+    while _word(data, first, end) == _word(other, first + shift, end + shift):
+        first += 8
+        if first >= end:
+            return True
+    return False
 
 
 @kernel
@@ -123,41 +143,33 @@ def _look_up(
     starts, stored, slots, number_mask, seed = table
     data, firsts, ends = spans
     while done < len(firsts):
-        block_end = min(done + _BLOCK, len(firsts))
-        for index in range(done, block_end):
-            mixed = seed + ends[index] - firsts[index]
-            mixed *= _MIXER
-            for at in range(firsts[index], ends[index], 8):
-                mixed = (mixed ^ _word(data, at, ends[index])) * _MIXER
-                mixed ^= (mixed >> 32) & _LOW_32
-            hashed = ((mixed * _MIXER) >> 33) & (_LOW_32 >> 1)
+        block = range(unsigned(done), unsigned(min(done + _BLOCK, len(firsts))))
+        for index in block:
+            hashed = _hash(data, firsts[index], ends[index], seed)
             numbers[index] = hashed
             prefetch(slots, (hashed * len(slots)) >> 31)
-        for index in range(done, block_end):
+        for index in block:
             first, end = firsts[index], ends[index]
             slot = (numbers[index] * len(slots)) >> 31
             tag = ((numbers[index] * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
             number = -1
-            while slots[slot] != 0:
-                if slots[slot] & ~number_mask == tag:
-                    other = (slots[slot] & number_mask) - 1
-                    shift = starts[other] - first
-                    if starts[other + 1] == end + shift:
-                        at = first
-                        while at < end and _word(data, at, end) == _word(stored, at + shift, end + shift):
-                            at += 8
-                        if at >= end:
-                            number = other
-                            break
+            while slots[unsigned(slot)]:
+                entry = slots[unsigned(slot)]
+                if entry & ~number_mask == tag:
+                    other = entry & number_mask
+                    shift = starts[unsigned(other - 1)] - first
+                    if starts[unsigned(other)] == end + shift and _equal(data, first, end, stored, shift):
+                        number = other - 1
+                        break
                 slot = slot + 1 if slot + 1 < len(slots) else 0
             if number < 0 and insert:
-                if count + 1 == len(starts) or starts[count] + end - first > len(stored):
-                    return index, count
-                copy(stored, starts[count], data, first, end - first)
-                starts[count + 1] = starts[count] + end - first
-                number = count
-                count += 1
-                slots[slot] = tag | count
+                free = starts[unsigned(count)]
+                if count + 1 == len(starts) or free + end - first > len(stored):
+                    return done, count
+                copy(stored, free, data, first, end - first)
+                number, count = count, count + 1
+                starts[unsigned(count)] = free + end - first
+                slots[unsigned(slot)] = tag | count
             numbers[index] = number
-        done = block_end
+            done += 1
     return done, count

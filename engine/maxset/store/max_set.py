@@ -9,7 +9,9 @@ from maxset.columns import Int32s, Int64s, Rows
 from maxset.jit import kernel
 from maxset.store import ragged
 from maxset.store.interner import Interner, Spans, Strings
+from maxset.store.memory import unsigned
 
+_FREE_BASKETS = 30_000
 _CHUNK = 1 << 15  # rows unpacked at a time while item ids are renumbered
 
 
@@ -131,8 +133,9 @@ class MaxSet:
 
 
 def capacity(held: int, coming: int, room: float, per_basket: int = 1) -> int:
-    """How much to allocate. The fixed part keeps a small window from being rebuilt all the time."""
-    return max(int(held * room), held + coming + coming // 8) + 1024 * min(per_basket, 64)
+    """How much to allocate. A small window gets more than its share, so it is seldom rebuilt."""
+    spare = min(held, _FREE_BASKETS * per_basket) + 1024 * min(per_basket, 64)
+    return max(int(held * room), held + spare, held + coming + coming // 8)
 
 
 def _new_names(vocabulary: Interner, batch: Baskets) -> int:
@@ -156,4 +159,4 @@ def _count_items(rows: Rows) -> None:
     starts, items, weights, item_counts = rows
     for row in range(len(weights)):
         for at in range(starts[row], starts[row + 1]):
-            item_counts[np.uint32(items[np.uint64(at)])] += weights[row]
+            item_counts[unsigned(items[unsigned(at)])] += weights[row]

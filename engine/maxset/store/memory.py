@@ -1,12 +1,16 @@
-"""Three machine operations that Numba has no spelling for. They work inside kernels only, unchecked."""
+"""Machine operations that Numba has no spelling for. They work inside kernels only, unchecked."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+# Numba tests a signed index for counting from the end, which is much of the work of a tight loop.
+unsigned = np.uint64
 
 _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 

@@ -1,0 +1,118 @@
+"""Counts baskets into and out of a tree.
+
+A basket visits each node that it holds, and there touches the cells of the older siblings that it also
+holds. Those loops are short and uneven, so a processor would guess wrong at the end of each and wait for
+memory inside it. Instead, the visits of a few baskets list their cells, and one long loop touches them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
+from maxset.columns import Int32s, Int64s
+from maxset.jit import kernel, step
+from maxset.store.memory import copy, unsigned
+
+_BASKETS_AT_ONCE = 8
+_CELLS_AT_ONCE = 2048
+_STRIDE = 16  # slots are listed this many at a time, and the excess is written over
+_STEPS_A_CELL = 3
+_STEPS_A_VISIT = 12
+
+
+class Queue(NamedTuple):
+    # For each visit. The visits that one visit leads to form a run of siblings, oldest first.
+    held: Int32s  # its node
+    slots: Int32s
+    first_cells: Int32s
+    causes: Int32s  # the visit that led to it, or a negative number for each basket
+    # For each cell to touch.
+    listed_slots: Int32s
+    listed_by: Int32s  # at the first cell of each visit, that visit; elsewhere 0
+    # What to add to a cell that holds a count, and to one that holds a node. Written as a choice between
+    # the two, it compiles to a branch, and the branch is a coin toss.
+    changes: Int32s
+
+
+def new_queue(nodes: int) -> Queue:
+    visits = np.empty((4, _BASKETS_AT_ONCE * nodes + _STRIDE), np.int32)
+    return Queue(*visits, *np.zeros((2, _CELLS_AT_ONCE + nodes + _STRIDE), np.int32), np.zeros(2, np.int32))
+
+
+@kernel
+def count_baskets(
+    tree: Tree, queue: Queue, starts: Int64s, items: Int32s, change: int, floor: int, pause: int
+) -> int:
+    """Add `change` to the count of every node and cell that each basket holds.
+
+    Returns how many baskets were done when the steps reached `pause`.
+    """
+    nodes, used = tree.nodes, tree.used
+    held, slots, first_cells, causes, listed_slots, listed_by, changes = queue
+    changes[0] = change
+    done = 0
+    while done < len(starts) - 1 and used[STEPS] < pause:
+        end = visit = run = counted = 0
+        for _ in range(min(_BASKETS_AT_ONCE, len(starts) - 1 - done)):
+            done += 1
+            end = _visit_items(tree.item_cells, queue, items[starts[done - 1] : starts[done]], end, -done)
+        while visit < end:
+            for at in range(unsigned(counted), unsigned(end)):
+                node = unsigned(held[at])
+                nodes[node, COUNT] += change
+                slots[at], first_cells[at] = nodes[node, SLOT], nodes[node, CELLS]
+            counted, listed = end, 0
+            while visit < end and listed < _CELLS_AT_ONCE:
+                run = max(run, visit * (causes[unsigned(visit)] != causes[unsigned(run)]))
+                listed_by[unsigned(listed)] = visit
+                copy(listed_slots, listed, slots, run, _STRIDE)
+                if visit - run > _STRIDE:
+                    copy(listed_slots, listed, slots, run, visit - run)
+                listed += visit - run
+                visit += 1
+            listed_by[listed] = 0
+            end = _touch_cells(tree, queue, listed, change, floor, end)
+            used[STEPS] += _STEPS_A_CELL * listed
+        used[STEPS] += _STEPS_A_VISIT * (end + _BASKETS_AT_ONCE)
+    return done
+
+
+@step
+def _visit_items(item_cells: Int32s, queue: Queue, items: Int32s, end: int, cause: int) -> int:
+    """Touch the cells of single items, and queue the nodes among them. Returns the queue's new end."""
+    unsorted, count = queue.listed_slots, 0
+    for item in items:
+        value = item_cells[unsigned(item)]
+        item_cells[unsigned(item)] = value + queue.changes[unsigned(value < 0)]
+        unsorted[unsigned(count)] = -value
+        count += value < 0
+    for at in range(count):
+        older = 0
+        for other in range(count):
+            older += unsorted[other] < unsorted[at]
+        queue.held[unsigned(end + older)], queue.causes[unsigned(end + at)] = unsorted[at], cause
+    return end + count
+
+
+@step
+def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int, end: int) -> int:
+    """Touch the listed cells, and queue the nodes among them. Returns the queue's new end."""
+    cells, (held, _, first_cells, causes, listed_slots, listed_by, _) = tree.cells, queue
+    visit, first_new = 0, end
+    for at in range(listed):
+        visit, listed_by[at] = max(visit, listed_by[at]), 0
+        cell = unsigned(first_cells[unsigned(visit)] + listed_slots[at])
+        value = cells[cell]
+        cells[cell] = value + queue.changes[unsigned(value < 0)]
+        if value + change >= floor:
+            tree.ripe[held[visit]] = 1
+        held[unsigned(end)], causes[unsigned(end)] = -value, visit
+        end += value < 0
+    # Children come in the order of their cells, which is their order of age for all but latecomers.
+    for at in range(first_new, end):
+        node, cause, place = held[unsigned(at)], causes[unsigned(at)], at
+        while (causes[unsigned(place - 1)] == cause) & (held[unsigned(place - 1)] > node):
+            held[place - 1], held[place] = node, held[place - 1]
+            place -= 1
+    return end
