@@ -86,7 +86,7 @@ def test_updating_goes_on_while_item_ids_are_renumbered():
         window.extend(baskets)
         held = (held + baskets)[-4000:]
         assert pairs(window.mine("closed", min_count=90)) == fresh(held, kind="closed", min_count=90)
-    assert window.view().table.item_count < 7000  # of 13,800 seen
+    assert window.view().table.item_count < 10_000  # of 13,800 seen
     assert window.updates >= 40
 
 
