@@ -20,7 +20,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.kafka import free_port
 
-ROOT = Path(__file__).parents[2]
 # Long enough for a first start, which compiles every kernel.
 PATIENCE = 240
 
@@ -56,21 +55,23 @@ def _total(scrape, name, **labels):
     )
 
 
-class Worker:
-    """One `maxset run`. `launcher` is a module, with its arguments, that runs the command line."""
+def run_command(arguments, log_path, env=None):
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("MAXSET_")}
+    command = [sys.executable, "-m", "maxset_consumer", *arguments]
+    with log_path.open("ab") as log:
+        return subprocess.Popen(
+            command, env=inherited | (env or {}), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
 
-    def __init__(self, *, launcher=("maxset_consumer",), env=None, **settings):
+
+class Worker:
+    """One `maxset run`. `launch` can stand in for `run_command`."""
+
+    def __init__(self, *, launch=None, env=None, **settings):
         self.port = free_port()
         self._log = tempfile.NamedTemporaryFile(prefix="maxset-worker-", suffix=".log")  # noqa: SIM115
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("MAXSET_")}
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", *launcher, "run", *flags({"http_port": self.port, **settings})],
-            cwd=ROOT,
-            env=inherited | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=self._log,
-            stderr=self._log,
-        )
+        launch = launch or partial(run_command, env=env)
+        self.process = launch(["run", *flags({"http_port": self.port, **settings})], Path(self._log.name))
 
     @property
     def alive(self):
@@ -103,7 +104,7 @@ class Worker:
         return self.metrics()(name, **labels)
 
     def require_alive(self):
-        assert self.alive, f"the worker exited with {self.process.returncode}:\n{self.stderr[-4000:]}"
+        assert self.alive, f"the worker exited with {self.process.poll()}:\n{self.stderr[-4000:]}"
 
     def wait(self, condition, what, timeout=PATIENCE):
         """As `wait_until`, but fails at once if the worker exits."""
