@@ -19,15 +19,19 @@ _FOLD_ROW = 2.0
 _MERGE_WORD = 80.0  # merging one word of all the bitsets
 _MERGE_ROW = 5.0
 _MERGE_SAVING = 0.4  # the share of rows that merging is expected to save
+_FEW_TAIL_ITEMS = 1.5
+
+
+@step
+def has_many_rows_without_tail(walk: Walk, node: Record) -> bool:
+    return _tail_items_per_row(walk, node) < _FEW_TAIL_ITEMS
 
 
 @step
 def suits_bitsets(walk: Walk, node: Record) -> bool:
     """Whether a node with a table would visit its children sooner with bitsets."""
-    rows, tail, tail_weight = node.row_count, node.end - node.tail, 0
-    for position in range(node.tail, node.end):
-        tail_weight += walk.candidates[position].count
-    visits = min(node.cell_count - rows, rows * (tail_weight / node.count + 1))
+    rows, tail = node.row_count, node.end - node.tail
+    visits = min(node.cell_count - rows, rows * max(_tail_items_per_row(walk, node), 1))
     with_lists = visits * (_ROW + _CELL * node.cell_count / rows) + _SPARSE_CHILD * tail
     with_bitsets = (node.end - node.first) * (tail + 4) * (_COUNT + _BLOCK * rows / (BLOCK * WORD_BITS))
     return bool(with_bitsets < with_lists)
@@ -54,6 +58,14 @@ def choose_narrowing(walk: Walk, node: Record) -> int:
     if item_count <= WORD_BITS and merging > max(folding, 0):
         return MERGE
     return FOLD if folding > 0 else KEEP
+
+
+@step
+def _tail_items_per_row(walk: Walk, node: Record) -> float:
+    total = 0
+    for position in range(node.tail, node.end):
+        total += walk.candidates[position].count
+    return float(total / node.count)
 
 
 @step

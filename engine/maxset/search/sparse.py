@@ -60,7 +60,8 @@ def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> b
     if status.blocked:
         return False
     cells = walk.cells[node.cells_used :]
-    node.cell_count = _gather(table, candidates[parent.next].place, cells)
+    place = candidates[parent.next].place
+    node.row_count, node.cell_count = table.occurrences[place], _gather(table, place, cells)
     cells = cells[: node.cell_count]
     status.work += 2 * len(cells)
     for at in range(len(cells)):
@@ -132,7 +133,7 @@ def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
 
 @step
 def filter_rows(walk: Walk, node: Record) -> None:
-    """Cut the gathered rows down to the node's candidates, and drop those with no item of its tail."""
+    """Cut the gathered rows down to the node's candidates."""
     cells, renamed, kept = walk.cells[node.cells_used :], walk.renamed, 0
     _number_candidates(walk, node, 1)
     for at in range(node.cell_count):
@@ -141,10 +142,16 @@ def filter_rows(walk: Walk, node: Record) -> None:
         cells[np.uint64(kept)] = number | cell & POWER_MASK
         kept += int((number > 0) | (cell <= POWER_MASK))
     _number_candidates(walk, node, 0)
+    node.cell_count = kept
 
+
+@step
+def drop_rows_without_tail(walk: Walk, node: Record) -> None:
+    """No child has any use for them."""
+    cells = walk.cells[node.cells_used :]
     least_in_tail = (node.tail - node.first + 1) << POWER_BITS
     start = end = row_count = has_tail = 0
-    for at in range(kept):
+    for at in range(node.cell_count):
         cell = np.int64(cells[at])
         cells[np.uint64(end)] = cell
         ends_row = int(cell <= POWER_MASK)

@@ -111,6 +111,8 @@ def _prepare_children(walk: Walk, rows: Rows, node: Record) -> None:
     if not node.width:
         if status.depth:
             sparse.filter_rows(walk, node)
+            if costs.has_many_rows_without_tail(walk, node):
+                sparse.drop_rows_without_tail(walk, node)
         else:
             sparse.load_rows(walk, rows, node)
         if status.blocked:
