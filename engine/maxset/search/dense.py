@@ -88,7 +88,7 @@ def _can_extend(walk: Walk, node: Record, bits: int, first: int, end: int) -> bo
 
 @step
 def _is_subset(words: Int64s, inner: int, outer: int, width: int) -> bool:
-    for word in range(width):
+    for word in range(width):  # noqa: SIM110 (kernels have no generators)
         if words[inner + word] & ~words[outer + word]:
             return False
     return True
