@@ -29,12 +29,14 @@ STYLES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path(".cache/benchmarks"), help="folder for the plots")
-    out = parser.parse_args().out
+    parser.add_argument("--only", choices=PLOTS, help="make one plot")
+    arguments = parser.parse_args()
+    out = arguments.out
     out.mkdir(parents=True, exist_ok=True)
     maxset.warm_up()
     maxset.ClosedTable(size=1).extend([["compile"], ["the kernels"]])
-    for name, comparisons in PLOTS.items():
-        columns = [series for comparison in comparisons for series in comparison()]
+    for name in [arguments.only] if arguments.only else PLOTS:
+        columns = [series for comparison in PLOTS[name] for series in comparison()]
         figure = Figure(figsize=(4 * len(columns), 5.6), layout="constrained")
         for series, (times, memory) in zip(columns, figure.subplots(2, len(columns)).T, strict=True):
             _print(series)

@@ -22,7 +22,7 @@ Stream = list[list[str]]
 
 POINT_SECONDS = 8  # of CPU; an algorithm that needs more drops out of the series
 SLIDES, SLIDE_SECONDS = 100, 0.5
-ADDITIONS, CFI_ADDITIONS = 1_000, 10
+ADDITIONS, CFI_ADDITIONS = 1_000, 3
 
 
 class Point(NamedTuple):
@@ -138,7 +138,9 @@ def _additions(x: int, before: Stream, added: Stream, with_cfi: bool) -> Iterato
         cfi = CfiStream()
         for itemset, count in printed.mine().items():
             cfi.put(tuple(sorted(itemset)), count)
-        seconds, _ = timed(lambda: add_each(cfi, added[:CFI_ADDITIONS]))
+        # Its cost doubles with each item, so baskets of just the mean size flatter it.
+        typical = [basket for basket in added if len(basket) == 5][:CFI_ADDITIONS]
+        seconds, _ = timed(lambda: add_each(cfi, typical))
         yield Point("CFI-Stream", x, 1000 * seconds / CFI_ADDITIONS, _megabytes(cfi))
     for name, miner, work in (
         ("CloStream", printed, lambda: add_each(printed, added)),
