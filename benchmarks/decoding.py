@@ -24,23 +24,12 @@ import maxset
 from benchmarks import datasets
 from benchmarks.measure import Measure, check, timed
 from maxset_topics.records import Extractor, Registry, Shape
+from tests.records.shapes import INSTANT, ORDER_AVRO, ORDER_PROTOBUF
 from tests.support.registry import LocalRegistry, avro_body, framed
 
 RECORDS = 20_000
 BATCH = 2_000
 ROUNDS = 7
-INSTANT = 1_773_480_600_000
-ORDER = {
-    "type": "record",
-    "name": "Order",
-    "fields": [
-        {"name": "order_id", "type": "string"},
-        {"name": "skus", "type": {"type": "array", "items": "string"}},
-    ],
-}
-ORDER_PROTO = """name: "order.proto" syntax: "proto3" message_type { name: "Order"
-    field { name: "order_id" number: 1 type: TYPE_STRING }
-    field { name: "skus" number: 2 type: TYPE_STRING label: LABEL_REPEATED } }"""
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
 
 Work = Callable[[], maxset.Window]
@@ -95,14 +84,14 @@ def _event(rng: random.Random) -> dict[str, Any]:
 
 def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
     orders = [{"order_id": f"o{number}", "skus": basket} for number, basket in enumerate(baskets)]
-    file = text_format.Parse(ORDER_PROTO, FileDescriptorProto())
+    file = text_format.Parse(ORDER_PROTOBUF, FileDescriptorProto())
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     order = message_factory.GetMessageClass(pool.FindMessageTypeByName("Order"))
-    avro = [framed(1, avro_body(ORDER, each)) for each in orders]
+    avro = [framed(1, avro_body(ORDER_AVRO, each)) for each in orders]
     protobuf = [framed(2, b"\0" + order(**each).SerializeToString()) for each in orders]
     with LocalRegistry() as server:
-        server.add(1, ORDER)
+        server.add(1, ORDER_AVRO)
         server.add(2, file, "PROTOBUF")
         extractor = Extractor(Shape("skus"), Registry(server.url))
         deserialize = AvroDeserializer(SchemaRegistryClient({"url": server.url}))

@@ -6,6 +6,17 @@ from typing import Any
 INSTANT = 1773480600000
 ISO = "2026-03-14T09:30:00Z"
 BOTH = ["JAM", "TEA"]
+ORDER_AVRO = {
+    "type": "record",
+    "name": "Order",
+    "fields": [
+        {"name": "order_id", "type": "string"},
+        {"name": "skus", "type": {"type": "array", "items": "string"}},
+    ],
+}
+ORDER_PROTOBUF = """name: "order.proto" syntax: "proto3" message_type { name: "Order"
+    field { name: "order_id" number: 1 type: TYPE_STRING }
+    field { name: "skus" number: 2 type: TYPE_STRING label: LABEL_REPEATED } }"""
 
 
 @dataclass

@@ -10,17 +10,10 @@ from google.protobuf import descriptor_pool, json_format, message_factory, text_
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from maxset_topics.records import Extractor, Registry, RegistryUnavailable, Shape, ShapeError
+from tests.records.shapes import ORDER_AVRO
 from tests.support.registry import LocalRegistry, avro_body, framed
 
-ORDER = {
-    "type": "record",
-    "name": "Order",
-    "fields": [
-        {"name": "order_id", "type": "string"},
-        {"name": "skus", "type": {"type": "array", "items": "string"}},
-    ],
-}
-BODY = avro_body(ORDER, {"order_id": "o1", "skus": ["TEA", "JAM"]})
+BODY = avro_body(ORDER_AVRO, {"order_id": "o1", "skus": ["TEA", "JAM"]})
 LINE_FILE = """
 name: "line.proto" package: "shop" syntax: "proto3"
 message_type { name: "Line" field { name: "sku_id" number: 1 type: TYPE_INT64 } }
@@ -58,7 +51,7 @@ PROTOBUF_BODY = b"\n\x02o1\x12\x03TEA\x12\x03JAM"
 @pytest.fixture
 def server():
     with LocalRegistry() as registry:
-        registry.add(7, ORDER)
+        registry.add(7, ORDER_AVRO)
         line, sale = (text_format.Parse(text, FileDescriptorProto()) for text in (LINE_FILE, SALE_FILE))
         registry.add(80, line, "PROTOBUF", subject="line")
         registry.add(8, sale, "PROTOBUF", references=[("line.proto", "line")])
@@ -99,7 +92,9 @@ def test_a_schema_is_fetched_once_and_framed_json_needs_none(server):
 
 
 def test_the_local_registry_speaks_to_confluents_own_client(server):
-    assert SchemaRegistryClient({"url": server.url}).get_schema(7) == Schema(json.dumps(ORDER), "AVRO", [])
+    assert SchemaRegistryClient({"url": server.url}).get_schema(7) == Schema(
+        json.dumps(ORDER_AVRO), "AVRO", []
+    )
 
 
 @pytest.mark.parametrize("status", [401, 403, 404, 429, 500, 503, 200])
@@ -133,7 +128,7 @@ def test_an_unknown_id_is_rejected_until_it_is_registered(server):
     reader = extractor(server)
     assert reasons(reader.extract([framed(70, BODY)] * 3)) == ["unknown_schema"] * 3
     assert len(server.requests) == 1
-    server.add(70, ORDER)
+    server.add(70, ORDER_AVRO)
     assert len(reader.extract([framed(70, BODY)]).baskets) == 1
 
 
@@ -174,7 +169,7 @@ def test_an_avro_key(server):
 
 def test_avro_that_would_overflow_the_stack_or_never_end_is_rejected(server):
     link = {"name": "next", "type": ["null", "Order"]}
-    server.add(30, {**ORDER, "fields": [link, *ORDER["fields"]]})
+    server.add(30, {**ORDER_AVRO, "fields": [link, *ORDER_AVRO["fields"]]})
     server.add(31, {"type": "array", "items": "null"})
     records = [framed(30, b"\2\0" + BODY * 2), framed(30, b"\2" * 10**6), framed(31, b"\xfe" * 8 + b"\1")]
     extracted = extractor(server).extract(records)
