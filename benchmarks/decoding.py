@@ -9,7 +9,7 @@ import random
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +27,10 @@ from maxset_topics.records import Extractor, Registry, Shape
 from tests.records.shapes import INSTANT, ORDER_AVRO, ORDER_PROTOBUF
 from tests.support.registry import LocalRegistry, avro_body, framed
 
-RECORDS = 20_000
+RECORDS = 4_000
 BATCH = 2_000
-ROUNDS = 7
+ROUNDS = 40  # many short ones, so that some fall in a quiet moment
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
-
-Work = Callable[[], maxset.Window]
 
 
 def run() -> Iterator[Measure]:
@@ -59,7 +57,9 @@ def _json(baskets: list[list[str]]) -> Iterator[Measure]:
         "JMESPath filter": (Shape("line_items[?qty > `0`].sku"), lines[:BATCH], None),
     }
     values = {name: list(map(orjson.dumps, records)) for name, (_, records, _) in shapes.items()}
-    rates = _rates({name: _ingest(Extractor(shapes[name][0]), values[name]) for name in shapes})
+    works = {name: _ingest(Extractor(shapes[name][0]), values[name]) for name in shapes}
+    seconds = _best({**works, "alone": _decode(Extractor(Shape()), values["plain"])})
+    rates = {name: len(values[name]) / seconds[name] for name in shapes}
     for name, (_, _, target) in shapes.items():
         size = f"{sum(map(len, values[name])) / len(values[name]):.0f} bytes a record"
         if name == "plain":
@@ -67,8 +67,9 @@ def _json(baskets: list[list[str]]) -> Iterator[Measure]:
         else:
             share = 100 * rates[name] / rates["plain"]
             yield Measure(name, share, "% of plain", target, detail=f"{rates[name]:,.0f} records/s, {size}")
-    seconds = min(timed(_decode(Extractor(Shape()), values["plain"]))[0] for _ in range(ROUNDS))
-    yield Measure("plain JSON, without the window", seconds / RECORDS * 1e6, "us a record", 1.6, True)
+    yield Measure(
+        "plain JSON, without the window", seconds["alone"] / RECORDS * 1e6, "us a record", 1.6, True
+    )
 
 
 def _event(rng: random.Random) -> dict[str, Any]:
@@ -103,7 +104,7 @@ def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
         works = {"Avro": _decode(extractor, avro), "Protobuf": _decode(extractor, protobuf), "loop": loop}
         for name in ("Avro", "Protobuf"):
             check([basket for batch in works[name]() for basket in batch.to_lists()] == loop(), name)
-        seconds = _best(works, 3)
+        seconds = _best(works)
     detail = f"{RECORDS / seconds['Avro']:,.0f} records/s, encoded; the loop only decodes"
     yield Measure("Avro against AvroDeserializer", seconds["loop"] / seconds["Avro"], "x", 2, detail=detail)
     yield Measure("Protobuf", RECORDS / seconds["Protobuf"], "records/s")
@@ -118,27 +119,22 @@ def _decode(extractor: Extractor, values: list[bytes]) -> Callable[[], list[maxs
     return lambda: [extractor.extract(batch).baskets for batch in batches]
 
 
-def _ingest(extractor: Extractor, values: list[bytes]) -> Work:
+def _ingest(extractor: Extractor, values: list[bytes]) -> Callable[[], None]:
     batches = _batches(values)
 
-    def work() -> maxset.Window:
+    def work() -> None:
         window = maxset.Window(size=100_000)
         for batch in batches:
             window.extend(extractor.extract(batch).baskets)
         check(len(window) == len(values), "some records gave no basket")
-        return window
 
     return work
 
 
-def _best(works: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+def _best(works: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
     """The least time of each. They take turns, so that a busy machine slows them alike."""
-    times = [{name: timed(work)[0] for name, work in works.items()} for _ in range(rounds)]
+    times = [{name: timed(work)[0] for name, work in works.items()} for _ in range(ROUNDS)]
     return {name: min(each[name] for each in times) for name in works}
-
-
-def _rates(works: dict[str, Work]) -> dict[str, float]:
-    return {name: len(works[name]()) / seconds for name, seconds in _best(works, ROUNDS).items()}
 
 
 def _files(baskets: list[list[str]]) -> Iterator[Measure]:
