@@ -4,8 +4,9 @@ import asyncio
 import gc
 import signal
 from collections.abc import AsyncIterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import faust
 import faust.app
@@ -44,8 +45,8 @@ async def serve(settings: WorkerSettings) -> None:
     steps = app.channel(maxsize=_STEPS_WAITING)
     agent_thread = ThreadPoolExecutor(1, "agent")  # steps block, and probes must still be answered
 
-    def send(step: Step) -> None:
-        asyncio.run_coroutine_threadsafe(steps.send(value=step), loop).result()
+    def send(step: Step) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(steps.send(value=step), loop)
 
     pump = Pump(connection, settings, health, send)
 

@@ -3,9 +3,10 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from contextlib import closing
 from functools import partial
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Any, TypeAlias
 
 import structlog
@@ -18,6 +19,7 @@ from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.durability.restore import restore
 from maxset_consumer.worker.health import Health
+from maxset_consumer.worker.membership import Membership
 from maxset_consumer.worker.session import Batch, Session
 from maxset_consumer.worker.transaction import Rejoin
 from maxset_topics.records import RegistryUnavailable
@@ -49,14 +51,14 @@ class Pump:
     """Runs one session after another until it is stopped. `send` blocks while the agent is behind."""
 
     def __init__(
-        self, connection: Connection, settings: WorkerSettings, health: Health, send: Callable[[Step], None]
+        self, connection: Connection, settings: WorkerSettings, health: Health, send: Callable[[Step], Future[Any]]
     ) -> None:
         self.stopping = threading.Event()
         self.session: Session | None = None
         self._connection = connection
         self._settings = settings
         self._health = health
-        self._send = send
+        self._submit = send
         self._has_started = False
 
     def run(self) -> None:
@@ -78,7 +80,7 @@ class Pump:
     def _run_session(self) -> None:
         cluster = Cluster(self._connection, self._settings)
         with closing(self._connection.consumer(self._group_config())) as consumer:
-            session = self.session = Session(cluster, consumer)
+            session = self.session = Session(cluster, Membership(consumer))
             self._has_started = True
             try:
                 consumer.subscribe(
@@ -89,6 +91,7 @@ class Pump:
                 )
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
+                    session.membership.refresh()
                     if messages := consumer.consume(_BATCH_RECORDS, 0.1):
                         self._send(
                             partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))
@@ -142,26 +145,38 @@ class Pump:
         self._wait_for(partial(session.attempt, partial(session.release, tasks)))
         log.info("partitions given up", tasks=list(map(str, tasks)))
 
+    def _send(self, step: Step) -> None:
+        self._await(self._submit(step))
+
     def _wait_for(self, step: Step) -> None:
         """A barrier: returns once the agent has done this step, and so all earlier ones."""
-        done = threading.Event()
+        done: Future[None] = Future()
         self._send(step)
-        self._send(done.set)
-        done.wait()
+        self._send(partial(done.set_result, None))
+        self._await(done)
+
+    def _await(self, future: Future[Any]) -> None:
+        """A commit that a rebalance interrupts needs the new generation to go on."""
+        while True:
+            if self.session:
+                self.session.membership.refresh()
+            if wait([future], 0.1).done:
+                future.result()
+                return
 
 
 def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
     """Sort by partition. Records come in long runs, so no Python code runs for each one."""
     records: dict[TaskId, list[Message]] = defaultdict(list)
     ends: dict[TaskId, int] = {}
-    for error, alike in groupby(messages, Message.error):
+    if events := list(filter(Message.error, messages)):
+        messages = list(filterfalse(Message.error, messages))
+    for event in events:
+        error = event.error()
         if error and error.code() != KafkaError._PARTITION_EOF:
             raise KafkaException(error)
-        for topic, of_topic in groupby(alike, Message.topic):
-            for partition, run in groupby(of_topic, Message.partition):
-                task = cluster.task_id(topic or "", partition or 0)
-                if error:
-                    ends[task] = max(message.offset() or 0 for message in run)
-                else:
-                    records[task].extend(run)
+        ends[cluster.task_id(event.topic() or "", event.partition() or 0)] = event.offset() or 0
+    for topic, of_topic in groupby(messages, Message.topic):
+        for partition, run in groupby(of_topic, Message.partition):
+            records[cluster.task_id(topic or "", partition or 0)].extend(run)
     return [Batch(task, records[task], ends.get(task, 0)) for task in records.keys() | ends.keys()]

@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
-from confluent_kafka import Consumer, Message
+from confluent_kafka import Message
 
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.membership import Membership
 from maxset_consumer.worker.outbox import Outbox
 from maxset_consumer.worker.publishing.publisher import Publisher
 from maxset_consumer.worker.tasks.task import Task
 from maxset_consumer.worker.tasks.windowed import WindowedTask
-from maxset_consumer.worker.transaction import Transactions
+from maxset_consumer.worker.transaction import Rejoin, Transactions
 from maxset_topics.records import RegistryUnavailable
 from maxset_topics.state import TaskId
 
@@ -34,13 +35,13 @@ class Batch(NamedTuple):
 class Session:
     """After any failure it does nothing more: the next session starts from what was committed."""
 
-    def __init__(self, cluster: Cluster, consumer: Consumer) -> None:
+    def __init__(self, cluster: Cluster, membership: Membership) -> None:
         self.failure: Exception | None = None
         self.outbox = Outbox()
         self._cluster = cluster
-        self._consumer = consumer
+        self.membership = membership
         self._member_id: str | None = None
-        self._transactions = Transactions(cluster, consumer, self._is_member)
+        self._transactions = Transactions(cluster, self._group_metadata)
         self._publisher = Publisher(cluster, self.outbox)
         self._tasks: dict[TaskId, Task] = {}
         self._held: dict[TaskId, list[Batch]] = {}  # input that waits for the Schema Registry
@@ -65,10 +66,10 @@ class Session:
     def release(self, task_ids: Sequence[TaskId]) -> None:
         self.commit()
         for task_id in task_ids:
-            task = self._tasks.pop(task_id, None)
-            if task and self._held.pop(task_id, None):
-                self._consumer.resume([task.position])
+            self._tasks.pop(task_id, None)
+            self._held.pop(task_id, None)
             _forget_metrics(self._cluster, task_id)
+        self._pause_held()
         self._serve()
 
     def ingest(self, batches: Sequence[Batch]) -> None:
@@ -83,8 +84,7 @@ class Session:
         if self._held and time.monotonic() >= self._next_retry:
             self._retry_held()
         for task in self._tasks.values():
-            # The fetcher notes the end of each partition, so this asks the broker nothing.
-            _, end = self._consumer.get_watermark_offsets(task.position, cached=True)
+            end = self.membership.ends.get((task.topic, task.id.partition), -1)
             task.tick(caught_up=0 <= end <= task.state.next_offset)
             metrics.LAG.labels(task.topic, task.id.partition).set(max(0, end - task.state.next_offset))
         self._publisher.tick()
@@ -107,8 +107,15 @@ class Session:
         self._tasks.clear()
         metrics.PARTITIONS.set(0)
 
-    def _is_member(self) -> bool:
-        return not self.failure and bool(self._member_id) and self._consumer.memberid() == self._member_id
+    def _group_metadata(self) -> Any:
+        member_id, metadata = self.membership.standing
+        # An expelled member's metadata is blank, and brokers take blank metadata without checking it.
+        if self.failure or not member_id or member_id != self._member_id:
+            raise Rejoin("the worker is no longer a member of its group")
+        return metadata
+
+    def _pause_held(self) -> None:
+        self.membership.held = [self._tasks[task_id].position for task_id in self._held]
 
     def _serve(self) -> None:
         metrics.PARTITIONS.set(len(self._tasks))
@@ -127,15 +134,14 @@ class Session:
         except RegistryUnavailable as error:
             log.warning("waiting for the Schema Registry", partition=task.id.partition, cause=str(error))
             metrics.REGISTRY_WAITS.inc()
-            self._consumer.pause([task.position])
             self._held[task.id] = [batch]
+            self._pause_held()
             self._next_retry = time.monotonic() + _REGISTRY_RETRY_SECONDS
 
     def _retry_held(self) -> None:
         task_id = next(iter(self._held))
         self.ingest(self._held.pop(task_id))
-        if task_id not in self._held:
-            self._consumer.resume([self._tasks[task_id].position])
+        self._pause_held()
 
 
 def _forget_metrics(cluster: Cluster, task: TaskId) -> None:

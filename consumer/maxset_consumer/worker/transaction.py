@@ -3,8 +3,9 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.outbox import Outgoing
@@ -24,10 +25,9 @@ class Rejoin(Exception):
 class Transactions:
     """The worker's one producer. The group coordinator fences it: offsets commit only for a member."""
 
-    def __init__(self, cluster: Cluster, consumer: Consumer, is_member: Callable[[], bool]) -> None:
+    def __init__(self, cluster: Cluster, group_metadata: Callable[[], Any]) -> None:
         self._settings = cluster.settings
-        self._consumer = consumer
-        self._is_member = is_member
+        self._group_metadata = group_metadata
         self._timeout = cluster.settings.session_timeout
         self._undelivered: KafkaError | None = None
         self._producer = cluster.connection.producer(
@@ -75,11 +75,7 @@ class Transactions:
             raise KafkaException(self._undelivered)
 
     def _send_offsets(self, offsets: list[TopicPartition]) -> None:
-        group = self._consumer.consumer_group_metadata()
-        # An expelled member's metadata is blank, and brokers take blank metadata without checking it.
-        if not self._is_member():
-            raise Rejoin("the worker is no longer a member of its group")
-        self._producer.send_offsets_to_transaction(offsets, group, self._timeout)
+        self._producer.send_offsets_to_transaction(offsets, self._group_metadata(), self._timeout)
 
     def _finish(self) -> None:
         self._producer.commit_transaction(self._timeout)
