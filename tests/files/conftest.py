@@ -24,5 +24,6 @@ def maxset(monkeypatch, capfd, tmp_path):
             cli.main()
         return Outcome(*capfd.readouterr(), ended.value.code or None)
 
+    thresholds = gc.get_threshold()
     yield run
-    gc.unfreeze()
+    gc.set_threshold(*thresholds)

@@ -1,6 +1,5 @@
 """`maxset mine`: the worker's engine on a file."""
 
-import gc
 import sys
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 import maxset
 from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice, print_json
-from maxset_consumer.files import BasketFile, FileSettings
+from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.settings import QuestionSettings, SettingsError, WindowSettings
 from maxset_topics.answering import answer
@@ -57,7 +56,7 @@ def mine(
     progress = Progress()
     baskets = BasketFile(file, settings, notice, progress.reading)
     compile_kernels()
-    gc.freeze()  # or the lists made for each basket keep the collector walking over all that was imported
+    collect_garbage_rarely()
     window = settings.new_window()
     with progress:
         _fill(window, baskets, settings.until_ms())

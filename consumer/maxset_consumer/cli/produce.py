@@ -1,6 +1,5 @@
 """`maxset produce`: a file's baskets to a topic."""
 
-import gc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from pydantic import Field, PositiveInt
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
-from maxset_consumer.files import BasketFile, Chunk, FileSettings
+from maxset_consumer.files import BasketFile, Chunk, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.base import Seconds
@@ -40,7 +39,7 @@ def produce(
     file: Annotated[Path, typer.Argument(help="JSON Lines, .dat, CSV or TSV, or - for standard input.")],
 ) -> None:
     """Send a file's baskets to a topic, each as the record {"items": [...]}."""
-    gc.freeze()  # or the lists made for each basket keep the collector walking over all that was imported
+    collect_garbage_rarely()
     connection = Connection(settings)
     with Progress() as progress:
         trial = BasketFile(file, settings, progress=partial(progress.reading, verb="Checking"))

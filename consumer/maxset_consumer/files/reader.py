@@ -1,5 +1,6 @@
 """Reads a file of any format into chunks of baskets."""
 
+import gc
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -139,6 +140,11 @@ class BasketFile:
                 f"{self.name} may be parted by spaces or by commas: give --file-format dat or csv"
             )
         return "csv" if parted and not named else "dat"
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that reads a file. A chunk's many short-lived lists would keep the collector busy."""
+    gc.set_threshold(200_000)
 
 
 def _without_fences(block: str) -> str:
