@@ -58,8 +58,8 @@ def _show(settings: DemoSettings) -> None:
 
 
 def _produce(connection: Connection, topic: str, seconds: float) -> None:
-    # The input wants what re-keyed input gets: every record kept, for a day.
-    ensure(connection.admin, [OwnTopic("rekeyed", topic, PARTITIONS)], connection.timeout)
+    # An endless demo must not fill the disk, so its topic is kept for an hour, as requests are.
+    ensure(connection.admin, [OwnTopic("requests", topic, PARTITIONS)], connection.timeout)
     notice(f"Sending {BASKETS_A_SECOND:,} baskets a second to {topic}.")
     till = Till(connection, topic)
     started = time.monotonic()

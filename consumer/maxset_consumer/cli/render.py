@@ -13,7 +13,16 @@ from rich.console import Console
 
 import maxset
 from maxset_consumer.settings import Settings
-from maxset_consumer.tables import UNSAFE, Line, as_segments, caveats, change_line, join_items, snapshot_lines
+from maxset_consumer.tables import (
+    UNSAFE,
+    Line,
+    as_segments,
+    caveats,
+    change_line,
+    join_items,
+    printable,
+    snapshot_lines,
+)
 from maxset_topics.messages import Change, Snapshot
 
 _SNAPSHOT_COLUMNS = (
@@ -95,7 +104,7 @@ def print_json(encoded: bytes) -> None:
 
 def notice(text: str) -> None:
     """Tell the user something that is not part of the result."""
-    print(text, file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def compile_kernels() -> None:

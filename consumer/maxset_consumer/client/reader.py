@@ -101,6 +101,7 @@ class Reader:
 def count_partitions(connection: Connection, role: Role) -> int:
     """Raises `TopicError` if the deployment lacks the topic."""
     name = connection.settings.topic_name(role)
+    connection.admin.poll(0)  # or its log lines pile up while the page waits
     if connection.embedded:  # it has no admin calls, and creates any topic that it is asked about
         return len(connection.admin.list_topics(name, connection.timeout).topics[name].partitions)
     facts = describe(connection.admin, name, connection.timeout)

@@ -28,7 +28,7 @@ export function drawChart(svg, points, minCount) {
   const [left, right, bottom] = [MARGIN.left, width - MARGIN.right, height - MARGIN.bottom];
   const [first, last] = [points[0][0], points.at(-1)[0]];
   const highest = Math.max(minCount, ...points.map(([, count]) => count));
-  const step = roundStep(highest / 4);
+  const step = roundStep(highest / 5);
   const ceiling = step * Math.ceil(highest / step);
   const x = (time) => (last === first ? right : left + ((right - left) * (time - first)) / (last - first));
   const y = (count) => bottom - ((bottom - MARGIN.top) * count) / ceiling;
@@ -54,7 +54,7 @@ export function drawChart(svg, points, minCount) {
   svg.replaceChildren(
     ...shapes,
     level(minCount, "threshold"),
-    label("minimum count", left + 6, y(minCount) + (y(minCount) < 24 ? 14 : -5), "start"),
+    label("minimum count", right - 6, y(minCount) + (bottom - y(minCount) > 16 ? 13 : -5), "end"),
     label(new Date(first).toLocaleTimeString(), left, height - 4, "start"),
     label(new Date(last).toLocaleTimeString(), right, height - 4, "end"),
   );
