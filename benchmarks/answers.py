@@ -47,6 +47,7 @@ def _closed_table() -> Iterator[Measure]:
     """Both sides start from lists of text, and take the same batches."""
     stream = quest(WINDOW + ROUNDS * SLIDES, 5, 4, items=2_000)
     growing, sliding, printed = ClosedTable(), ClosedTable(size=WINDOW), CloStream()
+    steps: list[Callable[[list[list[str]]], None]]
     steps = [growing.extend, sliding.extend, partial(add_each, printed)]
     for step in steps:
         step(stream[:WINDOW])
@@ -64,7 +65,7 @@ def _closed_table() -> Iterator[Measure]:
     detail = f"{1000 * slides:.1f} ms against {1000 * peer:.1f} ms; window {WINDOW:,}"
     yield Measure("ClosedTable, 1,000 slides", slides / peer, "pyfim runs", 1.7, True, detail)
     yield Measure("ClosedTable, a full scan", 1000 * scan, "ms", detail=f"{len(result):,} closed sets")
-    singly, _ = timed(lambda: [sliding.add(basket) for basket in stream[:SLIDES]])
+    singly, _ = timed(lambda: add_each(sliding, stream[:SLIDES]))
     yield Measure("ClosedTable.add, one basket a call", SLIDES / singly, "slides/s")
 
 

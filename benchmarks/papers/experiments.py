@@ -50,7 +50,7 @@ class _Maxset:
         return _counts(self.window, "maximal", self.min_count)
 
 
-SLIDERS = {
+SLIDERS: dict[str, tuple[type[MaxFism | Moment | MfiTransSw | _Maxset], str]] = {
     "Max-FISM": (MaxFism, "maximal"),
     "Moment": (Moment, "closed"),
     "MFI-TransSW": (MfiTransSw, "frequent"),
@@ -92,7 +92,7 @@ def clostream_additions() -> Iterator[Series]:
 
 def clostream_by_basket_size() -> Iterator[Series]:
     """Figure 3."""
-    points = []
+    points: list[Point] = []
     for basket_size in (3, 5, 7, 10):
         stream = quest(5_000 + ADDITIONS, basket_size, 4, items=2_000)
         points += _additions(basket_size, stream[:-ADDITIONS], stream[-ADDITIONS:], with_cfi=False)
@@ -151,7 +151,7 @@ def _additions(x: int, before: Stream, added: Stream, with_cfi: bool) -> Iterato
     check(printed.mine() == _counts(table, "closed", 1), f"ClosedTable after {len(before)} baskets")
 
 
-def add_each(miner: CloStream | CfiStream, baskets: Stream) -> None:
+def add_each(miner: CloStream | CfiStream | Window, baskets: Stream) -> None:
     for basket in baskets:
         miner.add(basket)
 
@@ -162,9 +162,11 @@ def _counts(window: Window, kind: str, min_count: int) -> dict[frozenset[str], i
 
 def _megabytes(miner: object) -> float:
     """The size of maxset's arrays, or of every object that a plain algorithm holds."""
-    if isinstance(miner, _Maxset | Window):
-        return getattr(miner, "window", miner).nbytes / 1e6
-    sizes, level = {}, [miner]
+    miner = miner.window if isinstance(miner, _Maxset) else miner
+    if isinstance(miner, Window):
+        return miner.nbytes / 1e6
+    sizes: dict[int, int] = {}
+    level = [miner]
     while level:
         fresh = {id(held): held for held in level if id(held) not in sizes and not isinstance(held, type)}
         sizes |= {identity: sys.getsizeof(held) for identity, held in fresh.items()}

@@ -22,7 +22,7 @@ class MfiTransSw:
         """Every frequent itemset."""
         items = sorted(self.sequences.items())
         level: Level = {(item,): bits for item, bits in items if bits.bit_count() >= self.min_count}
-        found = {}
+        found: dict[frozenset[str], int] = {}
         while level:
             found |= {frozenset(itemset): bits.bit_count() for itemset, bits in level.items()}
             level = self._next_level(level)

@@ -7,14 +7,17 @@ result: one that stopped being maximal, or was cut off by a limit, has not chang
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from maxset.baskets import Baskets
+from maxset.columns import Int32s
 from maxset.counting import count_sets
 from maxset.query import Cancel, Query, QueryError
 from maxset.result import Result
+from maxset.store.max_set import Table
 from maxset.view import View
 
 Items = tuple[str, ...]
@@ -43,6 +46,19 @@ class Mark(NamedTuple):
     state: Literal["seen", "reported", "at most"] = "seen"
 
 
+class _Held(NamedTuple):
+    """Baskets to count in. Unlike the view of a group, this does not keep the whole window in memory."""
+
+    table: Table
+    arrivals: Int32s
+
+    def counts(self, itemsets: Iterable[Items]) -> list[int]:
+        batch = Baskets.encode(itemsets)
+        ids = self.table.ids(batch.dictionary).take(batch.items)
+        counts: list[int] = count_sets(self.table.weighted(self.arrivals), batch.starts, ids).tolist()
+        return counts
+
+
 @dataclass
 class Baseline:
     """What one look hands to the next. Its fields are plain data, to be stored across restarts."""
@@ -56,7 +72,7 @@ class Baseline:
 
     def __post_init__(self) -> None:
         # Not a field, so neither stored nor compared. It gives the old counts of unwatched itemsets.
-        self.view: View | None = None
+        self.held: _Held | None = None
 
 
 def detect(
@@ -110,7 +126,7 @@ def compare(result: Result, baseline: Baseline | None, margin: float) -> tuple[l
         )
     exhaustive = result.complete and query.top is None and max(len(result), len(kept)) <= MAX_WATCHED
     following = Baseline(1, question, view.baskets, exhaustive, *_packed(kept))
-    following.view = view
+    following.held = _Held(view.table, view.arrivals)
     return changes, following
 
 
@@ -180,8 +196,8 @@ def _first_marks(
     fresh: dict[Items, int], watched: dict[Items, Mark], baseline: Baseline, query: Query, view: View
 ) -> dict[Items, Mark]:
     """Marks for itemsets new to the result: from the last look if possible, or else from this one."""
-    if baseline.view is not None and fresh:
-        old_counts = baseline.view.counts(list(fresh))
+    if baseline.held is not None and fresh:
+        old_counts = baseline.held.counts(list(fresh))
         return {items: Mark(count, baseline.baskets) for items, count in zip(fresh, old_counts, strict=True)}
     marks = {items: Mark(count, view.baskets) for items, count in fresh.items()}
     if baseline.exhaustive and fresh:
@@ -209,10 +225,10 @@ def _surging(view: View, judge: _Judge, pending: dict[Items, int]) -> set[Items]
     if not pending:
         return set()
     older = view.baskets // 2
-    older_counts = count_sets(view.table.weighted(view.arrivals[:older]), *view.encode(list(pending)))
+    older_counts = _Held(view.table, view.arrivals[:older]).counts(list(pending))
     return {
         items
-        for (items, count), early in zip(pending.items(), older_counts.tolist(), strict=True)
+        for (items, count), early in zip(pending.items(), older_counts, strict=True)
         if early * view.baskets < count * older
         and judge.differ(Mark(early, older), Mark(count - early, view.baskets - older))
     }

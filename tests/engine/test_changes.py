@@ -1,4 +1,6 @@
+import gc
 import random
+import weakref
 
 import msgspec
 import pytest
@@ -21,7 +23,7 @@ class Feed:
 
     def restart(self):
         stored = msgspec.json.decode(msgspec.json.encode(self.baseline), type=Baseline)
-        assert stored == self.baseline and stored.view is None
+        assert stored == self.baseline and stored.held is None
         self.baseline = stored
 
 
@@ -141,6 +143,16 @@ def test_the_baseline_is_bounded_and_steady(monkeypatch):
     assert first.names == ["b", "c"]
     assert feed.look(mixed(a=105, b=210, c=290)) == []
     assert feed.baseline == first
+
+
+def test_a_quiet_groups_baseline_does_not_keep_an_old_window_alive():
+    window = Window(size=10)
+    window.extend([["a"], ["b"]], groups=["quiet", "busy"])
+    old_rows = weakref.ref(window.view().table.packed.data.base)
+    _, baseline = detect(window.view("quiet"), Query(min_count=1), None, 0.25)
+    window.extend([[number] for number in range(5000)], groups=["busy"] * 5000)
+    gc.collect()
+    assert baseline.names == ["a"] and old_rows() is None
 
 
 def test_a_new_query_or_a_first_filling_is_no_change():
