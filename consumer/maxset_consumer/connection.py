@@ -11,6 +11,8 @@ from confluent_kafka.admin import AdminClient
 from maxset.errors import MaxsetError
 from maxset_consumer.settings import ConnectionSettings, SettingsError
 from maxset_consumer.settings.base import reveal, reveal_all
+from maxset_topics import layout
+from maxset_topics.layout import TopicError, TopicFacts
 
 Client = TypeVar("Client")
 Config = Mapping[str, Any]
@@ -37,6 +39,19 @@ class Connection:
         self.admin = self._client(AdminClient, {"error_cb": self._note_error}, {})
         # librdkafka's built-in cluster has no admin calls and no lookup by time.
         self.embedded = self._cluster_id().startswith("mockCluster")
+
+    def describe(self, topic: str) -> TopicFacts | None:
+        """None if the topic does not exist. The embedded broker creates any topic that it is asked about."""
+        self.admin.poll(0)  # hands the client's queued log lines over
+        if self.embedded:
+            return TopicFacts("", len(self.admin.list_topics(topic, self.timeout).topics[topic].partitions))
+        return layout.describe(self.admin, topic, self.timeout)
+
+    def require(self, topic: str) -> TopicFacts:
+        facts = self.describe(topic)
+        if facts is None:
+            raise TopicError(f"topic {topic} does not exist")
+        return facts
 
     def consumer(self, required: Config | None = None) -> Consumer:
         """A `read_committed` consumer that commits nothing. It joins the group only if it subscribes."""

@@ -21,6 +21,13 @@ def running(real_bootstrap):
         yield deployment
 
 
+def ask_raw(deployment, value, request_id, key=None):
+    sender = Sender(deployment.bootstrap, f"{deployment.name}.requests")
+    sender.send(value, key=key)
+    sender.flush()
+    return deployment.subscriber.wait(lambda: deployment.subscriber.answers.get(request_id), "an answer")
+
+
 def test_an_empty_window_is_published(running):
     assert (running.empty.baskets, running.empty.itemsets, running.empty.complete) == (0, [], True)
 
@@ -89,16 +96,13 @@ def test_a_cut_result_says_so_and_a_request_cannot_raise_the_limit(running):
     ],
 )
 def test_a_bad_request_gets_an_error_under_its_id(running, fields, cause):
-    failure = running.subscriber.ask(**fields)
+    failure = ask_raw(running, {"request_id": cause, **fields}, cause)
     assert isinstance(failure, Failure)
     assert cause in failure.error
 
 
 def test_an_unreadable_request_gets_an_error_under_its_key(running):
-    sender = Sender(running.bootstrap, f"{running.name}.requests")
-    sender.send(b"[" * 100_000, key=b"mine")
-    sender.flush()
-    failure = running.subscriber.wait(lambda: running.subscriber.answers.get("mine"), "an error")
+    failure = ask_raw(running, b"[" * 100_000, "mine", key=b"mine")
     assert "not a valid request" in failure.error
 
 

@@ -10,12 +10,13 @@ from msgspec.structs import asdict, replace
 
 from maxset.query import Cancel, Query
 from maxset.result import Result
-from maxset.rules import Rules
+from maxset.rules import RuleQuery, Rules
 from maxset.view import View
 from maxset_topics.messages import Itemset, Question, Snapshot
 from maxset_topics.parts import room_for_lists, split
 
 _THRESHOLDS = ("min_support", "min_count", "top")
+_RULE_FILTERS = ("min_confidence", "min_lift", "consequent")
 
 
 def _given(question: Question) -> dict[str, Any]:
@@ -28,13 +29,18 @@ def with_defaults(question: Question, defaults: Question) -> Question:
     given, inherited = _given(question), _given(defaults)
     if given.keys() & _THRESHOLDS:
         inherited = {name: value for name, value in inherited.items() if name not in _THRESHOLDS}
-    if given.keys() & {"min_confidence", "min_lift", "consequent"}:
+    if given.keys() & _RULE_FILTERS:
         inherited["rules"] = True
     return Question(**inherited | given)
 
 
+def _rule_options(question: Question) -> dict[str, Any]:
+    return {name: getattr(question, name) for name in _RULE_FILTERS} | {"top": question.max_rules}
+
+
 def to_query(question: Question, threads: int | None = None) -> Query:
     """The engine's part of a question. Raises `QueryError` if it makes no sense."""
+    RuleQuery.of(**_rule_options(question))
     names = {field.name for field in fields(Query)}
     return Query.of(
         threads=threads, **{name: value for name, value in _given(question).items() if name in names}
@@ -66,7 +72,7 @@ def answer(
 ) -> Answer:
     """Mine `view`. `cover` says whose window it is and which input it holds."""
     result = view.run(to_query(question, threads), cancel)
-    rules = _rules(result, question) if question.rules else None
+    rules = result.rules(**_rule_options(question)) if question.rules else None
     limit = result.limit or (rules.limit if rules is not None else None)
     named = [tuple(sorted(set(items))) for items in question.count or ()]
     counts = [
@@ -85,9 +91,3 @@ def answer(
         limit=limit,
     )
     return Answer(header, result, rules, counts)
-
-
-def _rules(result: Result, question: Question) -> Rules:
-    given = _given(question)
-    options = {name: given[name] for name in ("min_confidence", "min_lift", "consequent") if name in given}
-    return result.rules(top=question.max_rules, **options)

@@ -160,6 +160,13 @@ def _baskets(columns: list[_Column]) -> Baskets:
     return Baskets.from_columns([column.numbers() for column in columns])
 
 
+class SourceClock(Struct, frozen=True, array_like=True):
+    """An input partition's time. One that has never had a basket gives the time up to which it was empty."""
+
+    now_ms: int
+    from_records: bool
+
+
 class Parcel(Struct):
     """A value of the re-keyed topic: one destination's share of the offsets from `since` up to `next`."""
 
@@ -168,5 +175,5 @@ class Parcel(Struct):
     start: int  # where the deployment began to read the source
     since: int
     next: int
-    clock_ms: int | None  # None while the source has never had a basket and so holds nobody back
+    clock: SourceClock
     segment: bytes | None

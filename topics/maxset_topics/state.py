@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from maxset_topics.messages import Gap
-from maxset_topics.segments import StateError, pack, unpack
+from maxset_topics.segments import SourceClock, StateError, pack, unpack
 
 PIECE_BYTES = 512 * 1024  # half of Kafka's default limit on a message
 
@@ -55,7 +55,7 @@ class Source(Struct):
 
     start: int
     next: int
-    clock_ms: int | None
+    clock: SourceClock
 
 
 class Checkpoint(Struct, kw_only=True):

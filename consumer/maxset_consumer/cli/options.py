@@ -52,7 +52,8 @@ def describe(field: FieldInfo) -> str:
         text += f" One of {', '.join(get_args(literals[0]))}."
     if field.is_required():
         return f"{text} Required."
-    return f"{text} Default: {field.default}." if str(field.default) not in ("None", "()", "{}") else text
+    unset = str(field.default) in ("", "None", "False", "()", "{}")
+    return text if unset else f"{text} Default: {field.default}."
 
 
 def _types_within(annotation: Any) -> Iterator[Any]:

@@ -11,7 +11,6 @@ from maxset.errors import MaxsetError
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.worker.durability.reading import StateReader
-from maxset_topics.layout import describe
 
 
 class ResetSettings(ConnectionSettings):
@@ -45,7 +44,7 @@ def _delete_group(connection: Connection) -> None:
 
 def _empty_rekeyed(connection: Connection) -> None:
     topic = connection.settings.topic_name("rekeyed")
-    if facts := describe(connection.admin, topic, connection.timeout):
+    if facts := connection.describe(topic):
         ends = [TopicPartition(topic, partition, OFFSET_END) for partition in range(facts.partitions)]
         for deletion in connection.admin.delete_records(ends, request_timeout=connection.timeout).values():
             deletion.result()
@@ -54,7 +53,7 @@ def _empty_rekeyed(connection: Connection) -> None:
 def _delete_state(connection: Connection) -> int:
     """Delete each key and keep the topic, whose configuration may be someone else's to manage."""
     topic = connection.settings.topic_name("state")
-    facts = describe(connection.admin, topic, connection.timeout)
+    facts = connection.describe(topic)
     failures: list[KafkaError | None] = []
     producer = connection.producer({"on_delivery": lambda error, _: failures.append(error)})
     for partition in range(facts.partitions if facts else 0):

@@ -16,6 +16,8 @@ import structlog
 import maxset
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.worker import logs
+from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.health import Health
 from maxset_consumer.worker.probes import Probes
 from maxset_consumer.worker.pump import Pump, Step
@@ -28,6 +30,8 @@ _STUCK_TIMEOUTS = 6  # a commit to a dead broker gives up within this many timeo
 
 
 class _App(faust.App):
+    mundane_level = "debug"
+
     class BootStrategy(faust.app.BootStrategy):
         enable_kafka = False  # the pump carries the data, in batches and in transactions
 
@@ -39,6 +43,8 @@ async def serve(settings: WorkerSettings) -> None:
     """Run the worker until SIGTERM or SIGINT, or until an error that joining again cannot cure."""
     loop = asyncio.get_running_loop()
     connection = Connection(settings)
+    Cluster(connection, settings)  # a wrong topic is one line, and comes before kernels are compiled
+    logs.set_up(settings.log_level)
     health = Health(_STUCK_TIMEOUTS * max(settings.session_timeout, settings.connect_timeout))
     # The scheme only keeps Faust from importing aiokafka.
     app = _App(settings.name, broker="confluent://unused", loop=loop)

@@ -16,11 +16,11 @@ class Cluster:
         self.connection = connection
         self.settings = settings
         self.timeout = max(settings.session_timeout, settings.connect_timeout)
-        self.input = self._look_up(settings.topic)
+        self.input = connection.require(settings.topic)
         topics = settings.own_topics(self.input.partitions)
         self.own: dict[Role, TopicFacts]
         if connection.embedded:
-            self.own = {topic.role: self._look_up(topic.name) for topic in topics}
+            self.own = {topic.role: connection.require(topic.name) for topic in topics}
         else:
             self.own = layout.ensure(connection.admin, topics, self.timeout)
             for topic in topics:
@@ -54,16 +54,9 @@ class Cluster:
 
     def check_input(self) -> None:
         """Notice added partitions, and refuse to mix a recreated topic's records into the windows."""
-        facts = self._look_up(self.settings.topic)
+        facts = self.connection.require(self.settings.topic)
         if facts.id != self.input.id:
             raise TopicError(
                 f"topic {self.settings.topic} was deleted and made again; `maxset reset` starts afresh"
             )
         self.input = facts
-
-    def _look_up(self, name: str) -> TopicFacts:
-        admin = self.connection.admin
-        admin.poll(0)  # hands the client's queued log lines over
-        if self.connection.embedded:  # asking creates the topic there
-            return TopicFacts("", len(admin.list_topics(name, self.timeout).topics[name].partitions))
-        return layout.require(admin, name, self.timeout)

@@ -1,9 +1,27 @@
 """Logs as JSON lines on standard error, from our code and from the libraries."""
 
 import logging
+import time
 
 import structlog
 from structlog.typing import Processor
+
+_REPEAT_SECONDS = 10
+
+
+class _Throttle(logging.Filter):
+    """In an outage each of librdkafka's clients reports each attempt. One line of a kind is enough."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[str, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        kind, now = record.getMessage().partition(" ")[0], time.monotonic()
+        if record.levelno > logging.DEBUG and now < self._quiet_until.get(kind, 0):
+            return False
+        self._quiet_until[kind] = now + _REPEAT_SECONDS
+        return True
 
 
 def set_up(level: str) -> None:
@@ -25,5 +43,7 @@ def set_up(level: str) -> None:
     )
     # Other libraries' debug lines may hold payloads or credentials.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("mode.timers").setLevel(logging.ERROR)  # ticks are meant to wait for a busy agent
+    logging.getLogger("kafka").addFilter(_Throttle())
     for name in ("maxset_consumer", "kafka"):
         logging.getLogger(name).setLevel(level.upper())

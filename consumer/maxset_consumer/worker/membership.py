@@ -19,7 +19,6 @@ class Standing(NamedTuple):
 class Membership:
     def __init__(self, consumer: Consumer) -> None:
         self.standing = Standing(None, None)
-        self.ends: dict[tuple[str, int], int] = {}
         self.held: Sequence[TopicPartition] = ()  # the agent sets this to pause partitions
         self._paused: Sequence[TopicPartition] = ()
         self._consumer = consumer
@@ -30,10 +29,6 @@ class Membership:
         # In this order, blank metadata never goes with a member's id.
         metadata = consumer.consumer_group_metadata()
         self.standing = Standing(consumer.memberid(), metadata)
-        self.ends = {
-            (place.topic, place.partition): consumer.get_watermark_offsets(place, cached=True)[1]
-            for place in consumer.assignment()
-        }
         if (held := self.held) != self._paused:
             consumer.resume([place for place in self._paused if place not in held])
             consumer.pause([place for place in held if place not in self._paused])

@@ -16,6 +16,8 @@ _USUAL_PORT = 6066
 class Probes(Service):
     """Stands in for Faust's own web server, which would also serve its tables and routing."""
 
+    mundane_level = "debug"
+
     def __init__(self, settings: WorkerSettings, health: Health) -> None:
         super().__init__()
         self._settings = settings

@@ -51,7 +51,11 @@ class Pump:
     """Runs one session after another until it is stopped. `send` blocks while the agent is behind."""
 
     def __init__(
-        self, connection: Connection, settings: WorkerSettings, health: Health, send: Callable[[Step], Future[Any]]
+        self,
+        connection: Connection,
+        settings: WorkerSettings,
+        health: Health,
+        send: Callable[[Step], Future[Any]],
     ) -> None:
         self.stopping = threading.Event()
         self.session: Session | None = None

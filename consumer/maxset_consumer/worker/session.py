@@ -9,6 +9,7 @@ from confluent_kafka import Message
 
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.ends import Ends
 from maxset_consumer.worker.membership import Membership
 from maxset_consumer.worker.outbox import Outbox
 from maxset_consumer.worker.publishing.publisher import Publisher
@@ -43,6 +44,7 @@ class Session:
         self._member_id: str | None = None
         self._transactions = Transactions(cluster, self._group_metadata)
         self._publisher = Publisher(cluster, self.outbox)
+        self._ends = Ends(cluster)
         self._tasks: dict[TaskId, Task] = {}
         self._held: dict[TaskId, list[Batch]] = {}  # input that waits for the Schema Registry
         self._next_retry = self._next_commit = 0.0
@@ -83,9 +85,9 @@ class Session:
     def tick(self) -> None:
         if self._held and time.monotonic() >= self._next_retry:
             self._retry_held()
-        for task in self._tasks.values():
-            end = self.membership.ends.get((task.topic, task.id.partition), -1)
-            task.tick(caught_up=0 <= end <= task.state.next_offset)
+        for task, end, as_of_ms in self._ends.poll(self._tasks.values()):
+            if end <= task.state.next_offset:
+                task.was_caught_up(as_of_ms)
             metrics.LAG.labels(task.topic, task.id.partition).set(max(0, end - task.state.next_offset))
         self._publisher.tick()
         self._commit_if_due()

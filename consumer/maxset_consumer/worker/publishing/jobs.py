@@ -15,7 +15,7 @@ from maxset_consumer.worker import metrics
 from maxset_consumer.worker.publishing.coverage import Subject
 from maxset_consumer.worker.publishing.requests import Order
 from maxset_consumer.worker.tasks.windowed import WindowedTask
-from maxset_topics.answering import answer, to_query
+from maxset_topics.answering import answer
 from maxset_topics.messages import Change, Question, Snapshot
 
 # A turn ends after the job that passes either, so that timers and requests alternate and output is bounded.
@@ -64,8 +64,7 @@ def _run(job: Job, settings: WorkerSettings, cancel: Cancel) -> None:
     job.header, job.parts = found.header, found.parts(settings.max_message_bytes)
     if not job.watched:
         return
-    query = to_query(job.question, settings.threads)
-    moves, job.baseline = changes.detect(view, query, job.baseline, settings.change_margin, cancel)
+    moves, job.baseline = changes.compare(found.result, job.baseline, settings.change_margin)
     job.changes = [
         msgspec.json.encode(
             Change(

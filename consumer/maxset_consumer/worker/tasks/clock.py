@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from maxset.columns import Int64s
 from maxset_topics.state import Clock
 
-_AGEING_STEP_MS = 1000  # each step is a commit
-
 
 def wall_ms() -> int:
     return time.time_ns() // 1_000_000
@@ -38,6 +36,5 @@ def admit(
 
 def age(clock: Clock, now_ms: int) -> None:
     """Move a quiet partition's clock on by the time since its newest record was written."""
-    aged = clock.event_ms + now_ms - clock.stamp_ms
-    if clock.event_ms and aged >= clock.now_ms + _AGEING_STEP_MS:
-        clock.now_ms = aged
+    if clock.event_ms:
+        clock.now_ms = max(clock.now_ms, clock.event_ms + now_ms - clock.stamp_ms)

@@ -15,7 +15,7 @@ from maxset_consumer.worker.tasks.intake import Intake
 from maxset_consumer.worker.tasks.task import Task
 from maxset_consumer.worker.tasks.windowed import WindowedTask, advance
 from maxset_topics.messages import Rejected, Snapshot, Span
-from maxset_topics.segments import Parcel, Segment, offsets_of, pack
+from maxset_topics.segments import Parcel, Segment, SourceClock, offsets_of, pack
 from maxset_topics.state import Checkpoint, TaskId
 
 _PARCEL_BYTES = 900_000
@@ -26,7 +26,7 @@ class InputTask(Task):
     def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
         super().__init__(task_id, state, cluster, outbox)
         self._intake = Intake(self.settings, task_id.partition, state.clock, outbox)
-        self._quiet = False
+        self._quiet_until_ms = 0
 
     @abstractmethod
     def add(self, segment: Segment) -> None: ...
@@ -34,10 +34,11 @@ class InputTask(Task):
     def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None:
         self.add(self._intake.read(messages, offsets))
 
-    def tick(self, caught_up: bool) -> None:
-        self._quiet = caught_up and self._intake.is_quiet()
-        if self._quiet:  # records may still be on their way, so the clock stays `idle_after` behind
-            clock.age(self.state.clock, clock.wall_ms() - round(self.settings.idle_after * 1000))
+    def was_caught_up(self, as_of_ms: int) -> None:
+        if self.settings.needs_clock and self._intake.is_quiet():
+            # Records may still be on their way to the broker, so the clock stays `idle_after` behind.
+            self._quiet_until_ms = as_of_ms - round(self.settings.idle_after * 1000)
+            clock.age(self.state.clock, self._quiet_until_ms)
 
     def skip_to(self, offset: int) -> None:
         self.note_gap(self.id.partition, self.state.next_offset, offset)
@@ -59,8 +60,7 @@ class ForwardingTask(InputTask):
         super().__init__(task_id, state, cluster, outbox)
         self._waiting: list[Segment] = []
         self._sent_offset = state.next_offset
-        self._sent_clock: int | None = 0
-        self._announced = False
+        self._sent_clock: SourceClock | None = None
 
     def add(self, segment: Segment) -> None:
         if len(segment):
@@ -76,16 +76,14 @@ class ForwardingTask(InputTask):
         self._sent_offset = offset  # receivers see the jump
 
     def save(self) -> None:
-        if not self._announced or (self.state.next_offset, self._clock) != (
-            self._sent_offset,
-            self._sent_clock,
-        ):
+        if self.state.next_offset != self._sent_offset or self._clock != self._sent_clock:
             self._forward()
         super().save()
 
     @property
-    def _clock(self) -> int | None:
-        return self.state.clock.now_ms or (None if self._quiet else 0)
+    def _clock(self) -> SourceClock:
+        own_ms = self.state.clock.now_ms
+        return SourceClock(own_ms or self._quiet_until_ms, from_records=bool(own_ms))
 
     def _forward(self) -> None:
         shares: list[Segment | None] = [None] * self.cluster.shards
@@ -99,17 +97,18 @@ class ForwardingTask(InputTask):
             shares = [whole.where(shards == shard) for shard in range(len(shares))]
         for shard, share in enumerate(shares):
             self._send(shard, share, Span(self._sent_offset, self.state.next_offset), self._clock)
-        self._waiting, self._announced = [], True
+        self._waiting = []
         self._sent_offset, self._sent_clock = self.state.next_offset, self._clock
 
-    def _send(self, shard: int, share: Segment | None, span: Span, clock_ms: int | None) -> None:
+    def _send(self, shard: int, share: Segment | None, span: Span, reached: SourceClock) -> None:
         data = share.encode() if share else None
         if share and data and len(data) > _PARCEL_BYTES:
             half = len(share) // 2
             middle = int(offsets_of(share.origins)[half])
             if half:
-                self._send(shard, share.take(slice(half)), Span(span.first, middle), self._sent_clock or 0)
-                self._send(shard, share.take(slice(half, None)), Span(middle, span.next), clock_ms)
+                before = self._sent_clock or SourceClock(0, from_records=False)
+                self._send(shard, share.take(slice(half)), Span(span.first, middle), before)
+                self._send(shard, share.take(slice(half, None)), Span(middle, span.next), reached)
                 return
             detail = f"its items take more than {_PARCEL_BYTES:,} bytes compressed, too many to re-key"
             self.outbox.reject(
@@ -124,6 +123,6 @@ class ForwardingTask(InputTask):
             data = None
         sources = self.cluster.input.partitions
         parcel = Parcel(
-            self.id.partition, sources, self.state.first_offset, span.first, span.next, clock_ms, data
+            self.id.partition, sources, self.state.first_offset, span.first, span.next, reached, data
         )
         self.outbox.add(Outgoing("rekeyed", None, pack(parcel), shard))

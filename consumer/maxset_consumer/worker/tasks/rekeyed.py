@@ -96,17 +96,19 @@ class RekeyedTask(WindowedTask):
     def _receive(self, parcel: Parcel, segment: Segment | None) -> None:
         if parcel.source not in self.state.sources or parcel.since > self.state.sources[parcel.source].next:
             self._refresh_at = 0.0  # every group's snapshot becomes more, or less, complete
-        source = self.state.sources.setdefault(parcel.source, Source(parcel.start, parcel.start, 0))
+        source = self.state.sources.setdefault(
+            parcel.source, Source(parcel.start, parcel.start, parcel.clock)
+        )
         if parcel.since > source.next:
             self.note_gap(parcel.source, source.next, parcel.since)
         if segment:
             self._accept(segment.where(offsets_of(segment.origins) >= source.next))
-        source.next, source.clock_ms = max(source.next, parcel.next), parcel.clock_ms
+        source.next, source.clock = max(source.next, parcel.next), parcel.clock
         self._source_count = max(self._source_count, parcel.sources)
         # The slowest source sets the time, so a partition that is read late loses nothing.
-        clocks = [source.clock_ms for source in self.state.sources.values() if source.clock_ms is not None]
-        if not self.missing:
-            self.state.clock.now_ms = max(self.state.clock.now_ms, min(clocks, default=0))
+        clocks = [source.clock for source in self.state.sources.values()]
+        if not self.missing and any(clock.from_records for clock in clocks):
+            self.state.clock.now_ms = max(self.state.clock.now_ms, min(clock.now_ms for clock in clocks))
 
     def _accept(self, segment: Segment) -> None:
         settings = self.settings

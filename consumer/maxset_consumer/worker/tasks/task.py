@@ -65,8 +65,8 @@ class Task(ABC):
     def load(self, stored: StateLog) -> None:  # noqa: B027
         """Rebuild what the checkpoint names."""
 
-    def tick(self, caught_up: bool) -> None:  # noqa: B027
-        """Let time pass."""
+    def was_caught_up(self, as_of_ms: int) -> None:  # noqa: B027
+        """Everything that had been written by this time has been read."""
 
     def tidy(self) -> None:  # noqa: B027
         """Do the upkeep that needs everything to be committed."""
