@@ -19,18 +19,18 @@ GROUPS, GROUP_SIZE = 10_000, 1_000
 
 def run() -> Iterator[Measure]:
     warm_up()
-    lists = datasets.load("T10I5D1000K")
-    seconds, batches = timed(
-        lambda: [Baskets.encode(lists[first : first + BATCH]) for first in range(0, WINDOW, BATCH)]
-    )
+    seconds, batches = _encoded(datasets.load("T10I5D1000K"))
     encoding = seconds / WINDOW * 1e9
-    del lists
     yield Measure("Baskets.encode, 10 items", encoding, "ns a basket", 700, True)
     yield from _ever_new_items(batches)
     yield from _ten_times_the_window(batches, encoding)
     # A process of its own, so that its peak is that of the groups alone.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         yield from pool.submit(_groups, batches[:20]).result()
+
+
+def _encoded(lists: list[list[str]]) -> tuple[float, list[Baskets]]:
+    return timed(lambda: [Baskets.encode(lists[first : first + BATCH]) for first in range(0, WINDOW, BATCH)])
 
 
 def _renamed(batch: Baskets, prefix: str) -> Baskets:

@@ -1,7 +1,7 @@
 """A window, frozen."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from maxset.counting import count_sets
 from maxset.query import Cancel, Query
 from maxset.result import Result
 from maxset.search import search
+from maxset.search.harvest import nothing
 from maxset.store import ragged, tokens
 from maxset.store.contents import Contents
 from maxset.store.interner import Strings
-from maxset.store.max_set import MaxSet, Table
+from maxset.store.max_set import Table
 
 
 class View:
@@ -25,15 +26,14 @@ class View:
     It shares the window's arrays, and keeps them in memory for as long as it lives.
     """
 
-    def __init__(self, contents: Contents, borders: Borders | None = None, excerpt: bool = False) -> None:
+    def __init__(self, contents: Contents, borders: Borders | None = None) -> None:
         self._contents = contents
         self._borders = borders
-        self._excerpt = excerpt
         self.baskets = contents.live.count
         self.size = contents.size
         self.duration_ms = contents.duration_ms
         self.clock_ms = contents.clock_ms
-        self.per_group = contents.grouped and not excerpt  # then the oldest basket need not be next to leave
+        self.per_group = contents.grouped  # then the oldest basket need not be the next to leave
 
     @property
     def positions(self) -> Int64s:
@@ -49,12 +49,12 @@ class View:
     @property
     def table(self) -> Table:
         """The distinct baskets and the item names that row numbers and item ids refer to."""
-        return self._held[0]
+        return self._contents.table
 
     @property
     def arrivals(self) -> Int32s:
         """The row of each basket, oldest first."""
-        return self._held[1]
+        return self._contents.live.rows
 
     @property
     def rows(self) -> Rows:
@@ -65,7 +65,7 @@ class View:
         min_count = query.threshold(self.baskets)
         containing = self.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
         if not self.baskets or (len(containing) and containing.min() < 0):
-            found = Found(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
+            found = nothing()
         else:
             found = self.find(query, min_count, containing, cancel)
         return Result(self, query, min_count, found, cancel)
@@ -88,8 +88,10 @@ class View:
 
     def distinct(self) -> Iterator[tuple[tuple[str, ...], int]]:
         rows, counts = np.unique(self.arrivals, return_counts=True)
-        baskets = self.table.baskets(rows).to_lists()
-        return zip((tuple(sorted(basket)) for basket in baskets), counts.tolist(), strict=True)
+        distinct: Counter[tuple[str, ...]] = Counter()  # a group's rows may repeat
+        for basket, count in zip(self.table.baskets(rows).to_lists(), counts.tolist(), strict=True):
+            distinct[tuple(sorted(basket))] += count
+        return iter(distinct.items())
 
     def encode(self, itemsets: Iterable[Iterable[Any]]) -> tuple[Int64s, Int32s]:
         """The starts and item ids of itemsets. An item that the view does not know is -1."""
@@ -105,17 +107,6 @@ class View:
         ranks[order] = np.arange(len(order))
         names = Strings(*ragged.take(*self.table.names, ids[order]))
         return Baskets(starts, ragged.map_sorted(starts, codes, ranks), names)
-
-    @cached_property
-    def _held(self) -> tuple[Table, Int32s]:
-        table, rows = self._contents.table, self._contents.live.rows
-        if not self._excerpt:
-            return table, rows
-        # A group gets a Max-Set of its own, so that nothing done with it costs the size of the window.
-        batch, empty = table.baskets(rows), MaxSet.empty()
-        own = MaxSet.rebuilt(empty.table(), rows[:0], batch, 1)
-        rows = own.add(batch)
-        return own.table(), rows
 
 
 def _read_only(array: Int64s) -> Int64s:

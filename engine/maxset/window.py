@@ -11,9 +11,9 @@ from maxset.baskets import Baskets
 from maxset.border import Borders
 from maxset.columns import Int32s, Int64s
 from maxset.errors import MaxsetError
+from maxset.interrupts import uninterrupted
 from maxset.query import Query
 from maxset.result import Result
-from maxset.store import ragged
 from maxset.store.arrivals import Arrivals, Columns
 from maxset.store.contents import Contents
 from maxset.store.groups import Groups
@@ -54,7 +54,7 @@ class Window:
         self.duration_ms = None if duration is None else duration_ms(duration)
         self.clock_ms: int | None = None
         self.late = 0
-        self._max_set = MaxSet.empty()
+        self._max_set = MaxSet()
         self._arrivals = Arrivals()
         self._groups: Groups | None = None
         self._labelled: tuple[bool, bool] | None = None  # whether baskets have groups, and positions
@@ -98,19 +98,8 @@ class Window:
         batch = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
         labels = groups if groups is None or isinstance(groups, Baskets) else Baskets.labels(groups)
         columns = self._checked_columns(len(batch), labels, positions)
-        if self.duration_ms is not None:
-            kept = self._move_clock(len(batch), times, now, columns)
-        elif self.size is not None and labels is None:
-            kept = np.arange(len(batch) - self.size, len(batch)) if len(batch) > self.size else None
-            self._remove(self._arrivals.oldest(min(max(len(self) + len(batch) - self.size, 0), len(self))))
-        else:
-            kept = None
-        if kept is not None:
-            batch, labels = batch.take(kept), labels and labels.take(kept)
-            columns = {name: column[kept] for name, column in columns.items()}
-        if len(batch):
-            self._append(batch, labels, columns)
-        self._settle()
+        with uninterrupted():
+            self._take(batch, labels, columns, times, now)
 
     def advance(self, now: Instant) -> None:
         """Move a time window's clock forward, so that a quiet stream still ages."""
@@ -118,24 +107,18 @@ class Window:
 
     def drop(self, groups: Iterable[str]) -> None:
         """Remove every basket of these groups."""
-        names = Baskets.labels(groups)
-        if self._groups is not None:
-            self._remove(self._groups.entries(names, self._arrivals))
+        entries = self._entries_of(groups)
+        with uninterrupted():
+            self._remove(entries)
             self._settle()
 
     def view(self, group: str | None = None) -> View:
         """The window as it is now, or one group of it."""
-        table, entries = self._max_set.table(), None
-        if group is not None and self._groups is not None:
-            entries = self._groups.entries(Baskets.labels([group]), self._arrivals)
-        elif group is not None:
-            entries = np.empty(0, np.int32)
-        live = self._arrivals.live(entries)
-        grouped = self._groups is not None
-        contents = Contents(table, live, self._arrived, self.size, self.duration_ms, self.clock_ms, grouped)
-        if group is not None:
-            return View(contents, excerpt=True)
-        return View(contents, self._borders)
+        table, facts = self._max_set.table(), (self._arrived, self.size, self.duration_ms, self.clock_ms)
+        if group is None:
+            return View(Contents(table, self._arrivals.live(), *facts, self._groups is not None), self._borders)
+        rows, live = self._arrivals.excerpt(self._entries_of([group]))
+        return View(Contents(table.excerpt(rows), live, *facts, False))
 
     def mine(self, kind: str | None = None, **query: Any) -> Result:
         """Find itemsets. The arguments are the fields of `Query`."""
@@ -170,6 +153,10 @@ class Window:
     def _left(self, rows: Int32s) -> None:
         """For subclasses: these rows of `self._max_set.table()`, which entered earlier, have just left."""
 
+    def _entries_of(self, groups: Iterable[str]) -> Int32s:
+        names = Baskets.labels(groups)
+        return np.empty(0, np.int32) if self._groups is None else self._groups.entries(names, self._arrivals)
+
     def _checked_columns(self, count: int, labels: Baskets | None, positions: ArrayLike | None) -> Columns:
         if count and self._labelled not in (None, (labels is not None, positions is not None)):
             raise WindowError("give groups, and positions, either with every basket of a window or with none")
@@ -183,6 +170,21 @@ class Window:
         if numbers.shape != (count,) or (count and numbers.dtype.kind not in "iu"):
             raise WindowError(f"{count:,} baskets need as many positions, all whole numbers")
         return {"positions": numbers.astype(np.int64, copy=False)}
+
+    def _take(self, batch: Baskets, labels: Baskets | None, columns: Columns, times: Any, now: Any) -> None:
+        if self.duration_ms is not None:
+            kept = self._move_clock(len(batch), times, now, columns)
+        elif self.size is not None and labels is None:
+            kept = np.arange(len(batch) - self.size, len(batch)) if len(batch) > self.size else None
+            self._remove(self._arrivals.oldest(min(max(len(self) + len(batch) - self.size, 0), len(self))))
+        else:
+            kept = None
+        if kept is not None:
+            batch, labels = batch.take(kept), labels and labels.take(kept)
+            columns = {name: column[kept] for name, column in columns.items()}
+        if len(batch):
+            self._append(batch, labels, columns)
+        self._settle()
 
     def _move_clock(self, count: int, times: Any, now: Any, columns: Columns) -> Int64s | None:
         """Expire what is due, and add the `times` column. Returns the baskets to keep, if not all."""
@@ -240,20 +242,17 @@ class Window:
             self._compact(_nothing())
 
     def _compact(self, coming: Baskets) -> None:
-        """Move to new arrays, with nothing dead in them and room for more. Views keep the old ones."""
-        arrivals, old = self._arrivals, self._max_set.table()
+        """Leave behind all that is dead, and make room for more. Views keep what they show."""
+        arrivals = self._arrivals
         filling = arrivals.tail == len(self) and self._groups is None
         room = _FILLING_ROOM if filling else _SLIDING_ROOM
         if filling and self.size is not None:
             room = min(room, _SLIDING_ROOM * self.size / max(len(self), 1))
-        rows, kept = ragged.renumber(arrivals.live().rows, old.row_count)
-        self._max_set = MaxSet.rebuilt(old, kept, coming, room)
-        del old, kept  # lowers the peak of memory
+        self._borders.forget_before(arrivals.layout.number)
         arrivals.compact(capacity(len(self), len(coming), room))
-        arrivals.columns["rows"][: len(self)] = rows
+        self._max_set.compact(arrivals.columns["rows"][: len(self)], coming, room)
         if self._groups is not None:
             self._groups.relink(arrivals)
-        self._borders.forget_before(arrivals.layout.number - 1)
 
 
 def _nothing() -> Baskets:

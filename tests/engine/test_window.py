@@ -1,6 +1,7 @@
 """Windows of every sort against a plain list of what they should hold, at every slide."""
 
 import random
+import signal
 import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta, timezone
@@ -11,6 +12,9 @@ import pytest
 from maxset import BasketError, Query, TimeError, Window, WindowError
 from maxset.query import KINDS
 from tests.support.brute import brute, ordered
+
+
+NAMES = [f"item {number}" for number in range(300)]
 
 
 class Model:
@@ -201,3 +205,42 @@ def test_bad_input_changes_nothing(arguments, error, cause):
     with pytest.raises(error, match=cause):
         window.extend(**{"baskets": [["jam"]], **arguments})
     assert (list(window.distinct()), window.clock_ms) == ([(("tea",), 1)], 1000)
+
+
+def test_ctrl_c_waits_until_a_batch_is_in():
+    class Interrupted(Window):
+        def _left(self, rows):
+            signal.raise_signal(signal.SIGINT)
+
+    window = Interrupted(size=2)
+    window.extend([["tea"], ["jam"]])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            window.add(["egg"])
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert sorted(window.distinct()) == [(("egg",), 1), (("jam",), 1)]
+
+
+@pytest.mark.parametrize("viewed", [False, True], ids=["moved in place", "copied"])
+def test_rows_survive_compaction(viewed):
+    rng, window, held, views = random.Random(0), Window(size=4000), [], []
+    for step in range(60):
+        baskets = [tuple(sorted(rng.sample(NAMES, rng.randrange(step // 8 + 2)))) for _ in range(700)]
+        window.extend(baskets)
+        held = (held + baskets)[-4000:]
+        if step % 5 == 0:
+            assert dict(window.distinct()) == Counter(held)
+            views += [(window.view(), held)] * viewed
+    assert all(dict(view.distinct()) == Counter(baskets) for view, baskets in views)
+
+
+def test_a_small_group_among_very_many_items():
+    window = Window(size=3)
+    window.extend([[f"sku {number}"] for number in range(70_000)], groups=map(str, range(70_000)))
+    window.extend([["tea", "sku 5"], ["sku 5", "tea"]], groups=["5", "5"])
+    view = window.view("5")
+    assert list(view.run(Query(min_count=2, containing=("tea",)))) == [(("sku 5", "tea"), 2, 2 / 3)]
+    assert (view.counts([["sku 5"], ["sku 6"]]), view.table.item_count) == ([3, 0], 2)

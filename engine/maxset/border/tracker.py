@@ -125,6 +125,7 @@ class Tracker:
         self.tree = self.tree._replace(item_cells=cells[:-1])
 
     def _start_index(self) -> None:
+        assert self.contents.table.rows is not None
         capacity = self.contents.table.rows.capacity
         self._weights = np.bincount(self.contents.live.rows, minlength=capacity).astype(np.int32)
         self._filters = index.new_filters(capacity)

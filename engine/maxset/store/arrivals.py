@@ -119,11 +119,13 @@ class Arrivals:
         self.head = _remove(entries, self.alive[: self.tail], self.head)
         self.count -= len(entries)
 
-    def live(self, entries: Int32s | None = None) -> Live:
-        """Every live entry, or just these."""
-        if entries is not None:
-            chosen = {name: column.take(entries) for name, column in self.columns.items() if name != "groups"}
-            return Live(chosen, None, len(entries), self.layout, 0)
+    def excerpt(self, entries: Int32s) -> tuple[Int32s, Live]:
+        """The rows of these entries, and the entries as they are once those rows are copied out."""
+        columns = {name: column.take(entries) for name, column in self.columns.items()}
+        rows, columns["rows"] = columns["rows"], np.arange(len(entries), dtype=np.int32)
+        return rows, Live(columns, None, len(entries), self.layout, 0)
+
+    def live(self) -> Live:
         held = slice(self.head, self.tail)
         alive = None if self.count == self.tail - self.head else self.alive[held].copy()
         columns = {name: column[held] for name, column in self.columns.items()}

@@ -75,7 +75,8 @@ class Groups:
         self._following = np.empty(len(arrivals.alive), np.int32)
         if arrivals.count:
             codes = arrivals.columns["groups"][: arrivals.count]
-            codes[:] = new_codes[codes]
+            if len(kept) < len(changed):
+                codes[:] = new_codes[codes]
             self.link(arrivals, 0, None)
         self._state[:, _CHANGED] = changed[kept]
 

@@ -1,7 +1,7 @@
 """A hash table that stores each distinct byte string once and numbers it."""
 
 import secrets
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -48,8 +48,9 @@ class Interner:
     It only appends, and grows into new arrays, so other threads may read what it held earlier.
     """
 
-    def __init__(self, strings: int = 64, size: int = 1024) -> None:
-        self._table = _new_table(strings, size)
+    def __init__(self, strings: int = 64, size: int = 1024, reuse: Strings | None = None) -> None:
+        """`reuse` is the `buffers` of a table that is gone. Its strings may be added again, in order."""
+        self._table = _new_table(strings, size, reuse)
         self._count = 0
 
     def __len__(self) -> int:
@@ -62,6 +63,10 @@ class Interner:
     @property
     def capacity(self) -> int:
         return len(self._table.starts) - 1
+
+    @property
+    def buffers(self) -> Strings:
+        return Strings(self._table.starts, cast(Bytes, self._table.data.base))
 
     @property
     def strings(self) -> Strings:
@@ -94,13 +99,15 @@ class Interner:
         self._table = table
 
 
-def _new_table(strings: int, size: int) -> _Table:
-    starts = np.empty(strings + 1, np.int64)
+def _new_table(strings: int, size: int, reuse: Strings | None = None) -> _Table:
+    size += 8  # so that a word may be read from any byte on
+    starts, data = reuse or (np.empty(strings + 1, np.int64), np.empty(size, np.uint8))
+    starts.resize(max(strings + 1, len(starts)), refcheck=False)
+    data.resize(max(size, len(data)), refcheck=False)
     starts[0] = 0
     # A small table stays in the cache however sparse it is, and a sparse one is quicker.
-    slots = np.zeros(strings * 3 // 2 + min(4 * strings, 1 << 15) + 1, np.int32)
-    data = np.empty(size + 8, np.uint8)[:size]  # a word may be read from any byte on
-    return _Table(starts, data, slots, (1 << strings.bit_length()) - 1, _SEED)
+    slots = np.zeros(len(starts) * 3 // 2 + min(4 * len(starts), 1 << 15), np.int32)
+    return _Table(starts, data[:-8], slots, (1 << len(starts).bit_length()) - 1, _SEED)
 
 
 @step

@@ -1,18 +1,20 @@
 """The Max-Set of Max-FISM: each distinct basket, stored once."""
 
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Int32s, Int64s, Rows
+from maxset.columns import Bytes, Int32s, Int64s, Rows
 from maxset.jit import kernel
 from maxset.store import ragged
 from maxset.store.interner import Interner, Spans, Strings
 from maxset.store.memory import unsigned
 
 _FREE_BASKETS = 30_000
-_CHUNK = 1 << 15  # rows unpacked at a time while item ids are renumbered
+_CHUNK = 1 << 13  # rows moved or counted at a time
 
 
 class Table(NamedTuple):
@@ -21,7 +23,7 @@ class Table(NamedTuple):
     packed: Strings  # a row is the bytes of its item ids, in ascending order
     id_type: np.dtype[Any]
     names: Strings
-    rows: Interner  # the same object for as long as row numbers keep their meaning
+    rows: Interner | None  # stands for this numbering of the rows, and keeps them from being moved
     vocabulary: Interner  # finds a name's id; it may know later names too
 
     @property
@@ -40,8 +42,19 @@ class Table(NamedTuple):
 
     def unpack(self, rows: Int32s | None = None) -> tuple[Int64s, Int32s]:
         """The starts and item ids of these rows, or of all."""
-        starts, data = self.packed if rows is None else ragged.take(*self.packed, rows)
-        return starts >> (self.id_type.itemsize // 2), data.view(self.id_type).astype(np.int32)
+        return _unpack(self.packed if rows is None else ragged.take(*self.packed, rows), self.id_type)
+
+    def excerpt(self, rows: Int32s) -> "Table":
+        """A copy of these rows, repeats and all. Nothing done with it costs the size of the window."""
+        packed = Strings(*ragged.take(*self.packed, rows))
+        if self.item_count <= 4 * len(packed.data) + 1024:
+            return self._replace(packed=packed, rows=None)
+        used, ids = np.unique(packed.data.view(self.id_type), return_inverse=True)
+        names = Strings(*ragged.take(*self.names, used))
+        vocabulary = Interner(len(used), len(names.data))
+        vocabulary.add(names.spans)
+        packed = Strings(packed.starts, ids.astype(self.id_type).view(np.uint8))
+        return Table(packed, self.id_type, names, None, vocabulary)
 
     def baskets(self, rows: Int32s) -> Baskets:
         return Baskets.of_codes(*self.unpack(rows), self.names)
@@ -68,17 +81,13 @@ class MaxSet:
     """Gives each distinct basket a row number.
 
     Rows are only appended. A row's own count is the number of times that the arrival order names it,
-    so expiry touches nothing here, and `rebuilt` later leaves the dead rows and item names behind.
+    so expiry touches nothing here, and `compact` later leaves the dead rows and item names behind.
     """
 
-    def __init__(self, vocabulary: Interner, id_type: np.dtype[Any], rows: int, size: int) -> None:
-        self._vocabulary = vocabulary
-        self._id_type = id_type
-        self._rows = Interner(rows, size)
-
-    @classmethod
-    def empty(cls) -> "MaxSet":
-        return cls(Interner(), np.dtype(np.uint8), 0, 0)
+    def __init__(self) -> None:
+        self._vocabulary = Interner()
+        self._id_type: np.dtype[Any] = np.dtype(np.uint8)  # the narrowest that holds the ids
+        self._rows = Interner(0, 0)
 
     @property
     def nbytes(self) -> int:
@@ -92,7 +101,7 @@ class MaxSet:
     def has_room(self, batch: Baskets) -> bool:
         spare_ids = (1 << 8 * self._id_type.itemsize) - len(self._vocabulary)
         return self._rows.has_room(len(batch), len(batch.items) * self._id_type.itemsize) and (
-            batch.name_count <= spare_ids or _new_names(self._vocabulary, batch) <= spare_ids
+            batch.name_count <= spare_ids or self._new_names(batch) <= spare_ids
         )
 
     def add(self, batch: Baskets) -> Int32s:
@@ -100,32 +109,56 @@ class MaxSet:
         ids = self._vocabulary.add(batch.dictionary.spans)
         return self._add_rows(batch.starts, ragged.map_sorted(batch.starts, batch.items, ids))
 
-    @classmethod
-    def rebuilt(cls, old: Table, kept: Int32s, coming: Baskets, room: float) -> "MaxSet":
-        """The `kept` rows of `old`, numbered in that order, in `room` times the space that they need.
+    def compact(self, arrivals: Int32s, coming: Baskets, room: float) -> None:
+        """Keep only the rows in `arrivals`, and renumber them there.
 
-        The space suffices for `coming` too.
+        Afterwards there is `room` times the space that they need, and enough for `coming`.
         """
-        vocabulary, new_ids = old.vocabulary, None
-        # Looking for dead names costs a pass over the rows, so it waits until they could matter.
-        if old.item_count > 1 << 15 or old.names.data.nbytes + 16 * old.item_count > max(
-            old.packed.data.nbytes // 16, 1 << 16
-        ):
-            vocabulary, new_ids = _live_vocabulary(old, kept)
-        ids_needed = (len(vocabulary) + _new_names(vocabulary, coming)) * 5 // 4
-        id_type = np.min_scalar_type(ids_needed)
-        spans = Spans(old.packed.data, old.packed.starts.take(kept), old.packed.starts[1:].take(kept))
-        items = int(spans.ends.sum() - spans.firsts.sum()) // old.id_type.itemsize
-        rows = capacity(len(kept), len(coming), room)
-        size = capacity(items, len(coming.items), room, per_basket=items // max(len(kept), 1) + 1)
-        fresh = cls(vocabulary, id_type, rows, size * id_type.itemsize)
-        if new_ids is None and id_type == old.id_type:
-            fresh._rows.add(spans)
-            return fresh
+        old_type, new_ids = self._id_type, self._drop_dead_names(arrivals)
+        self._id_type = np.min_scalar_type((len(self._vocabulary) + self._new_names(coming)) * 5 // 4)
+        kept = np.zeros(len(self._rows), np.bool_)
+        count, size = _renumber(arrivals, self._rows.strings.starts, kept, np.empty(len(kept), np.int32))
+        items = size // old_type.itemsize
+        items = capacity(items, len(coming.items), room, per_basket=items // max(count, 1) + 1)
+        starts, data = self._renew_rows(capacity(count, len(coming), room), items, old_type)
         for first in range(0, len(kept), _CHUNK):
-            starts, ids = old.unpack(kept[first : first + _CHUNK])
-            fresh._add_rows(starts, ids if new_ids is None else new_ids.take(ids))
-        return fresh
+            rows = first + kept[first : first + _CHUNK].nonzero()[0]
+            if new_ids is None and self._id_type == old_type:
+                self._rows.add(Spans(data, starts.take(rows), starts.take(rows + 1)))
+            else:
+                bounds, ids = _unpack(ragged.take(starts, data, rows), old_type)
+                self._add_rows(bounds, ids if new_ids is None else new_ids.take(ids))
+
+    def _renew_rows(self, rows: int, items: int, old_type: np.dtype[Any]) -> Strings:
+        """Start an empty table of rows, and return the old rows.
+
+        If no `Table` still shows them, the two share their arrays, so a large window is not held twice.
+        """
+        old, shown = self._rows.buffers, weakref.ref(self._rows)
+        del self._rows
+        size = items * self._id_type.itemsize
+        reusable = shown() is None and self._id_type == old_type and len(old.data) < size * 9 // 8
+        self._rows = Interner(rows, size, old if reusable else None)
+        return old
+
+    def _drop_dead_names(self, rows: Int32s) -> Int32s | None:
+        """Returns the new id of each old one, if any changed. Ids keep their order."""
+        old = self.table()
+        # Looking for dead names costs a pass over the rows, so it waits until they could matter.
+        bulk = old.names.data.nbytes + 16 * old.item_count
+        if old.item_count < 1 << 15 and bulk < max(old.packed.data.nbytes // 16, 1 << 16):
+            return None
+        live = np.flatnonzero(old.count_items(rows))
+        if len(live) == old.item_count:
+            return None
+        names = Strings(*ragged.take(*old.names, live))
+        self._vocabulary = Interner(len(live) * 3 // 2, len(names.data) * 3 // 2)
+        new_ids = np.full(old.item_count, -1, np.int32)
+        new_ids[live] = self._vocabulary.add(names.spans)
+        return new_ids
+
+    def _new_names(self, batch: Baskets) -> int:
+        return int(np.count_nonzero(self._vocabulary.find(batch.dictionary.spans) < 0))
 
     def _add_rows(self, starts: Int64s, ids: Int32s) -> Int32s:
         packed = Strings(starts * self._id_type.itemsize, ids.astype(self._id_type).view(np.uint8))
@@ -138,20 +171,24 @@ def capacity(held: int, coming: int, room: float, per_basket: int = 1) -> int:
     return max(int(held * room), held + spare, held + coming + coming // 8)
 
 
-def _new_names(vocabulary: Interner, batch: Baskets) -> int:
-    return int(np.count_nonzero(vocabulary.find(batch.dictionary.spans) < 0))
+def _unpack(packed: tuple[Int64s, Bytes], id_type: np.dtype[Any]) -> tuple[Int64s, Int32s]:
+    starts, data = packed
+    return starts >> (id_type.itemsize // 2), data.view(id_type).astype(np.int32)
 
 
-def _live_vocabulary(old: Table, kept: Int32s) -> tuple[Interner, Int32s | None]:
-    """The names in the kept rows, and the new id of each old one if any changed. Ids keep their order."""
-    live = np.flatnonzero(old.count_items(kept))
-    if len(live) == old.item_count:
-        return old.vocabulary, None
-    names = Strings(*ragged.take(*old.names, live))
-    vocabulary = Interner(len(live) * 3 // 2, len(names.data) * 3 // 2)
-    new_ids = np.full(old.item_count, -1, np.int32)
-    new_ids[live] = vocabulary.add(names.spans)
-    return vocabulary, new_ids
+@kernel
+def _renumber(arrivals: Int32s, starts: Int64s, kept: NDArray[np.bool_], numbers: Int32s) -> tuple[int, int]:
+    """Flag the rows in use and number them in order. Returns how many they are, and their bytes."""
+    for row in arrivals:
+        kept[unsigned(row)] = True
+    count = size = 0
+    for row in range(len(kept)):
+        numbers[row] = count
+        count += kept[row]
+        size += kept[row] * (starts[row + 1] - starts[row])
+    for entry in range(len(arrivals)):
+        arrivals[entry] = numbers[unsigned(arrivals[entry])]
+    return count, size
 
 
 @kernel

@@ -32,12 +32,12 @@ def load_word(_: Any, data: Any, index: Any) -> Any:
 
 @_operation
 def copy(_: Any, target: Any, target_index: Any, source: Any, source_index: Any, count: Any) -> Any:
-    """Copy `count` elements between two contiguous arrays of one type."""
+    """Copy `count` elements between two contiguous arrays of one type. They may overlap."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         to = _address(context, builder, target, args[0], args[1])
         start = _address(context, builder, source, args[2], args[3])
-        cgutils.raw_memcpy(builder, to, start, args[4], target.dtype.bitwidth // 8)
+        cgutils.raw_memmove(builder, to, start, args[4], target.dtype.bitwidth // 8)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
