@@ -116,7 +116,9 @@ class Window:
         """The window as it is now, or one group of it."""
         table, facts = self._max_set.table(), (self._arrived, self.size, self.duration_ms, self.clock_ms)
         if group is None:
-            return View(Contents(table, self._arrivals.live(), *facts, self._groups is not None), self._borders)
+            return View(
+                Contents(table, self._arrivals.live(), *facts, self._groups is not None), self._borders
+            )
         rows, live = self._arrivals.excerpt(self._entries_of([group]))
         return View(Contents(table.excerpt(rows), live, *facts, False))
 

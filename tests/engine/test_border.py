@@ -9,6 +9,12 @@ from maxset.border import choice
 from tests.support.brute import brute, ordered
 
 
+@pytest.fixture
+def eager(monkeypatch):
+    """Make searches look dear, so that even small windows update."""
+    monkeypatch.setattr(choice, "_SEARCH_STEPS", 10**8)
+
+
 def pairs(result):
     return [(itemset.items, itemset.count) for itemset in result]
 
@@ -31,8 +37,7 @@ def fresh(baskets, **query):
 
 @pytest.mark.parametrize("shape", [{"size": 300}, {"duration": 20}, {}], ids=str)
 @pytest.mark.parametrize("threshold", [{"min_count": 1}, {"min_count": 8}, {"min_support": 0.03}], ids=str)
-def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, monkeypatch):
-    monkeypatch.setattr(choice, "_SEARCH_STEPS", 10**8)  # so that even these small windows update
+def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, eager):
     rng = random.Random(str((shape, threshold)))
     window, held = Window(**shape), []
     steps = 160 if shape else 40
@@ -62,7 +67,7 @@ def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, monk
 
 
 @pytest.mark.parametrize("shape", [{"size": 400}, {"duration": 30}], ids=str)
-def test_all_the_groups_together_are_updated_too(shape):
+def test_all_the_groups_together_are_updated_too(shape, eager):
     rng, window, given = random.Random(7), Window(**shape), []
     for step in range(120):
         baskets = shoppers(rng, 50)
@@ -74,10 +79,10 @@ def test_all_the_groups_together_are_updated_too(shape):
             window.drop(["d"])
         held = [given[position] for position in window.positions()]
         assert pairs(window.mine("closed", min_count=20)) == ordered(brute(held, "closed", 20))
-    assert window.updates > 80
+    assert window.updates > 110
 
 
-def test_updating_goes_on_while_item_ids_are_renumbered():
+def test_updating_goes_on_while_item_ids_are_renumbered(eager):
     rng, window, held = random.Random(1), Window(size=4000), []
     for step in range(50):
         baskets = shoppers(rng, 200 if step else 4000, first_item=step // 25 * 20)
@@ -87,7 +92,7 @@ def test_updating_goes_on_while_item_ids_are_renumbered():
         held = (held + baskets)[-4000:]
         assert pairs(window.mine("closed", min_count=90)) == fresh(held, kind="closed", min_count=90)
     assert window.view().table.item_count < 10_000  # of 13,800 seen
-    assert window.updates >= 40
+    assert window.updates >= 45
 
 
 def sliding(rng):

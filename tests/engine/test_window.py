@@ -13,7 +13,6 @@ from maxset import BasketError, Query, TimeError, Window, WindowError
 from maxset.query import KINDS
 from tests.support.brute import brute, ordered
 
-
 NAMES = [f"item {number}" for number in range(300)]
 
 

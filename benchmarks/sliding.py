@@ -1,0 +1,97 @@
+"""A snapshot after each 1% slide: extend() from Python lists plus mine(), in CPU time on one thread.
+
+The hundred slides start after one mine(), so they include building the counts that later slides update.
+"""
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from statistics import mean
+from typing import NamedTuple
+
+from benchmarks import datasets, peers
+from benchmarks.measure import Measure, check, timed
+from benchmarks.peers import REPEATS, Lists
+from benchmarks.quest import quest
+from maxset import Result, Window, warm_up
+
+SLIDES = 100
+COMPARED_EVERY = 5
+SPARSE = [("T10I5D1000K", 500_000, 0.003), ("T10I4D100K", 50_000, 0.003), ("retail", 40_000, 0.001)]
+DENSE = [("mushroom", 4_000, 0.01), ("chess", 1_500, 0.6), ("connect", 30_000, 0.5)]
+OTHERS = [("BMS-WebView-1", 29_000, 0.001), ("online-retail", 12_000, 0.01)]
+
+
+class Slides(NamedTuple):
+    seconds: list[float]
+    results: dict[int, Result]  # by the number of slides made
+    updates: int
+
+    def describe(self) -> str:
+        times = f"{mean(self.seconds) * 1000:.3g} ms a slide, at most {max(self.seconds) * 1000:.3g} ms"
+        return f"{times}; {self.updates} of {SLIDES} by updating"
+
+
+def run() -> Iterator[Measure]:
+    warm_up()
+    for dataset, size, support in SPARSE:
+        yield _beside_pyfim(dataset, size, support, target=50)
+    if datasets.folder() is not None:
+        for dataset, size, support in OTHERS:
+            yield _beside_pyfim(dataset, size, support, target=None)
+        for dataset, size, support in DENSE:
+            yield _beside_fresh(f"dense: {dataset}", datasets.load(dataset), size, support)
+    chance, usual = random.Random(0), quest(50_000)
+    dense = [[str(item) for item in range(40) if chance.random() < 0.99 - item / 50] for _ in range(50_000)]
+    renamed = [[f"new {item}" for item in basket] for basket in usual]
+    yield _beside_fresh("dense: generated", dense, 20_000, 0.4)
+    yield _beside_fresh("abrupt change to other habits", usual + quest(50_000, seed=1), 50_000, 0.003)
+    yield _beside_fresh("abrupt change to other items", usual + renamed, 50_000, 0.003)
+    burst = [[*basket[:3], *dense[0]] if chance.random() < 0.5 else basket for basket in usual]
+    yield _beside_fresh("abrupt change to one long pattern", usual + burst, 50_000, 0.003)
+
+
+def _loaded(baskets: Lists, size: int, slides: int) -> Window:
+    window, first = Window(size), slides * size // SLIDES
+    window.extend(baskets[first : first + size])
+    return window
+
+
+def _slide(baskets: Lists, size: int, support: float, keep_every: int) -> Slides:
+    def snapshot(batch: Lists) -> Result:
+        window.extend(batch)
+        return window.mine(min_support=support, threads=1)
+
+    window, step = _loaded(baskets, size, 0), size // SLIDES
+    seconds, results = [], {0: snapshot([])}
+    for number in range(1, SLIDES + 1):
+        taken, result = timed(partial(snapshot, baskets[size + (number - 1) * step : size + number * step]))
+        seconds.append(taken)
+        if number % keep_every == 0:
+            results[number] = result
+    return Slides(seconds, results, window.updates)
+
+
+def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
+    baskets, name = datasets.load(dataset), f"1% slide: {dataset}, window {size:,} at {support:.1%}"
+    runs = (_slide(baskets, size, support, keep_every=50) for _ in range(REPEATS))
+    ours, theirs = min(runs, key=lambda slides: sum(slides.seconds)), []
+    for number, result in ours.results.items():
+        first = number * size // SLIDES
+        peer = peers.pyfim(baskets[first : first + size], "maximal", result.min_count)
+        check(peers.fingerprint(result) == peer.fingerprint, f"{name}, slide {number}")
+        theirs.append(peer.seconds)
+    detail = f"{ours.describe()}; pyfim {mean(theirs) * 1000:.0f} ms"
+    return Measure(name, mean(theirs) / mean(ours.seconds), "x pyfim", target, detail=detail)
+
+
+def _beside_fresh(case: str, baskets: Lists, size: int, support: float) -> Measure:
+    name = f"1% slide, {case}"
+    ours, fresh = _slide(baskets, size, support, COMPARED_EVERY), []
+    for number, result in ours.results.items():
+        window = _loaded(baskets, size, number)
+        seconds, expected = timed(partial(window.mine, min_support=support, threads=1))
+        check(result.json_chunks(2**30) == expected.json_chunks(2**30), f"{name}, slide {number}")
+        fresh.append(seconds)
+    detail = f"{ours.describe()}; a fresh mine() {mean(fresh) * 1000:.3g} ms"
+    return Measure(name, mean(ours.seconds) / mean(fresh), "of a fresh mine", 1.3, True, detail)
