@@ -8,7 +8,6 @@ which says what it means and runs when the JIT is off, and as vector code that L
 from collections.abc import Callable
 from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -16,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from maxset.columns import Int64s
-from maxset.jit import Function, step
+from maxset.jit import INTERPRETED, Function, step
 from maxset.store import memory
 
 WORD_BITS = 64
@@ -26,7 +25,7 @@ _VECTOR = ir.VectorType(_WORD, BLOCK)
 
 
 def _compiled_as(operation: Any) -> Callable[[Function], Function]:
-    return lambda plain: plain if numba.config.DISABLE_JIT else cast(Function, operation)  # type: ignore[attr-defined]
+    return lambda plain: plain if INTERPRETED else cast(Function, operation)
 
 
 class _Code:

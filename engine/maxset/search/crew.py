@@ -72,4 +72,4 @@ class Crew:
                         self._jobs.append(self._pool.submit(self._work, twin, harvest, sift))
         with self._lock:
             self._idle[0] += 1
-        return bool(walker.status.met_larger)
+        return bool(walker.status["met_larger"])

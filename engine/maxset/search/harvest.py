@@ -1,12 +1,15 @@
 """Gathers what the walks find, within the limits of a query."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maxset.columns import Found, Int64s
 from maxset.store import ragged
+from maxset.store.ragged import Value
 
 SAFE_ITEMSETS = 10_000_000  # what may be held on the way to a result, however small the result must be
 ITEMS_PER_ITEMSET = 40  # on average, so that very long sets cannot exhaust memory either
+_LONGEST_LEAP = 2**27
 
 
 def nothing() -> Found:
@@ -26,7 +29,7 @@ class Harvest:
         self.top = top and min(top, max_itemsets + 1)
         self._most_sets = max_itemsets if top is None else max(max_itemsets + 1, SAFE_ITEMSETS)
         self._most_items = ITEMS_PER_ITEMSET * max(max_itemsets, SAFE_ITEMSETS)
-        self._parts: list[Found] = []
+        self._store = nothing()  # with room to spare
         self._sets = self._items = self._trim_at = 0
         self.floor = (0, 0)  # a count, and a size among the sets of that count
         self.limit: str | None = None
@@ -40,9 +43,7 @@ class Harvest:
     def add(self, found: Found) -> None:
         if not len(found.counts):
             return
-        self._parts.append(found)
-        self._sets += len(found.counts)
-        self._items += len(found.items)
+        self._append(found)
         if self.top and self._sets >= max(self.top, min(self._trim_at, self._most_sets)):
             self._trim(self.top)
         if self._sets > self._most_sets or self._items > self._most_items:
@@ -51,7 +52,7 @@ class Harvest:
     def result(self) -> Found:
         if self.top and self._sets > self.top:
             self._trim(self.top)
-        found = self._joined()
+        found = self._held()
         if self._sets > self._max_itemsets and (self._overflows or self.limit):
             self.limit = self.limit or "max_itemsets"
             if self.top:
@@ -62,7 +63,7 @@ class Harvest:
 
     def _trim(self, top: int) -> None:
         """Drop the sets that `top` others beat on count, or on size at the same count."""
-        found = self._joined()
+        found = self._held()
         counts, sizes = found.counts, ragged.lengths_of(found.starts)
         count = np.partition(counts, -top)[-top]
         above, level = counts > count, counts == count
@@ -70,11 +71,30 @@ class Harvest:
         size = np.partition(sizes[level], -places)[-places]
         found = select(found, (above | level & (sizes >= size)).nonzero()[0])
         self.floor = int(count), int(size)
-        self._parts, self._sets, self._items = [found], len(found.counts), len(found.items)
+        self._store, self._sets, self._items = found, len(found.counts), len(found.items)
         self._trim_at = 2 * self._sets + 256
 
-    def _joined(self) -> Found:
-        if len(self._parts) < 2:
-            return self._parts[0] if self._parts else nothing()
-        starts, items, counts, _ = zip(*self._parts, strict=True)
-        return Found(ragged.join_starts(starts), np.concatenate(items), np.concatenate(counts))
+    def _append(self, found: Found) -> None:
+        starts, items, counts, _ = self._store
+        self._store = Found(
+            _extended(starts, self._sets + 1, found.starts[1:] + self._items),
+            _extended(items, self._items, found.items),
+            _extended(counts, self._sets, found.counts),
+        )
+        self._sets += len(found.counts)
+        self._items += len(found.items)
+
+    def _held(self) -> Found:
+        starts, items, counts, _ = self._store
+        return Found(starts[: self._sets + 1], items[: self._items], counts[: self._sets])
+
+
+def _extended(array: NDArray[Value], used: int, more: NDArray[Value]) -> NDArray[Value]:
+    """Grows by leaps, since copying is dear and memory is only taken up as it is written to."""
+    end = used + len(more)
+    if end > len(array):
+        grown = np.empty(max(end, min(16 * used, 2 * used + _LONGEST_LEAP)), array.dtype)
+        grown[:used] = array[:used]
+        array = grown
+    array[used:end] = more
+    return array

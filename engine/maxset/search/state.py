@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import step
+from maxset.jit import INTERPRETED, step
 
 Record = Any  # one element of a structured array; assigning to a field changes the array
 Records = NDArray[Any]
@@ -22,7 +22,8 @@ CLOSED, MAXIMAL, FREQUENT, FREE, BORDER = range(5)
 
 
 def _record(**fields: type) -> np.dtype[Any]:
-    return np.dtype((np.record, list(fields.items())))
+    """Kernels read fields as attributes. NumPy allows that too slowly for any use but with the JIT off."""
+    return np.dtype((np.record if INTERPRETED else np.void, list(fields.items())))
 
 
 STATUS = _record(

@@ -59,7 +59,7 @@ class Walker:
         offered = walk.candidates[1 : len(items) + 1].view(np.int64)
         offered[::2], offered[1::2] = items, rows.item_counts[items]
         frame = walk.frames[0]
-        frame.length, frame.end, frame.stride, frame.words_used = (
+        frame["length"], frame["end"], frame["stride"], frame["words_used"] = (
             len(required) - 1,
             len(items) + 1,
             1,
@@ -71,38 +71,38 @@ class Walker:
 
     @property
     def finished(self) -> bool:
-        return bool(self.status.depth < 0)
+        return bool(self.status["depth"] < 0)
 
     def aim(self, floor: int, floor_size: int, sets_wanted: int) -> None:
         """Pass over what ranks below the floor from now on, and pause on finding that many sets."""
         status = self.status
-        if status.mode == state.BORDER:  # its sets are yet to be sifted, and rank below their subsets
+        if status["mode"] == state.BORDER:  # its sets are yet to be sifted, and rank below their subsets
             return
-        status.pause_at = min(sets_wanted, _MOST_SETS_AT_A_TIME)
-        if floor >= status.floor:
-            status.floor, status.floor_size = floor, floor_size
-            if status.mode != state.MAXIMAL:  # being maximal depends on the threshold; being closed does not
-                status.min_count = floor
+        status["pause_at"] = min(sets_wanted, _MOST_SETS_AT_A_TIME)
+        if floor >= status["floor"]:
+            status["floor"], status["floor_size"] = floor, floor_size
+            if status["mode"] != state.MAXIMAL:  # being maximal depends on the threshold; being closed does not
+                status["min_count"] = floor
 
     def advance(self, budget: int, cancelled: Int64s, idle_threads: Int64s) -> Found:
-        """Walk on for a while. Returns the sets found meanwhile."""
+        """Walk on for a while. Returns the sets found meanwhile, in arrays that the next call reuses."""
         status = self.status
         self._root = self._root or self._open_root(cancelled, idle_threads)
         advance(self._walk, self._rows, self._root, budget, cancelled, idle_threads)
-        walk, count = self._walk, status.found
-        starts = walk.found_starts[: count + 1].copy()
-        found = Found(starts, walk.found_items[: starts[-1]].copy(), walk.found_counts[:count].copy())
-        status.found = 0
-        if status.blocked:
+        walk, count = self._walk, status["found"]
+        starts = walk.found_starts[: count + 1]
+        found = Found(starts, walk.found_items[: starts[-1]], walk.found_counts[:count])
+        status["found"] = 0
+        if status["blocked"]:
             self._grow()
         return found
 
     def split(self) -> Self | None:
         """Hand every other child left in the shallowest frame that has any to a new walker."""
         walk, status = self._walk, self.status
-        if status.work <= status.share_after:
+        if status["work"] <= status["share_after"]:
             return None
-        frames = walk.frames[: status.depth + 1]
+        frames = walk.frames[: status["depth"] + 1]
         left = (frames["next"] - frames["tail"]) // frames["stride"] + 1
         left[-1:] -= 1  # keep something to do
         if not (left > 0).any():
@@ -110,27 +110,27 @@ class Walker:
         depth = int((left > 0).argmax())
         frame = frames[depth]
         used = {
-            "cells": frame.cells_used,
-            "occurrences": frame.occurrences_used,
-            "words": frame.words_used,
+            "cells": frame["cells_used"],
+            "occurrences": frame["occurrences_used"],
+            "words": frame["words_used"],
             "frames": depth + 1,
-            "candidates": frame.end,
-            "head": frame.length,
+            "candidates": frame["end"],
+            "head": frame["length"],
             "found_starts": 1,
             "status": 1,
         }
         # Work some times longer than this copy takes before making another.
-        status.share_after = _WORK_BEFORE_SHARING + 10 * sum(used.values())
+        status["share_after"] = _WORK_BEFORE_SHARING + 10 * sum(used.values())
         twin = Walk(*(_copy(array, len(array), used.get(name, 0)) for name, array in walk._asdict().items()))
         for scratch in (twin.needs, twin.tally, twin.renamed):
             scratch.fill(0)
-        twin.status[0].depth = depth
+        twin.status[0]["depth"] = depth
         twin.frames["next"][:depth] = -1
         # The last child left is the largest, and goes to the new walker unless it is this one's only work.
         given = twin.frames[depth]
-        skipping = given if left[depth] % 2 == 0 or depth == status.depth else frame
-        skipping.next -= skipping.stride
-        frame.stride = given.stride = min(2 * frame.stride, MAX_ARRAY_LENGTH)
+        skipping = given if left[depth] % 2 == 0 or depth == status["depth"] else frame
+        skipping["next"] -= skipping["stride"]
+        frame["stride"] = given["stride"] = min(2 * frame["stride"], MAX_ARRAY_LENGTH)
         return type(self)(twin, self._rows, self._root)
 
     def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> Table:
@@ -139,13 +139,13 @@ class Walker:
             walk = self._walk
             root = Table(walk.cells, walk.occurrences)
             advance(walk, self._rows, root, 0, cancelled, idle_threads)
-            if not self.status.blocked:
+            if not self.status["blocked"]:
                 break
             self._grow()
         frame = walk.frames[1]
-        if frame.cells_used:
+        if frame["cells_used"]:
             self._walk = Walk(*map(np.empty_like, root), *walk[len(root) :])
-            frame.cells_used = frame.occurrences_used = 0
+            frame["cells_used"] = frame["occurrences_used"] = 0
         return root
 
     def _grow(self) -> None:
