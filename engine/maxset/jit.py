@@ -1,7 +1,7 @@
 """How the engine compiles its kernels."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -9,16 +9,20 @@ Function = TypeVar("Function", bound=Callable[..., object])
 INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
+def _compiled(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use to machine code that is cached on disk and releases the GIL."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    return _compiled(function, nogil=True, cache=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that may not allocate. It counts no references, which can cost more than a small loop."""
+    return _compiled(function, nogil=True, cache=True, _nrt=False)
 
 
 def step(function: Function) -> Function:
-    """Compile a part of a kernel: only kernels may call it, and it may not allocate.
-
-    It needs no entry point for Python, which halves its compile time, and it counts no references to
-    its arrays, which would cost more than the work of a small step.
-    """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    """A lean part of a kernel. Only kernels can call it, which spares compiling an entry point for Python."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)

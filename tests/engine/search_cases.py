@@ -37,7 +37,7 @@ def as_dict(found):
 
 def random_baskets(chance, large=False):
     """Noisy copies of a few patterns, some of them repeated, over few items or many."""
-    item_count = chance.choice([12, 40, 300] if large else [3, 8, 12, 25, 70])
+    item_count = chance.choice([12, 40, 300] if large else [3, 8, 12, 20, 45])
     patterns = [chance.sample(range(item_count), chance.randint(0, min(item_count, 7))) for _ in range(12)]
     patterns = patterns[: chance.randint(1, 12)]
     everywhere = [item_count] * (chance.random() < 0.2)

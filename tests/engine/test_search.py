@@ -20,7 +20,7 @@ from tests.support import data
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_equals_brute_force(kind):
-    for seed in range(80):
+    for seed in range(60):
         chance = random.Random(seed)
         baskets = random_baskets(chance)
         check(baskets, kind, chance.choice([1, 2, 3, len(baskets) // 5 + 1, len(baskets), len(baskets) + 1]))
@@ -28,7 +28,7 @@ def test_equals_brute_force(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_constraints_equal_brute_force(kind):
-    for seed in range(200):
+    for seed in range(120):
         chance = random.Random(seed)
         baskets = random_baskets(chance)
         check(

@@ -5,7 +5,7 @@ import numpy as np
 from maxset.columns import Found, Int32s, Rows
 from maxset.query import MAX_NUMBER, Cancel, Query
 from maxset.search.crew import Crew
-from maxset.search.harvest import SAFE_ITEMSETS, Harvest
+from maxset.search.harvest import SAFE_ITEMSETS, Harvest, nothing
 from maxset.search.minimal import FrequentSets
 from maxset.search.state import BORDER, CLOSED, FREE, FREQUENT, MAXIMAL
 from maxset.search.walker import Goal, Scope, Walker
@@ -64,10 +64,10 @@ def _count_within_top(scope: Scope, goal: Goal, top: int) -> int:
 
 def _find_minimal_infrequent(rows: Rows, scope: Scope, goal: Goal, crew: Crew, harvest: Harvest) -> None:
     """Every subset of a minimal infrequent set is frequent and free. List those, then test the border."""
-    free = Harvest(SAFE_ITEMSETS)
+    free = Harvest(max(SAFE_ITEMSETS, harvest.max_itemsets))
     everything = _scope(rows, scope.required[:0])
     crew.run(Walker.start(everything, Goal(FREE, goal.min_count, 1, goal.max_size - 1)), free)
-    frequent = FrequentSets(free.result(), len(rows.item_counts))
+    frequent = FrequentSets(nothing() if free.limit else free.result(), len(rows.item_counts))
 
     # The walk reports the border below the root, so the root's own is made here.
     required, counts = scope.required, scope.rows.item_counts
@@ -83,5 +83,5 @@ def _find_minimal_infrequent(rows: Rows, scope: Scope, goal: Goal, crew: Crew, h
     size = sets.shape[1]
     if goal.min_size <= size <= goal.max_size:
         harvest.add(frequent.keep_minimal(Found(np.arange(len(sets) + 1) * size, sets.ravel(), counts)))
-    crew.run(Walker.start(scope, goal), harvest, frequent.keep_minimal)
     harvest.limit = harvest.limit or free.limit
+    crew.run(Walker.start(scope, goal), harvest, frequent.keep_minimal)

@@ -11,21 +11,24 @@ from typing import Any, cast
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils as untyped_cgutils
 from numba.extending import intrinsic
 
 from maxset.columns import Int64s
 from maxset.jit import INTERPRETED, Function, step
 from maxset.store import memory
 
+cgutils: Any = untyped_cgutils
+
 WORD_BITS = 64
 BLOCK = 8
+signed = cast(Callable[[Any], int], np.int64)  # widens to a word, whether compiled or not
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, BLOCK)
 
 
 def _compiled_as(operation: Any) -> Callable[[Function], Function]:
-    return lambda plain: plain if INTERPRETED else cast(Function, operation)
+    return lambda plain: plain if INTERPRETED else operation
 
 
 class _Code:
@@ -118,8 +121,8 @@ def lowest_bit(word: int) -> int:
 @step
 def rotate(word: int, places: int) -> int:
     """Rotate towards the high bits."""
-    bits = np.int64(word).view(np.uint64)
-    return np.uint64(bits << np.uint64(places & 63) | bits >> np.uint64(-places & 63)).view(np.int64)  # type: ignore[return-value]
+    bits = np.uint64(signed(word))
+    return signed(bits << np.uint64(places & 63) | bits >> np.uint64(-places & 63))
 
 
 @_compiled_as(memory.prefetch)

@@ -24,9 +24,9 @@ class Harvest:
     """With `top`, it keeps only the best sets so far, and `floor` tells the walks what else is of use."""
 
     def __init__(self, max_itemsets: int, top: int | None = None) -> None:
-        self._max_itemsets = max_itemsets
+        self.max_itemsets = max_itemsets
         self._overflows = top is None or top > max_itemsets
-        self.top = top and min(top, max_itemsets + 1)
+        self._top = top and min(top, max_itemsets + 1)
         self._most_sets = max_itemsets if top is None else max(max_itemsets + 1, SAFE_ITEMSETS)
         self._most_items = ITEMS_PER_ITEMSET * max(max_itemsets, SAFE_ITEMSETS)
         self._store = nothing()  # with room to spare
@@ -37,27 +37,27 @@ class Harvest:
     @property
     def appetite(self) -> int:
         """How many more sets a walk should find before it hands them over."""
-        wanted = self._most_sets + 1 if self.top is None else max(self.top, self._trim_at)
+        wanted = self._most_sets + 1 if self._top is None else max(self._top, self._trim_at)
         return max(wanted - self._sets, 1)
 
     def add(self, found: Found) -> None:
         if not len(found.counts):
             return
         self._append(found)
-        if self.top and self._sets >= max(self.top, min(self._trim_at, self._most_sets)):
-            self._trim(self.top)
+        if self._top and self._sets >= max(self._top, min(self._trim_at, self._most_sets)):
+            self._trim(self._top)
         if self._sets > self._most_sets or self._items > self._most_items:
             self.limit = self.limit or "max_itemsets"
 
     def result(self) -> Found:
-        if self.top and self._sets > self.top:
-            self._trim(self.top)
+        if self._top and self._sets > self._top:
+            self._trim(self._top)
         found = self._held()
-        if self._sets > self._max_itemsets and (self._overflows or self.limit):
+        if self._sets > self.max_itemsets and (self._overflows or self.limit):
             self.limit = self.limit or "max_itemsets"
-            if self.top:
+            if self._top:
                 found = select(found, np.argsort(-found.counts))
-            kept = self._max_itemsets
+            kept = self.max_itemsets
             found = Found(found.starts[: kept + 1], found.items[: found.starts[kept]], found.counts[:kept])
         return found._replace(limit=self.limit)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK, WORD_BITS, bit_count, lowest_bit, rotate
+from maxset.search.bits import BLOCK, WORD_BITS, bit_count, lowest_bit, rotate, signed
 from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
 
@@ -19,7 +19,7 @@ _MIXER = -0x61C8864680B583EB
 def pack_rows(walk: Walk, node: Record) -> None:
     """Turn the node's table into bitsets."""
     words, cells = walk.words, walk.cells[node.cells_used : node.cells_used + node.cell_count]
-    powers = np.int64(cells[-1]) - np.int64(cells[0] & POWER_MASK) + 1  # each may start a word of its own
+    powers = signed(cells[-1]) - signed(cells[0] & POWER_MASK) + 1  # each may start a word of its own
     width = _whole_blocks(node.row_count // WORD_BITS + min(powers, node.row_count))
     start, end = node.words_used, node.words_used + (node.end - node.first + 2) * width
     reserve(walk.status[0], walk.needs, WORDS, len(words), end + width)
@@ -29,11 +29,11 @@ def pack_rows(walk: Walk, node: Record) -> None:
     _lay_out(walk, node, width)
     bitsets, slot, power = words[node.bits :], 0, 0
     for at in range(len(cells)):
-        cell = np.int64(cells[at])
+        cell = signed(cells[at])
         if cell & POWER_MASK != power:
             slot, power = slot + (-slot & WORD_BITS - 1), cell & POWER_MASK
             _fill(words, node.shifts + slot // WORD_BITS, node.bits, power)
-        bitsets[np.uint64((cell >> POWER_BITS) * width + (slot >> 6))] |= np.int64(1) << (slot & 63)
+        bitsets[np.uint64((cell >> POWER_BITS) * width + (slot >> 6))] |= signed(1) << (slot & 63)
         slot += int(cell <= POWER_MASK)
 
 
@@ -54,7 +54,7 @@ def fold_rows(walk: Walk, node: Record) -> None:
         moves += int(words[bits + word] != 0)
     target, taken, power = -1, 0, -1
     for move in range(moves):
-        clashes, rest = np.int64(-int(words[shifts + sources[move]] != power)), masks[move]
+        clashes, rest = signed(-int(words[shifts + sources[move]] != power)), masks[move]
         while rest:
             clashes |= rotate(taken, -lowest_bit(rest))
             rest &= rest - 1
@@ -120,9 +120,9 @@ def merge_rows(walk: Walk, node: Record) -> None:
 def _collect_distinct(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slots: Int64s) -> int:
     """Write each distinct row as a mask of its items and a weight. Returns how many there are."""
     words, square = walk.words, walk.words[:SCRATCH]
-    item_count, tail_mask = node.end - node.first, np.int64(-1) << (node.tail - node.first)
+    item_count, tail_mask = node.end - node.first, signed(-1) << (node.tail - node.first)
     # Of other branches' items, closed sets ask only whether all rows have them, so rows may differ there.
-    key_mask = tail_mask if walk.status[0].mode == CLOSED else np.int64(-1)
+    key_mask = tail_mask if walk.status[0].mode == CLOSED else signed(-1)
     last_slot, row_count = len(slots) - 1, 0
     unused_bits = WORD_BITS - bit_count(last_slot)
     _fill(slots, 0, len(slots), -1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from maxset.columns import Rows
 from maxset.jit import step
-from maxset.search.bits import copy, prefetch
+from maxset.search.bits import copy, prefetch, signed
 from maxset.search.node import offer, put, report_infrequent
 from maxset.search.state import BORDER, CELLS, MAXIMAL, OCCURRENCES, Indices, Record, Table, Walk, reserve
 
@@ -36,7 +36,7 @@ def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
                 reserve(walk.status[0], walk.needs, CELLS, len(cells), end + len(items) + _CHUNK + 1)
                 break
             for index in range(len(items)):
-                number = np.int64(renamed[np.uint32(items[index])])
+                number = signed(renamed[np.uint32(items[index])])
                 cells[np.uint64(end)] = number | power
                 end += int(number > 0)
             cells[end] = power
@@ -65,7 +65,7 @@ def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> b
     cells = cells[: node.cell_count]
     status.work += 2 * len(cells)
     for at in range(len(cells)):
-        cell = np.int64(cells[at])
+        cell = signed(cells[at])
         tally[cell >> POWER_BITS] += 1 << (cell & POWER_MASK)
     if status.mode == BORDER:
         for position in range(parent.next + 1, parent.end):
@@ -103,11 +103,11 @@ def _gather(table: Table, place: int, target: Indices) -> int:
     cells, used = table.cells, 0
     ends = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
     for at in range(len(ends)):
-        ahead = np.int64(ends[min(at + _LOOK_AHEAD, len(ends) - 1)])
+        ahead = signed(ends[min(at + _LOOK_AHEAD, len(ends) - 1)])
         prefetch(cells, ahead)
         prefetch(cells, max(ahead - _CHUNK, 0))
-        end = np.int64(ends[at])
-        length = np.int64(cells[end])
+        end = signed(ends[at])
+        length = signed(cells[end])
         copy(target, used, cells, end - length, _CHUNK)
         for offset in range(_CHUNK, length, _CHUNK):
             copy(target, used + offset, cells, end - length + offset, _CHUNK)
@@ -123,7 +123,7 @@ def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
     tally[0] = 0
     by_cell = len(cells) < item_count
     for at in range(len(cells) if by_cell else item_count):
-        number = np.int64(cells[at]) >> POWER_BITS if by_cell else at + 1
+        number = signed(cells[at]) >> POWER_BITS if by_cell else at + 1
         count = tally[number]
         tally[number] = 0
         put(walk.frequent, listed, 0, number, count)
@@ -137,8 +137,8 @@ def filter_rows(walk: Walk, node: Record) -> None:
     cells, renamed, kept = walk.cells[node.cells_used :], walk.renamed, 0
     _number_candidates(walk, node, 1)
     for at in range(node.cell_count):
-        cell = np.int64(cells[at])
-        number = np.int64(renamed[cell >> POWER_BITS])
+        cell = signed(cells[at])
+        number = signed(renamed[cell >> POWER_BITS])
         cells[np.uint64(kept)] = number | cell & POWER_MASK
         kept += int((number > 0) | (cell <= POWER_MASK))
     _number_candidates(walk, node, 0)
@@ -152,7 +152,7 @@ def drop_rows_without_tail(walk: Walk, node: Record) -> None:
     least_in_tail = (node.tail - node.first + 1) << POWER_BITS
     start = end = row_count = has_tail = 0
     for at in range(node.cell_count):
-        cell = np.int64(cells[at])
+        cell = signed(cells[at])
         cells[np.uint64(end)] = cell
         ends_row = int(cell <= POWER_MASK)
         keeps_row = ends_row & has_tail
@@ -190,7 +190,7 @@ def index_rows(walk: Walk, node: Record) -> None:
     for number in range(excluded + 1):
         cursors[number] = place  # a spare cell takes their rows, which saves a branch
     for at in range(end - 1, start - 1, -1):
-        number = np.int64(cells[np.uint64(at)]) >> POWER_BITS
+        number = signed(cells[np.uint64(at)]) >> POWER_BITS
         end += (at - end) & -int(number == 0)
         cells[np.uint64(end)] = end - at
         occurrences[np.uint64(cursors[number])] = end

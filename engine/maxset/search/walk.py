@@ -1,23 +1,18 @@
 """The depth-first walk: one kernel for every kind of itemset."""
 
 from maxset.columns import Int64s, Rows
-from maxset.jit import kernel, step
+from maxset.jit import lean_kernel, step
 from maxset.search import costs, dense, packing, sparse, state
 from maxset.search.node import is_wanted, offer, report, sort_tail
 from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, Table, Walk, reserve
 
 
-@kernel
+@lean_kernel
 def advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s, idle: Int64s) -> None:
     """Walk on until it is over, the work budget is spent, or the caller has something to do.
 
     `root` is the table of frame 1, which threads share. With no budget, visit one node.
     """
-    _advance(walk, rows, root, budget, cancelled, idle)
-
-
-@step
-def _advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s, idle: Int64s) -> None:
     status = walk.status[0]
     own = Table(walk.cells, walk.occurrences)
     status.work = status.blocked = 0
@@ -27,7 +22,12 @@ def _advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s
             status.depth -= 1
             continue
         found = status.found
-        has_children = _visit(walk, rows, own if status.depth > 1 else root, parent)
+        has_children = _visit(walk, own if status.depth > 1 else root, parent)
+        node = walk.frames[status.depth + int(has_children)]
+        if has_children and not node.width:
+            _prepare_table(walk, rows, node)
+        if has_children and node.width and not status.blocked:
+            _prepare_bitsets(walk, node)
         if status.blocked:
             status.found = found
             return
@@ -41,7 +41,7 @@ def _advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s
 
 
 @step
-def _visit(walk: Walk, rows: Rows, table: Table, parent: Record) -> bool:
+def _visit(walk: Walk, table: Table, parent: Record) -> bool:
     """Make the frame of the parent's next child, and report its set. Returns whether it has children."""
     status, chosen = walk.status[0], walk.candidates[parent.next]
     mode, is_root = status.mode, status.depth == 0
@@ -59,13 +59,14 @@ def _visit(walk: Walk, rows: Rows, table: Table, parent: Record) -> bool:
             node.end = offer(walk, node, node.end, other.id, other.id, other.count)
     else:
         walk.head[parent.length] = chosen.id
-        if mode in (FREQUENT, FREE) and (node.length == status.max_size or parent.next == parent.end - 1):
-            pass
-        elif parent.width:
-            if not dense.find_candidates(walk, parent, node):
+        is_leaf = node.length == status.max_size or parent.next == parent.end - 1
+        if not (is_leaf and mode in (FREQUENT, FREE)):  # those need nothing but the count they have
+            if parent.width:
+                is_new = dense.find_candidates(walk, parent, node)
+            else:
+                is_new = sparse.find_candidates(walk, table, parent, node)
+            if not is_new:
                 return False
-        elif not sparse.find_candidates(walk, table, parent, node):
-            return False
 
     if mode != BORDER and (mode != MAXIMAL or node.first == node.end):
         report(walk, node.length, node.count)
@@ -74,7 +75,8 @@ def _visit(walk: Walk, rows: Rows, table: Table, parent: Record) -> bool:
     if node.length + int(mode == BORDER) >= status.max_size:
         status.met_larger = 1
         return False
-    _prepare_children(walk, rows, node)
+    sort_tail(walk.candidates, node.tail, node.end)
+    node.next = node.end - 1
     return True
 
 
@@ -103,27 +105,25 @@ def _start_child(parent: Record, node: Record, count: int) -> None:
 
 
 @step
-def _prepare_children(walk: Walk, rows: Rows, node: Record) -> None:
-    """Order the tail, and bring the node's rows into the form that suits them."""
-    status = walk.status[0]
-    sort_tail(walk.candidates, node.tail, node.end)
-    node.next = node.end - 1
-    if not node.width:
-        if status.depth:
-            sparse.filter_rows(walk, node)
-            if costs.has_many_rows_without_tail(walk, node):
-                sparse.drop_rows_without_tail(walk, node)
-        else:
-            sparse.load_rows(walk, rows, node)
-        if status.blocked:
+def _prepare_table(walk: Walk, rows: Rows, node: Record) -> None:
+    """Give the child of a sparse node its own rows, in the form that suits them."""
+    if walk.status[0].depth == 0:
+        sparse.load_rows(walk, rows, node)
+        if walk.status[0].blocked:
             return
-        if not costs.suits_bitsets(walk, node):
-            sparse.index_rows(walk, node)
-            return
+    else:
+        sparse.filter_rows(walk, node)
+        if costs.has_many_rows_without_tail(walk, node):
+            sparse.drop_rows_without_tail(walk, node)
+    if costs.suits_bitsets(walk, node):
         packing.pack_rows(walk, node)
-        if status.blocked:
-            return
-    if status.mode == MAXIMAL:
+    else:
+        sparse.index_rows(walk, node)
+
+
+@step
+def _prepare_bitsets(walk: Walk, node: Record) -> None:
+    if walk.status[0].mode == MAXIMAL:
         dense.take_frequent_suffix(walk, node)
     narrowing = costs.choose_narrowing(walk, node) if node.next >= node.tail else costs.KEEP
     if narrowing == costs.FOLD:

@@ -10,18 +10,21 @@ from maxset.errors import MaxsetError
 from maxset.search import state
 from maxset.search.bits import BLOCK
 from maxset.search.packing import SCRATCH
+from maxset.search.sparse import POWER_BITS
 from maxset.search.state import Record, Table, Walk
 from maxset.search.walk import advance
 
 MAX_ARRAY_LENGTH = 2**31 - 1  # a candidate's place has 32 bits
+MAX_FREQUENT_ITEMS = 2 ** (32 - POWER_BITS) - 1
 MAX_ARRAY_BYTES = 2**32
 _WORK_BEFORE_SHARING = 500_000
 _MOST_SETS_AT_A_TIME = 2**17
-_MOST_ITEMS_AT_A_TIME = 2**21
+_LARGE_OUTPUT = 2**20
 
 
 class SearchTooLarge(MaxsetError):
-    """The search would need more working memory than it is allowed."""
+    def __str__(self) -> str:
+        return "this search needs too much working memory: raise the threshold or lower min_size"
 
 
 class Scope(NamedTuple):
@@ -53,11 +56,13 @@ class Walker:
         """Frame 0 has one child, the root, whose itemset is the required items."""
         rows, required = scope.rows, scope.required
         items = (rows.item_counts >= goal.min_count).nonzero()[0]
+        if len(items) >= MAX_FREQUENT_ITEMS:
+            raise SearchTooLarge
         walk = _new_walk(rows, len(items) + len(required))
         walk.head[: len(required)] = required
         walk.candidates[0] = (0, 0, scope.weight)
-        offered = walk.candidates[1 : len(items) + 1].view(np.int64)
-        offered[::2], offered[1::2] = items, rows.item_counts[items]
+        offered = walk.candidates[1 : len(items) + 1]
+        offered["id"], offered["count"] = items, rows.item_counts[items]
         frame = walk.frames[0]
         frame["length"], frame["end"], frame["stride"], frame["words_used"] = (
             len(required) - 1,
@@ -81,7 +86,9 @@ class Walker:
         status["pause_at"] = min(sets_wanted, _MOST_SETS_AT_A_TIME)
         if floor >= status["floor"]:
             status["floor"], status["floor_size"] = floor, floor_size
-            if status["mode"] != state.MAXIMAL:  # being maximal depends on the threshold; being closed does not
+            if (
+                status["mode"] != state.MAXIMAL
+            ):  # being maximal depends on the threshold; being closed does not
                 status["min_count"] = floor
 
     def advance(self, budget: int, cancelled: Int64s, idle_threads: Int64s) -> Found:
@@ -94,7 +101,7 @@ class Walker:
         found = Found(starts, walk.found_items[: starts[-1]], walk.found_counts[:count])
         status["found"] = 0
         if status["blocked"]:
-            self._grow()
+            self._grow(emptied=count > 0)
         return found
 
     def split(self) -> Self | None:
@@ -141,33 +148,34 @@ class Walker:
             advance(walk, self._rows, root, 0, cancelled, idle_threads)
             if not self.status["blocked"]:
                 break
-            self._grow()
+            self._grow(emptied=False)
         frame = walk.frames[1]
         if frame["cells_used"]:
-            self._walk = Walk(*map(np.empty_like, root), *walk[len(root) :])
+            self._walk = walk._replace(
+                cells=np.empty_like(root.cells), occurrences=np.empty_like(root.occurrences)
+            )
             frame["cells_used"] = frame["occurrences_used"] = 0
         return root
 
-    def _grow(self) -> None:
+    def _grow(self, emptied: bool) -> None:
+        """Lengthen the arrays that were too short, except an output that is large and has been emptied."""
         arrays: list[NDArray[Any]] = list(self._walk)
         for index, wanted in enumerate(self._walk.needs.tolist()):
             array = arrays[index]
-            if wanted <= len(array):
+            is_output = index >= state.FOUND_STARTS
+            if wanted <= len(array) or (is_output and emptied and len(array) >= _LARGE_OUTPUT):
                 continue
             most = min(MAX_ARRAY_LENGTH, max(MAX_ARRAY_BYTES, 8 * self._rows.items.nbytes) // array.itemsize)
             if wanted > most:
-                raise SearchTooLarge("this search needs too much working memory: raise the threshold")
-            is_output = index >= state.FOUND_STARTS
-            length = min(2 * wanted, most)
-            if is_output and len(array) >= _MOST_ITEMS_AT_A_TIME and wanted < 2 * len(array):
-                continue  # it has just been emptied
-            arrays[index] = _copy(array, length, 1 if is_output else len(array))
+                raise SearchTooLarge
+            arrays[index] = _copy(array, min(2 * wanted, most), 1 if is_output else len(array))
+        self._walk.needs.fill(0)
         self._walk = Walk(*arrays)
 
 
 def _new_walk(rows: Rows, item_count: int) -> Walk:
     """The large arrays are generous, since memory is only taken up as it is written to."""
-    cell_count = 2 * (len(rows.items) + len(rows.weights)) + 64
+    cell_count = min(2 * (len(rows.items) + len(rows.weights)) + 64, MAX_ARRAY_LENGTH)
     found_starts = np.empty(4096, np.int64)
     found_starts[0] = 0
     return Walk(
