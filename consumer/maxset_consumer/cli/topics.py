@@ -43,7 +43,7 @@ def topics(settings: TopicsSettings) -> None:
 def _on_cluster(settings: TopicsSettings) -> list[OwnTopic]:
     connection = Connection(settings)
     admin, timeout = connection.admin, connection.timeout
-    own = settings.own_topics(layout.require(admin, settings.topic, timeout).partitions)
+    own = settings.own_topics(connection.require(settings.topic).partitions)
     if settings.create:
         layout.ensure(admin, own, timeout)
         for topic in own:
