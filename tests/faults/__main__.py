@@ -29,10 +29,12 @@ def main():
     CACHE.mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="soak-", dir=CACHE))
     print(f"Histories and the workers' logs go to {folder}", flush=True)
+    faults = problems = 0
     with campaign.private_kafka() as kafka:
-        histories = campaign.run(kafka, folder, plans, options.seed, options.side_by_side)
-    problems = sum(map(report, histories))
-    print(f"{sum(len(history.faults) for history in histories)} faults, {problems} problems")
+        for history in campaign.run(kafka, folder, plans, options.seed, options.side_by_side):
+            faults += len(history.faults)
+            problems += report(history)
+    print(f"{faults} faults, {problems} problems")
     return 1 if problems else 0
 
 
@@ -43,6 +45,7 @@ def report(history):
     print(f"{history.mode.name}, {history.protocol} protocol: {counts}, {len(problems)} problems")
     for problem in problems[:SHOWN_PROBLEMS]:
         print(f"  {problem}")
+    sys.stdout.flush()
     return len(problems)
 
 

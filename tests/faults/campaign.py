@@ -44,7 +44,7 @@ def deal(total, deployments, seed, names=tuple(FAULTS)):
 def run(kafka, folder, plans, seed, side_by_side):
     """The history of each plan. They are saved in `folder` too, beside the workers' logs."""
     with ThreadPoolExecutor(side_by_side) as pool:
-        return list(pool.map(lambda plan: _follow(plan, kafka, folder, seed), plans))
+        yield from pool.map(lambda plan: _follow(plan, kafka, folder, seed), plans)
 
 
 def _follow(plan, kafka, folder, seed):
@@ -56,13 +56,20 @@ def _follow(plan, kafka, folder, seed):
             deployment.finish()
         except (TimeoutError, AssertionError) as error:
             deployment.incidents.append(f"stopped after {deployment.faults[-1:]}: {error}")
+        except Exception as error:  # this shows only once all the other deployments have ended
+            _say(deployment, f"the harness failed: {error}")
+            raise
         history = deployment.history()
     (folder / f"{deployment.name}.json").write_bytes(msgspec.json.encode(history))
     return history
 
 
+def _say(deployment, news):
+    print(f"{time.strftime('%X')} {deployment.name}: {news}", file=sys.stderr, flush=True)
+
+
 def _inject(deployment, name):
-    print(f"{time.strftime('%X')} {deployment.name}: {name}", file=sys.stderr, flush=True)
+    _say(deployment, name)
     deployment.faults.append(name)
     # A bad record and a request are under way as the fault strikes, and another request comes right after.
     deployment.traffic.one_bad_record()

@@ -30,7 +30,7 @@ def histories(tmp_path_factory):
     plans += [campaign.Plan(MODES["landmark"], "classic", [], bug) for bug in BUGS]
     with campaign.private_kafka() as kafka:
         found = campaign.run(kafka, tmp_path_factory.mktemp("faults"), plans, SEED, len(plans))
-    return dict(zip([*DEPLOYMENTS, *BUGS], found, strict=True))
+        return dict(zip([*DEPLOYMENTS, *BUGS], found, strict=True))
 
 
 def failed_checks(history):
