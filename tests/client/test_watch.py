@@ -79,11 +79,11 @@ def test_ignores_an_aborted_snapshot(real_bootstrap, name, publisher, latest):
     assert ids(latest()) == ["kept"]
 
 
-def test_reads_little_of_a_long_history(bootstrap, name, publisher, monkeypatch):
+def test_reads_little_of_a_long_history(real_bootstrap, name, publisher, monkeypatch):
     publisher.snapshots(snapshot_of(scope="group", group="ancient"))
     publisher.records([("topic", b"unreadable")] * 5000)
     publisher.snapshots(snapshot_of(id="last"))
-    connection = Connection(ConnectionSettings(bootstrap=bootstrap, name=name))
+    connection = Connection(ConnectionSettings(bootstrap=real_bootstrap, name=name))
 
     def scopes_found(enough):
         with closing(SnapshotFeed(connection, pytest.fail)) as feed:
@@ -91,9 +91,8 @@ def test_reads_little_of_a_long_history(bootstrap, name, publisher, monkeypatch)
 
     assert scopes_found(None) == ["group", "topic"]
     assert scopes_found("topic") == ["topic"]
-    if not connection.embedded:  # whose topics have several partitions, so that the group is near its end
-        monkeypatch.setattr(reader, "LOOK_BACK_BYTES", 10_000)
-        assert scopes_found(None) == ["topic"]
+    monkeypatch.setattr(reader, "LOOK_BACK_BYTES", 10_000)
+    assert scopes_found(None) == ["topic"]
 
 
 def test_changes_start_with_the_last_few(publisher, latest):

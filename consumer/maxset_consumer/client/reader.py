@@ -8,7 +8,7 @@ from typing import NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from maxset_consumer.connection import Connection
-from maxset_topics.layout import Role, TopicError, describe
+from maxset_topics.layout import Role, TopicError
 
 LOOK_BACK_BYTES = 64 << 20
 LOOK_BACK_OFFSETS = 200_000
@@ -101,10 +101,7 @@ class Reader:
 def count_partitions(connection: Connection, role: Role) -> int:
     """Raises `TopicError` if the deployment lacks the topic."""
     name = connection.settings.topic_name(role)
-    connection.admin.poll(0)  # or its log lines pile up while the page waits
-    if connection.embedded:  # it has no admin calls, and creates any topic that it is asked about
-        return len(connection.admin.list_topics(name, connection.timeout).topics[name].partitions)
-    facts = describe(connection.admin, name, connection.timeout)
+    facts = connection.describe(name)
     if facts is None:
         needs = "--changes and this --name" if role == "changes" else "this --name"
         raise TopicError(f"topic {name} does not exist: has a worker been run with {needs}?")
