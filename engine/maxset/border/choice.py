@@ -21,7 +21,7 @@ MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
 _STEPS_A_SECOND = 1e9
 _SEARCH_STEPS = 100_000  # what a search costs however small the window
 _MOST_CHANGE = 0.4  # baskets in and out, as a share of the window, beyond which no tree is started
-_BUILD_ALLOWANCE = 12  # in fresh searches
+_BUILD_ALLOWANCE = 8  # in fresh searches
 _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; it doubles every time
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
@@ -77,7 +77,7 @@ class Border:
             self._settle()
             return None
         self._saved += self._fresh_steps - (tracker.steps - first_step)
-        if tracker.node_count > 3 * tracker.frequent_nodes() + 1000:  # habits have moved on
+        if tracker.is_stale():
             self._settle()
         else:
             self.tracker = tracker
@@ -89,7 +89,7 @@ class Border:
         items = len(table.packed.data) // table.id_type.itemsize
         few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
         self._fresh_steps = (
-            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 30) * items + 300 * len(found.counts)
+            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
         )
         subsets = 2.0 ** min(ragged.lengths_of(found.starts).max(initial=0), 64)
         self._least_nodes = max(len(found.counts), subsets)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.border.index import Bitmaps, Index, find_holders, item_at
+from maxset.border.index import Bitmaps, Index, find_suspects, list_holders
 from maxset.border.tree import (
     CELLS,
     CHILD_COUNT,
@@ -23,6 +23,7 @@ from maxset.border.tree import (
 from maxset.columns import Int32s, Int64s
 from maxset.counting import bit_count
 from maxset.jit import kernel, step
+from maxset.store.max_set import Table
 from maxset.store.memory import unsigned
 
 DONE, PAUSED, FULL = range(3)
@@ -31,19 +32,21 @@ MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
 
 class Scratch(NamedTuple):
     tallies: Int32s  # zero for each item id, and last for the id -1 of an item that has gone
-    items: Int32s
+    items: Int32s  # of the new node
     words: Bitmaps
-    holders: Int32s
+    rows: Int32s  # that may hold it
+    pairs: Int32s  # (item, basket) in those that do
     bitmaps: Bitmaps
-    levels: Int64s
+    levels: Int64s  # where the bitmaps of each size of node start
 
 
-def new_scratch(item_count: int, row_count: int, baskets: int) -> Scratch:
+def new_scratch(table: Table, baskets: int) -> Scratch:
     return Scratch(
-        np.zeros(item_count + 1, np.int32),
+        np.zeros(table.item_count + 1, np.int32),
         np.empty(MAX_DEPTH, np.int32),
-        np.empty((row_count + 63) // 64, np.uint64),
-        np.empty(row_count + 1, np.int32),
+        np.empty((table.row_count + 63) // 64, np.uint64),
+        np.empty(table.row_count + 1, np.int32),
+        np.empty((len(table.packed.data) // table.id_type.itemsize + 4 * baskets + (1 << 16), 2), np.int32),
         np.empty(4 * baskets + (1 << 16), np.uint64),
         np.empty(MAX_DEPTH + 1, np.int64),
     )
@@ -83,82 +86,79 @@ def grow(
 @step
 def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> bool:
     """Count a new node's cells in the baskets that hold it, and build all that is frequent below it."""
-    nodes, cells, used = tree.nodes, tree.cells, tree.used
-    starts, data, shift, weights, _ = index
-    tallies, items, words, holders, bitmaps, _ = scratch
+    nodes, cells, used, tallies = tree.nodes, tree.cells, tree.used, scratch.tallies
     if nodes[node, SLOT] == 0:
         return True
-    ancestor = node
-    for place in range(nodes[node, SIZE]):
-        items[place], ancestor = nodes[ancestor, ITEM], nodes[ancestor, PARENT]
-    found, steps = find_holders(index, items[: nodes[node, SIZE]], tallies, words, holders)
-    for row in holders[:found]:
-        weight = weights[row]
-        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
-            tallies[item_at(data, at, shift)] += weight
-        steps += 10 + 2 * ((starts[row + 1] - starts[row]) >> shift)
-    used[STEPS] += steps
+    listed = _list_holders(tree, index, scratch, node)
+    if listed < 0:
+        return False
+    for pair in range(listed):
+        tallies[unsigned(scratch.pairs[pair, 0])] += 1
     siblings, first_cell = nodes[nodes[node, PARENT], CHILDREN], nodes[node, CELLS]
     for slot in range(nodes[node, SLOT]):
-        item = np.int64(nodes[cells[siblings + slot], ITEM])
-        cells[first_cell + slot] = tallies[item]
-        if tallies[item] >= floor:
-            cells[first_cell + slot] = -add_node(nodes, cells, used, node, item, np.int64(tallies[item]))
-            if not cells[first_cell + slot]:
+        item = np.int64(nodes[unsigned(cells[unsigned(siblings + slot)]), ITEM])
+        count = np.int64(tallies[item])
+        if count >= floor:
+            count = -add_node(nodes, cells, used, node, item, count)
+            if not count:
                 return False
-    _clear(index, holders[:found], tallies)
-    children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
-    if children < 2:
+        cells[unsigned(first_cell + slot)] = count
+    for pair in range(listed):
+        tallies[unsigned(scratch.pairs[pair, 0])] = 0
+    if nodes[node, CHILD_COUNT] < 2:
         return True
-    if (children + 1) * length > len(bitmaps):
-        return False
-    _draw(tree, index, scratch, node, found)
-    return _descend(tree, scratch, node, floor)
+    return _draw(tree, scratch, node, listed) and _descend(tree, scratch, node, floor)
 
 
 @step
-def _clear(index: Index, rows: Int32s, tallies: Int32s) -> None:
-    starts, data, shift, _, _ = index
-    if len(tallies) < 256 * len(rows):
-        for item in range(len(tallies)):
-            tallies[item] = 0
-        return
-    for row in rows:
-        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
-            tallies[item_at(data, at, shift)] = 0
+def _list_holders(tree: Tree, index: Index, scratch: Scratch, node: int) -> int:
+    marks, size = scratch.tallies, tree.nodes[node, SIZE]
+    items = scratch.items[:size]
+    for place in range(size):
+        items[place], node = tree.nodes[node, ITEM], tree.nodes[node, PARENT]
+        marks[items[place]] = 1
+    suspects = scratch.rows[: find_suspects(index.filters, items, scratch.words, scratch.rows)]
+    listed = list_holders(index, suspects, marks, size, tree.item_cells, scratch.pairs)
+    for item in items:
+        marks[item] = 0
+    tree.used[STEPS] += len(scratch.words) * size + 30 * len(suspects) + 4 * listed
+    return listed
 
 
 @step
-def _draw(tree: Tree, index: Index, scratch: Scratch, node: int, found: int) -> None:
-    """A bitmap for each child, over the baskets that hold the node, after a spare one for other items."""
-    nodes, cells, used = tree.nodes, tree.cells, tree.used
-    starts, data, shift, weights, _ = index
-    offsets, _, _, holders, bitmaps, _ = scratch
+def _draw(tree: Tree, scratch: Scratch, node: int, listed: int) -> bool:
+    """A bitmap for each child, over the baskets that hold the node."""
+    nodes, cells = tree.nodes, tree.cells
+    ends, pairs, bitmaps = scratch.tallies, scratch.pairs, scratch.bitmaps
     children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
-    for word in range((children + 1) * length):
+    if children * length > len(bitmaps):
+        return False
+    for word in range(children * length):
         bitmaps[word] = 0
     for slot in range(children):
-        offsets[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = (slot + 1) * length
-    basket = 0
-    for row in holders[:found]:
-        for _copy in range(weights[row]):
-            bit = np.uint64(1) << np.uint64(basket & 63)
-            for at in range(starts[row] >> shift, starts[row + 1] >> shift):
-                bitmaps[unsigned(offsets[item_at(data, at, shift)] + (basket >> 6))] |= bit
-            basket += 1
-        used[STEPS] += weights[row] * (10 + ((starts[row + 1] - starts[row]) >> shift))
+        ends[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = (slot + 1) * length
+    kept = 0
+    for pair in range(listed):
+        end = ends[unsigned(pairs[pair, 0])]
+        pairs[unsigned(kept), 0], pairs[unsigned(kept), 1] = end - length, pairs[pair, 1]
+        kept += end > 0
+    for pair in range(kept):
+        bitmaps[unsigned(pairs[pair, 0] + (pairs[pair, 1] >> 6))] |= unsigned(1) << unsigned(
+            pairs[pair, 1] & 63
+        )
     for slot in range(children):
-        offsets[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
+        ends[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
+    return True
 
 
 @step
 def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
     """Fill the cells of everything below `top`, depth first, by intersecting the bitmaps of siblings."""
     nodes, cells, used = tree.nodes, tree.cells, tree.used
-    bitmaps, levels = scratch.bitmaps, scratch.levels  # levels: where the bitmaps of each size start
+    bitmaps, levels = scratch.bitmaps, scratch.levels
     length = (nodes[top, COUNT] + 63) // 64
     node = np.int64(cells[nodes[top, CHILDREN]])
-    levels[nodes[node, SIZE]] = length
+    levels[nodes[node, SIZE]] = 0
     while node != top:
         parent, size, slot = nodes[node, PARENT], nodes[node, SIZE], nodes[node, SLOT]
         free = levels[size] + nodes[parent, CHILD_COUNT] * length

@@ -12,39 +12,43 @@ from numpy.typing import NDArray
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel, step
+from maxset.store import ragged
 from maxset.store.max_set import Table
 from maxset.store.memory import load_word, prefetch, unsigned
 
 Bitmaps = NDArray[np.uint64]
 
-_LEAST_BITS, _MOST_BITS = 192, 1024
+_LEAST_BITS = 192
 _FREE_BITS = 1 << 26  # a small window can afford wider filters, which let fewer rows through
-_BITS_AN_ITEM = 3
+_BITS_FOR_AN_ITEM = 28
+_HASHES = 3
 _LOOK_AHEAD = 8
 
 
 class Index(NamedTuple):
     starts: Int64s
     data: Bytes
-    shift: int  # an item id has two to this power of bytes
+    width: int  # bytes of an item id
     weights: Int32s
     filters: Bitmaps
 
 
-def new_filters(rows: int) -> Bitmaps:
+def new_filters(table: Table, rows: int) -> Bitmaps:
+    lengths = ragged.lengths_of(table.packed.starts[:4096]) // table.id_type.itemsize
+    wanted = _BITS_FOR_AN_ITEM * int(lengths @ lengths) // max(int(lengths.sum()), 1)  # long rows matter most
+    bits = max(min(wanted, _FREE_BITS // (rows + 1)), _LEAST_BITS)
     # An odd number of cache lines a bitmap, or they would all compete for the same few in the cache.
-    bits = min(max(_FREE_BITS // (rows + 1), _LEAST_BITS), _MOST_BITS)
     return np.zeros((bits, 8 * (rows // 512 + 1 | 1)), np.uint64)
 
 
 def index_of(table: Table, weights: Int32s, filters: Bitmaps) -> Index:
-    return Index(*table.packed, table.id_type.itemsize // 2, weights, filters)
+    return Index(*table.packed, table.id_type.itemsize, weights, filters)
 
 
 @step
-def item_at(data: Bytes, at: int, shift: int) -> np.uint64:
+def _item_at(data: Bytes, at: int, width: int) -> np.uint64:
     """An `Interner` leaves spare bytes after its data, so a whole word can be read."""
-    return unsigned(load_word(data, at << shift) & ((1 << (8 << shift)) - 1))
+    return unsigned(load_word(data, at) & ((1 << 8 * width) - 1))
 
 
 @step
@@ -56,48 +60,63 @@ def _bit(item: np.uint64, which: int, bits: int) -> np.uint64:
 
 @kernel
 def add_rows(index: Index, first_row: int) -> None:
-    starts, data, shift, _, filters = index
+    starts, data, width, _, filters = index
     for row in range(first_row, len(starts) - 1):
         word, bit = unsigned(row >> 6), np.uint64(1) << np.uint64(row & 63)
-        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
-            for which in range(_BITS_AN_ITEM):
-                filters[_bit(item_at(data, at, shift), which, len(filters)), word] |= bit
+        at, end = starts[row], starts[row + 1]
+        while at < end:
+            item = _item_at(data, at, width)
+            for which in range(_HASHES):
+                filters[_bit(item, which, len(filters)), word] |= bit
+            at += width
 
 
 @step
-def find_holders(index: Index, items: Int32s, marks: Int32s, words: Bitmaps, rows: Int32s) -> tuple[int, int]:
-    """Write the live rows that hold all the items to `rows`. Returns their number, and the steps taken.
-
-    `marks` has a zero for each item id, and is left so.
-    """
-    starts, data, shift, weights, filters = index
+def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, rows: Int32s) -> int:
+    """Write to `rows` those that may hold all the items, and return their number."""
     for word in range(len(words)):
         words[word] = ~np.uint64(0)
     for item in items:
-        marks[item] = 1
-        for which in range(_BITS_AN_ITEM):
+        for which in range(_HASHES):
             bitmap = filters[_bit(unsigned(item), which, len(filters))]
             for word in range(len(words)):
                 words[word] &= bitmap[word]
-    suspects = 0
+    found = 0
     for word in range(len(words)):
         bits = words[word]
         while bits:
-            rows[unsigned(suspects)] = 64 * word + np.int64(trailing_zeros(bits))
-            suspects += 1
+            rows[unsigned(found)] = 64 * word + np.int64(trailing_zeros(bits))
+            found += 1
             bits &= bits - np.uint64(1)
-    found = read = 0
-    for suspect in range(suspects):
-        distant = rows[min(suspect + 2 * _LOOK_AHEAD, suspects - 1)]
+    return found
+
+
+@step
+def list_holders(index: Index, suspects: Int32s, marks: Int32s, size: int, cells: Int32s, out: Int32s) -> int:
+    """List the baskets that hold all `size` marked items, as (item, basket number) pairs.
+
+    Only items whose cell is a node are listed. Returns the number of pairs, or -1 if they do not fit.
+    """
+    starts, data, width, weights, _ = index
+    listed = basket = 0
+    for place in range(len(suspects)):
+        distant = suspects[unsigned(min(place + 2 * _LOOK_AHEAD, len(suspects) - 1))]
         prefetch(starts, distant)
         prefetch(weights, distant)
-        prefetch(data, starts[rows[min(suspect + _LOOK_AHEAD, suspects - 1)]])
-        row, held = rows[suspect], 0
-        for at in range(starts[row] >> shift, starts[row + 1] >> shift):
-            held += marks[item_at(data, at, shift)]
-            read += 1
-        rows[found] = row
-        found += (held == len(items)) & (weights[row] > 0)
-    for item in items:
-        marks[item] = 0
-    return found, len(words) * len(items) + 15 * suspects + read
+        prefetch(data, starts[unsigned(suspects[unsigned(min(place + _LOOK_AHEAD, len(suspects) - 1))])])
+        row = unsigned(suspects[place])
+        copies = weights[row]
+        while copies > 0:
+            at, end, kept, held = starts[row], starts[row + unsigned(1)], listed, 0
+            if listed + end - at >= len(out):
+                return -1
+            while at < end:
+                item = _item_at(data, at, width)
+                out[unsigned(kept), 0], out[unsigned(kept), 1] = item, basket
+                kept += cells[item] < 0
+                held += marks[item]
+                at += width
+            if held < size:
+                break
+            listed, basket, copies = kept, basket + 1, copies - 1
+    return listed

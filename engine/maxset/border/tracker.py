@@ -34,6 +34,7 @@ class Tracker:
         self.tree = new_tree(table.count_items(contents.live.rows), most_nodes, most_cells)
         self._queue, self._queue_nodes = new_queue(0), 0
         self._floor = 0
+        self._next_look = 1000
         self._cancel: Cancel | None = None
         self._start_index()
 
@@ -50,8 +51,14 @@ class Tracker:
         arrays = self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes
         return arrays + 64 * self.node_count + 4 * int(self.tree.used[CELLS_USED])
 
-    def frequent_nodes(self) -> int:
-        return int(np.count_nonzero(self.tree.nodes[: self.node_count, COUNT] >= self._floor))
+    def is_stale(self) -> bool:
+        """Whether habits have moved on, leaving most nodes infrequent. Looks only when the tree has grown."""
+        if self.node_count < self._next_look:
+            return False
+        self._next_look = self.node_count * 9 // 8
+        return bool(
+            3 * np.count_nonzero(self.tree.nodes[: self.node_count, COUNT] >= self._floor) < self.node_count
+        )
 
     def allow(self, steps: float, cancel: Cancel | None) -> None:
         """Set the terms for the calls that follow."""
@@ -87,7 +94,7 @@ class Tracker:
         rows = index.index_of(table, self._weights, self._filters)
         index.add_rows(rows, self._indexed)
         self._indexed = table.row_count
-        scratch = growth.new_scratch(table.item_count, table.row_count, self.contents.live.count)
+        scratch = growth.new_scratch(table, self.contents.live.count)
         outcome = growth.PAUSED
         while outcome == growth.PAUSED:
             outcome = growth.grow(tree, rows, scratch, items, old_nodes, self._floor, self._pause())
@@ -128,5 +135,5 @@ class Tracker:
         assert self.contents.table.rows is not None
         capacity = self.contents.table.rows.capacity
         self._weights = np.bincount(self.contents.live.rows, minlength=capacity).astype(np.int32)
-        self._filters = index.new_filters(capacity)
+        self._filters = index.new_filters(self.contents.table, capacity)
         self._indexed = 0

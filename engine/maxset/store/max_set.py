@@ -167,8 +167,8 @@ class MaxSet:
 
 def capacity(held: int, coming: int, room: float, per_basket: int = 1) -> int:
     """How much to allocate. A small window gets more than its share, so it is seldom rebuilt."""
-    spare = min(held, _FREE_BASKETS * per_basket) + 1024 * min(per_basket, 64)
-    return max(int(held * room), held + spare, held + coming + coming // 8)
+    spare = min(held + coming, _FREE_BASKETS * per_basket) + 1024 * min(per_basket, 64)
+    return max(int(held * room), held + spare, coming + spare, held + coming + coming // 8)
 
 
 def _unpack(packed: tuple[Int64s, Bytes], id_type: np.dtype[Any]) -> tuple[Int64s, Int32s]:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from maxset.columns import Bytes, Int64s
-from maxset.jit import kernel
+from maxset.jit import kernel, step
 from maxset.store.interner import Spans, Strings
+from maxset.store.memory import load_word, unsigned
 
 MAX_ITEMS = 100_000
 MAX_ITEM_BYTES = 4096
@@ -19,6 +21,7 @@ FINE, NOT_A_LIST, NESTED, LONG_ITEM = range(4)
 
 _QUOTE, _BACKSLASH, _COMMA, _DOT, _ZERO, _NULL, _UNICODE = b'"\\,.0nu'
 _OPEN, _CLOSE, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
+_EACH_BYTE = 0x0101010101010101
 _MAY_START_BLANK = np.isin(np.arange(256), list(b" \\\xc2\xe1\xe2\xe3"))
 
 
@@ -30,8 +33,8 @@ class Tokens(NamedTuple):
 
 def tokenise(text: bytes, baskets: int) -> Tokens:
     """The items of a JSON array of that many baskets, less the nulls."""
-    data = np.frombuffer(bytearray(text), np.uint8)
-    most = np.count_nonzero(data == _COMMA) + 1
+    data = np.frombuffer(bytearray().join([text, bytes(8)]), np.uint8)
+    most = len(text) // 2 + 1  # only as much as is written takes memory
     firsts, ends = np.empty(most, np.int64), np.empty(most, np.int64)
     starts, faults = np.zeros(baskets + 1, np.int64), np.zeros(baskets, np.uint8)
     _tokenise(data, firsts, ends, starts, faults)
@@ -49,8 +52,18 @@ def decode(names: Strings) -> list[str]:
 
 def may_be_blank(names: Strings) -> Int64s:
     """The names that are empty, or start with a byte that white space can start with."""
-    first_bytes = np.append(names.data, np.uint8(0)).take(names.starts[:-1])
-    return np.flatnonzero(_MAY_START_BLANK.take(first_bytes) | (names.starts[:-1] == names.starts[1:]))
+    suspects = np.empty(len(names.starts), np.int64)
+    return suspects[: _may_be_blank(*names, suspects)]
+
+
+@kernel
+def _may_be_blank(starts: Int64s, data: Bytes, suspects: Int64s) -> int:
+    found = 0
+    for index in range(len(starts) - 1):
+        if starts[index] == starts[index + 1] or _MAY_START_BLANK[data[starts[index]]]:
+            suspects[found] = index
+            found += 1
+    return found
 
 
 @kernel
@@ -63,6 +76,19 @@ def _part(names: Strings, parted: Bytes) -> None:
             parted[at + index] = names.data[at]
 
 
+@step
+def _next_mark(data: Bytes, at: int) -> int:
+    """The place of the next quote or backslash, looking at eight bytes at a time."""
+    while True:
+        word = load_word(data, at)
+        quotes, backslashes = word ^ (_QUOTE * _EACH_BYTE), word ^ (_BACKSLASH * _EACH_BYTE)
+        # Subtracting 1 from each byte sets the top bit of the first that is zero.
+        marks = ((quotes - _EACH_BYTE) | (backslashes - _EACH_BYTE)) & ~word & (_EACH_BYTE << 7)
+        if marks:
+            return at + (trailing_zeros(marks) >> 3)  # type: ignore[no-any-return]
+        at += 8
+
+
 @kernel
 def _tokenise(data: Bytes, firsts: Int64s, ends: Int64s, starts: Int64s, faults: Bytes) -> None:
     at, count = 1, 0
@@ -70,20 +96,20 @@ def _tokenise(data: Bytes, firsts: Int64s, ends: Int64s, starts: Int64s, faults:
         fault = FINE if data[at] == _OPEN else NOT_A_LIST
         depth = 0
         while depth > 0 or (data[at] != _COMMA and data[at] != _CLOSE):
-            byte, first = data[at], at
+            byte, first = data[unsigned(at)], at
             at += 1
             if byte == _QUOTE:
-                escapes = 0
-                while data[at] != _QUOTE:
-                    if data[at] == _BACKSLASH:
-                        at += 1
-                        escapes += 5 if data[at] == _UNICODE else 1
-                    at += 1
+                at, escapes = _next_mark(data, at), 0
+                while data[unsigned(at)] == _BACKSLASH:
+                    escapes += 5 if data[at + 1] == _UNICODE else 1
+                    at = _next_mark(data, at + 2)
                 if at - first - 1 - escapes > MAX_ITEM_BYTES and fault == FINE:
                     fault = LONG_ITEM
-                firsts[count], ends[count] = first + 1, at
+                firsts[unsigned(count)], ends[unsigned(count)] = first + 1, at
                 count += fault == FINE
-                at += 1 + (depth > 0 and data[at + 1] == _COMMA)
+                at += 1
+                if depth > 0 and data[unsigned(at)] == _COMMA:
+                    at += 1
             elif byte == _OPEN or byte == _OPEN_OBJECT:  # noqa: SIM109 - `in` compiles to a loop
                 depth += 1
                 if depth > 1 and fault == FINE:
@@ -91,7 +117,7 @@ def _tokenise(data: Bytes, firsts: Int64s, ends: Int64s, starts: Int64s, faults:
             elif byte == _CLOSE or byte == _CLOSE_OBJECT:  # noqa: SIM109
                 depth -= 1
             elif byte != _COMMA and fault == FINE:
-                while data[at] != _COMMA and data[at] != _CLOSE:
+                while data[unsigned(at)] != _COMMA and data[unsigned(at)] != _CLOSE:
                     at += 1
                 # A column with gaps turns whole numbers into floats; 4011.0 is still the item 4011.
                 whole = data[at - 2] == _DOT and data[at - 1] == _ZERO
