@@ -42,7 +42,7 @@ def spare(acls, decisions):
 
 
 def denied(decisions):
-    return [decision for decision in decisions if decision[0] != "Allowed"]
+    return {tuple(what) for verdict, *what in decisions if verdict != "Allowed"}
 
 
 @pytest.mark.parametrize("settings", [{}, {"group_by": "store"}], ids=["plain", "re-keyed"])
@@ -76,10 +76,11 @@ def test_the_listed_acls_are_enough_and_all_used(secured, name, settings):
         assert json.loads(watched.stdout.splitlines()[0])["items"]
         assert second.stop() == 0
 
-    for principal, acls in [("worker", worker_acls), ("client", client_acls)]:
-        decisions = secured.decisions(f"{name}-{principal}")
-        assert denied(decisions) == []
-        assert spare(acls, decisions) == []
+    of_worker, of_client = secured.decisions(f"{name}-worker"), secured.decisions(f"{name}-client")
+    assert spare(worker_acls, of_worker) == spare(client_acls, of_client) == []
+    assert denied(of_worker) == set()
+    # librdkafka looks up a group's coordinator even for a consumer that never joins.
+    assert denied(of_client) <= {("DESCRIBE", "Group", name)}
 
 
 @pytest.mark.parametrize("withheld", ["topic", "group", "transactionalId"])

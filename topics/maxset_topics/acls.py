@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 from maxset_topics.layout import OwnTopic, Role
 
-# Describe is listed only where it stands alone: Kafka grants it with Read and with Write.
-Operation: TypeAlias = Literal["Read", "Write", "Describe", "DescribeConfigs"]
+# Describe is never listed: Kafka grants it with Read and with Write.
+Operation: TypeAlias = Literal["Read", "Write", "DescribeConfigs"]
 _Needs: TypeAlias = Mapping[Role, tuple[Operation, ...]]
 
 _WORKER: _Needs = {
@@ -40,9 +40,8 @@ def worker_acls(name: str, input_topic: str, topics: Sequence[OwnTopic]) -> list
     ]
 
 
-def client_acls(name: str, topics: Sequence[OwnTopic]) -> list[Acl]:
-    # A client never joins the group, but librdkafka looks up the group's coordinator all the same.
-    return [*_on_topics(_CLIENT, topics), Acl("group", name, ("Describe",))]
+def client_acls(topics: Sequence[OwnTopic]) -> list[Acl]:
+    return _on_topics(_CLIENT, topics)
 
 
 def _on_topics(needs: _Needs, topics: Sequence[OwnTopic]) -> list[Acl]:

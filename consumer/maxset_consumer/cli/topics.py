@@ -33,10 +33,7 @@ class TopicsSettings(WorkerSettings):
 def topics(settings: TopicsSettings) -> None:
     """Print or create the topics that these worker settings need, and list the least ACLs."""
     own = settings.own_topics(settings.partitions) if settings.partitions else _on_cluster(settings)
-    acls = {
-        "worker": worker_acls(settings.name, settings.topic, own),
-        "client": client_acls(settings.name, own),
-    }
+    acls = {"worker": worker_acls(settings.name, settings.topic, own), "client": client_acls(own)}
     print(_as_text(own, acls))
 
 

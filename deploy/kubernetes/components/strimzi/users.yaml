@@ -41,5 +41,3 @@ spec:
         operations: [Read]
       - resource: {type: topic, name: maxset.requests, patternType: literal}
         operations: [Write]
-      - resource: {type: group, name: maxset, patternType: literal}
-        operations: [Describe]
