@@ -38,6 +38,9 @@ class _App(faust.App):
     async def on_first_start(self) -> None:
         """Faust would make folders for its tables here. The worker needs no disk."""
 
+    async def on_stop(self) -> None:
+        """Faust would flush its own Kafka clients here, which were never started."""
+
 
 async def serve(settings: WorkerSettings) -> None:
     """Run the worker until SIGTERM or SIGINT, or until an error that joining again cannot cure."""
@@ -68,21 +71,23 @@ async def serve(settings: WorkerSettings) -> None:
 
     app.timer(_TICK_SECONDS)(tick)
     app.web_server(Probes(settings, health))
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, pump.stopping.set)
     app.flow_control.resume()
     try:
         await app.start()
-        await asyncio.to_thread(_warm_up_and_pump, pump)
+        # The compiler cannot be interrupted, and there is nothing to commit yet.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        await asyncio.to_thread(_warm_up)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, pump.stopping.set)
+        await asyncio.to_thread(pump.run)
     finally:
         await app.stop()
 
 
-def _warm_up_and_pump(pump: Pump) -> None:
+def _warm_up() -> None:
     if not maxset.is_compiled():
         log.info("compiling kernels; only a first start does this")
     maxset.warm_up()
     # Each batch makes many short-lived lists and no cycles, and the collector would scan them all.
     gc.freeze()
     gc.set_threshold(200_000)
-    pump.run()

@@ -9,6 +9,9 @@ RECORDS = Counter(
     "maxset_records_total", "Input records: accepted, rejected, filtered or tombstone", ["outcome"]
 )
 REJECTED = Counter("maxset_rejected_total", "Rejected records, late and future ones among them", ["reason"])
+ASSUMED_TIMES = Counter(
+    "maxset_assumed_times_total", "Records with no time at --time, or no zone in it", ["assumed"]
+)
 LOST_OFFSETS = Counter("maxset_lost_offsets_total", "Offsets that Kafka deleted before they were read")
 LAG = Gauge("maxset_lag_records", "Offsets between the worker and the end of a partition", _PARTITION)
 WINDOW_BASKETS = Gauge("maxset_window_baskets", "Baskets held; partition `all` is the union", _PARTITION)

@@ -29,7 +29,8 @@ log = structlog.get_logger()
 
 Step: TypeAlias = Callable[[], None]
 
-_BATCH_RECORDS = 20_000
+_FETCH_RECORDS = 16_384
+_BATCH_RECORDS = 2048  # parsed records of larger batches no longer fit the processor's cache
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -95,8 +96,8 @@ class Pump:
                 )
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
-                    session.membership.refresh()
-                    if messages := consumer.consume(_BATCH_RECORDS, 0.1):
+                    self._refresh()
+                    if messages := consumer.consume(_FETCH_RECORDS, 0.1):
                         self._send(
                             partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))
                         )
@@ -155,18 +156,26 @@ class Pump:
     def _wait_for(self, step: Step) -> None:
         """A barrier: returns once the agent has done this step, and so all earlier ones."""
         done: Future[None] = Future()
-        self._send(step)
-        self._send(partial(done.set_result, None))
+
+        def run() -> None:
+            try:
+                done.set_result(step())
+            except Exception as error:
+                done.set_exception(error)
+
+        self._refresh()
+        self._send(run)
         self._await(done)
 
     def _await(self, future: Future[Any]) -> None:
         """A commit that a rebalance interrupts needs the new generation to go on."""
-        while True:
-            if self.session:
-                self.session.membership.refresh()
-            if wait([future], 0.1).done:
-                future.result()
-                return
+        while not wait([future], 0.1).done:
+            self._refresh()
+        future.result()
+
+    def _refresh(self) -> None:
+        if self.session:
+            self.session.membership.refresh()
 
 
 def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
@@ -183,4 +192,9 @@ def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
     for topic, of_topic in groupby(messages, Message.topic):
         for partition, run in groupby(of_topic, Message.partition):
             records[cluster.task_id(topic or "", partition or 0)].extend(run)
-    return [Batch(task, records[task], ends.get(task, 0)) for task in records.keys() | ends.keys()]
+    batches = [
+        Batch(task, run[first : first + _BATCH_RECORDS], 0)
+        for task, run in records.items()
+        for first in range(0, len(run), _BATCH_RECORDS)
+    ]
+    return batches + [Batch(task, (), end) for task, end in ends.items()]

@@ -23,6 +23,10 @@ from maxset_topics.state import Clock
 log = structlog.get_logger()
 
 _ALARM_SECONDS = 60
+_ASSUMPTIONS = {
+    "kafka_timestamp": "records with nothing at --time take their Kafka timestamp",
+    "utc": "times without a zone are read as UTC",
+}
 
 
 def extract(extractor: Extractor, messages: Sequence[Message]) -> Extracted:
@@ -42,7 +46,7 @@ class Intake:
         self._extractor = settings.extractor()
         self._last_basket = time.monotonic()
         self._next_alarm = 0.0
-        self._warned_of_zones = False
+        self._warned: set[str] = set()
 
     def read(self, messages: Sequence[Message], offsets: Int64s) -> Segment:
         """Raises `RegistryUnavailable` before anything has changed."""
@@ -77,7 +81,12 @@ class Intake:
         settings, now_ms = self._settings, clock.wall_ms()
         stamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64)[found.rows]
         stamps[stamps <= 0] = now_ms  # the producer gave none
-        times = stamps if found.times is None else np.where(found.times == NO_TIME, stamps, found.times)
+        times = stamps
+        if found.times is not None:
+            untimed = found.times == NO_TIME
+            times = np.where(untimed, stamps, found.times)
+            self._note_assumed("kafka_timestamp", int(np.count_nonzero(untimed)))
+            self._note_assumed("utc", found.zoneless)
         skew_ms = round(settings.max_clock_skew * 1000)
         late, future = clock.admit(self._clock, times, stamps, now_ms, skew_ms, settings.patience_ms)
         behind = "--basket-grace" if settings.basket_by else "the window"
@@ -88,15 +97,18 @@ class Intake:
             rejections += [Rejection(row, reason, detail) for row in found.rows[mask].tolist()]
         return replace(segment, times=times).where(~(late | future))
 
+    def _note_assumed(self, assumed: str, records: int) -> None:
+        metrics.ASSUMED_TIMES.labels(assumed).inc(records)
+        if records and assumed not in self._warned:
+            self._warned.add(assumed)
+            log.warning(_ASSUMPTIONS[assumed], partition=self._partition)
+
     def _report(self, accepted: int, rejections: list[Rejection], found: Extracted) -> None:
         metrics.RECORDS.labels("accepted").inc(accepted)
         metrics.RECORDS.labels("rejected").inc(len(rejections))
         metrics.RECORDS.labels("filtered").inc(found.filtered)
         metrics.RECORDS.labels("tombstone").inc(found.tombstones)
         now = time.monotonic()
-        if found.zoneless and not self._warned_of_zones:
-            self._warned_of_zones = True
-            log.warning("times without a zone are read as UTC", partition=self._partition)
         if accepted:
             self._last_basket, self._next_alarm = now, now + _ALARM_SECONDS
         elif (rejections or found.filtered) and now >= self._next_alarm:
