@@ -48,6 +48,24 @@ def test_thousands_of_rows_equal_brute_force(kind):
         check(baskets, kind, chance.choice([2, 9, 40]) + 30 * (kind == "minimal_infrequent"), 3, **fields)
 
 
+@pytest.mark.parametrize("kind", ["maximal", "closed", "frequent"])
+@pytest.mark.parametrize("min_count", [3, 400])
+def test_many_dense_rows_equal_a_count_of_every_subset(kind, min_count):
+    """Enough rows for bitsets to be folded and merged. Here an itemset is the bits of a number."""
+    holds = np.random.default_rng(min_count).random((40_000, 16)) < np.linspace(0.03, 0.9, 16)
+    bits, itemsets = 1 << np.arange(16), np.arange(2**16)
+    counts = np.bincount(holds @ bits, minlength=2**16)
+    for bit in bits:
+        counts[itemsets & bit == 0] += counts[itemsets & bit != 0]
+    best_extension = np.max([np.where(itemsets & bit, 0, counts[itemsets | bit]) for bit in bits], axis=0)
+    bound = {"maximal": min_count, "closed": counts, "frequent": np.inf}[kind]
+    wanted = itemsets[(counts >= min_count) & (best_extension < bound) & (itemsets > 0)]
+
+    found = run(rows_of([row.nonzero()[0].tolist() for row in holds]), kind, min_count)
+    numbers = np.add.reduceat(bits[found.items], found.starts[:-1])
+    assert sorted(numbers) == list(wanted) and list(found.counts) == list(counts[numbers])
+
+
 def test_every_form_of_rows_gives_the_same_sets_with_the_jit_off():
     done = subprocess.run(
         [sys.executable, "-m", "tests.engine.search_interpreted"],

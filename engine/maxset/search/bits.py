@@ -51,6 +51,12 @@ class _Code:
     def common(self, left: Any, right: Any, offset: Any) -> Any:
         return self.builder.and_(self.load(left, offset), self.load(right, offset))
 
+    def repeated(self, word: Any) -> Any:
+        vector = _VECTOR(None)
+        for lane in range(BLOCK):
+            vector = self.builder.insert_element(vector, word, _WORD(lane))
+        return vector
+
     def call(self, name: str, returns: Any, vector: Any) -> Any:
         shape = ir.FunctionType(returns, [_VECTOR])
         function = cgutils.get_or_insert_function(self.builder.module, shape, f"llvm.{name}.v{BLOCK}i64")
@@ -60,7 +66,7 @@ class _Code:
 def _vector_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
     """Compile a function of an array and four integers, that returns an integer, to what `write` writes."""
 
-    def operation(_: Any, words: Any, first: Any, second: Any, third: Any, width: Any) -> Any:
+    def operation(_: Any, words: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return write(_Code(builder, context.make_array(words)(context, builder, args[0]).data), *args[1:])
 
@@ -98,6 +104,25 @@ def intersect(words: Int64s, target: int, left: int, right: int, width: int) -> 
     return target
 
 
+def _write_swap(code: _Code, upper: Any, lower: Any, places: Any, low_bits: Any) -> Any:
+    builder, start = code.builder, _WORD(0)
+    first, second, shift = code.load(upper, start), code.load(lower, start), code.repeated(places)
+    change = builder.and_(builder.xor(builder.lshr(first, shift), second), code.repeated(low_bits))
+    builder.store(builder.xor(first, builder.shl(change, shift)), code.address(upper, start), align=8)
+    builder.store(builder.xor(second, change), code.address(lower, start), align=8)
+    return upper
+
+
+@_vector_code(_write_swap)
+def swap_bits(words: Int64s, upper: int, lower: int, places: int, low_bits: int) -> int:
+    """Swap the `low_bits` of the block at `lower` with those `places` higher at `upper`. Returns `upper`."""
+    first, second = words[upper : upper + BLOCK], words[lower : lower + BLOCK]
+    change = (first >> places ^ second) & low_bits
+    first ^= change << places
+    second ^= change
+    return upper
+
+
 def _word_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
     """Compile a function of one word to what `write` writes."""
 
@@ -109,7 +134,7 @@ def _word_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
 
 @_word_code(lambda builder, word: builder.ctpop(word))
 def bit_count(word: int) -> int:
-    return (int(word) % 2**WORD_BITS).bit_count()
+    return int(np.bitwise_count(np.uint64(signed(word))))
 
 
 @_word_code(lambda builder, word: builder.cttz(word, cgutils.false_bit))

@@ -7,11 +7,12 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK, WORD_BITS, bit_count, lowest_bit, rotate, signed
+from maxset.search.bits import BLOCK, WORD_BITS, bit_count, copy, lowest_bit, rotate, signed, swap_bits
 from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
 
-SCRATCH = WORD_BITS  # words at the start of the array, for one square of bits
+SCRATCH = WORD_BITS * BLOCK  # words at the start of the array, where a block of 64 bitsets is transposed
+_MOST_SLOT_BITS = 16
 _MIXER = -0x61C8864680B583EB
 
 
@@ -81,75 +82,80 @@ def fold_rows(walk: Walk, node: Record) -> None:
 def merge_rows(walk: Walk, node: Record) -> None:
     """Narrow the bitsets of a node with at most 64 candidates: keep only its own rows, equal ones as one."""
     status, words = walk.status[0], walk.words
-    item_count, most_rows = node.end - node.first, min(node.count, WORD_BITS * node.width)
+    item_count, most_rows = node.end - node.first, min(node.count, WORD_BITS * node.width) + 2
     slot_bits = 1
-    while 1 << slot_bits < 2 * most_rows and slot_bits <= item_count:
+    while 1 << slot_bits < 2 * most_rows and slot_bits < min(item_count + 3, _MOST_SLOT_BITS):
         slot_bits += 1
     widest = node.width + WORD_BITS  # merging adds no rows, but each power may start a word of its own
     start = node.words_used + (item_count + 2) * widest
-    end = start + 2 * most_rows + max(1 << slot_bits, WORD_BITS * widest + 1)
+    end = start + 2 * most_rows + max(1 << slot_bits, WORD_BITS * (widest + BLOCK))
     reserve(status, walk.needs, WORDS, len(words), end)
     if status.blocked:
         return
     masks, weights, spare = words[start:], words[start + most_rows :], words[start + 2 * most_rows :]
-    row_count = _collect_distinct(walk, node, masks, weights, spare[: 1 << slot_bits])
-    status.work += 300 * node.width
+    row_count = _collect_rows(walk, node, masks, weights, spare[: 1 << slot_bits])
+    status.work += 200 * node.width
 
     any_bits = power = width = 0
-    for row in range(row_count):
+    for row in range(1, row_count):
         any_bits |= weights[row]
     while any_bits >> power:
         slot = WORD_BITS * width
-        for row in range(row_count):
-            spare[np.uint64(slot)] = masks[row]
+        for row in range(1, row_count):
+            spare[np.uint64(_staged(slot))] = masks[row]
             slot += weights[row] >> power & 1
         end = -(-slot // WORD_BITS)
-        _fill(spare, slot, WORD_BITS * end, 0)
+        for unused in range(slot, WORD_BITS * (end if any_bits >> power > 1 else _whole_blocks(end))):
+            spare[np.uint64(_staged(unused))] = 0
         _fill(words, node.words_used + width, node.words_used + end + BLOCK, power)
         width, power = end, power + 1
     _lay_out(walk, node, _whole_blocks(width))
-    _fill(words, node.bits + node.width, node.words_used, 0)
-    for word in range(width):
-        square = spare[WORD_BITS * word :]
-        _transpose(square)
+    for word in range(0, node.width, BLOCK):
+        squares = spare[WORD_BITS * word :]
+        _transpose(squares)
         for number in range(item_count):
-            words[np.uint64(node.bits + (number + 1) * node.width + word)] = square[number]
+            copy(words, node.bits + (number + 1) * node.width + word, squares, BLOCK * number, BLOCK)
 
 
 @step
-def _collect_distinct(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slots: Int64s) -> int:
-    """Write each distinct row as a mask of its items and a weight. Returns how many there are."""
-    words, square = walk.words, walk.words[:SCRATCH]
-    item_count, tail_mask = node.end - node.first, signed(-1) << (node.tail - node.first)
+def _staged(slot: int) -> int:
+    """Where a row's mask must be for `_transpose` to move it to that bit of the bitsets."""
+    return (slot & -SCRATCH) + (slot & WORD_BITS - 1) * BLOCK + (slot >> 6 & BLOCK - 1)
+
+
+@step
+def _collect_rows(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slots: Int64s) -> int:
+    """Write the rows as masks of items with weights, from index 1 on, and return where they end.
+
+    A slot remembers only the last row that hashed to it. So a few equal rows stay apart, which is harmless.
+    """
+    words, item_count = walk.words, node.end - node.first
+    tail_mask = signed(-1) << (node.tail - node.first)
     # Of other branches' items, closed sets ask only whether all rows have them, so rows may differ there.
     key_mask = tail_mask if walk.status[0].mode == CLOSED else signed(-1)
-    last_slot, row_count = len(slots) - 1, 0
+    last_slot, end = len(slots) - 1, 1
     unused_bits = WORD_BITS - bit_count(last_slot)
-    _fill(slots, 0, len(slots), -1)
-    for word in range(node.width):
-        rows, weight, with_tail = words[node.bits + word], 1 << words[node.shifts + word], 0
-        if not rows:
-            continue
+    _fill(slots, 0, len(slots), 0)
+    masks[0] = weights[0] = 0
+    for block in range(0, node.width, BLOCK):
         for number in range(item_count):
-            square[number] = words[np.uint64(walk.candidates[np.uint64(node.first + number)].place + word)]
-            with_tail |= square[number] & -(tail_mask >> number & 1)
-        _fill(square, item_count, WORD_BITS, 0)
-        _transpose(square)
-        rows &= with_tail
-        while rows:
-            mask = square[lowest_bit(rows)]
-            rows &= rows - 1
-            slot = ((mask & key_mask) * _MIXER) >> unused_bits & last_slot
-            while slots[slot] >= 0 and (masks[slots[slot]] ^ mask) & key_mask:
-                slot = (slot + 1) & last_slot
-            row = slots[slot]
-            if row < 0:
-                slots[slot], masks[row_count], weights[row_count] = row_count, mask, weight
-                row_count += 1
-            else:
-                masks[row] &= mask
-                weights[row] += weight
-    return row_count
+            copy(words, BLOCK * number, words, walk.candidates[node.first + number].place + block, BLOCK)
+        _fill(words, BLOCK * item_count, SCRATCH, 0)
+        _transpose(words)
+        for lane in range(BLOCK):
+            rows, weight = words[node.bits + block + lane], 1 << words[node.shifts + block + lane]
+            while rows:
+                mask = words[np.uint64(BLOCK * lowest_bit(rows) + lane)]
+                rows &= rows - 1
+                slot = np.uint64(((mask & key_mask) * _MIXER) >> unused_bits & last_slot)
+                row = np.uint64(slots[slot])
+                if (masks[row] ^ mask) & key_mask == 0:
+                    masks[row] &= mask
+                    weights[row] += weight
+                elif mask & tail_mask:
+                    slots[slot], masks[end], weights[end] = end, mask, weight
+                    end += 1
+    return end
 
 
 @step
@@ -163,23 +169,15 @@ def _lay_out(walk: Walk, node: Record, width: int) -> None:
 
 
 @step
-def _transpose(square: Int64s) -> None:
-    """Mirror 64 words of 64 bits in their diagonal, by swapping ever smaller corners."""
-    _swap_corners(square, 32, 0x00000000FFFFFFFF)
-    _swap_corners(square, 16, 0x0000FFFF0000FFFF)
-    _swap_corners(square, 8, 0x00FF00FF00FF00FF)
-    _swap_corners(square, 4, 0x0F0F0F0F0F0F0F0F)
-    _swap_corners(square, 2, 0x3333333333333333)
-    _swap_corners(square, 1, 0x5555555555555555)
-
-
-@step
-def _swap_corners(square: Int64s, side: int, low_bits: int) -> None:
-    for pair in range(WORD_BITS // 2):
-        upper = pair + (pair & -side)
-        change = (square[upper] >> side ^ square[upper + side]) & low_bits
-        square[upper] ^= change << side
-        square[upper + side] ^= change
+def _transpose(squares: Int64s) -> None:
+    """Mirror eight interleaved squares of 64 by 64 bits in their diagonals, swapping ever smaller corners."""
+    side, low_bits = WORD_BITS // 2, 0xFFFFFFFF
+    while side:
+        for pair in range(WORD_BITS // 2):
+            upper = pair + (pair & -side)
+            swap_bits(squares, BLOCK * upper, BLOCK * (upper + side), side, low_bits)
+        side //= 2
+        low_bits ^= low_bits << side
 
 
 @step
