@@ -7,6 +7,7 @@ from maxset.errors import MaxsetError
 from maxset.query import Cancel, Cancelled, Query, QueryError
 from maxset.result import Itemset, Result
 from maxset.rules import Rule, Rules
+from maxset.search.walker import SearchTooLarge
 from maxset.times import TimeError
 from maxset.view import View
 from maxset.warming import is_compiled, warm_up
@@ -25,6 +26,7 @@ __all__ = [
     "Result",
     "Rule",
     "Rules",
+    "SearchTooLarge",
     "TableFullError",
     "TimeError",
     "View",
