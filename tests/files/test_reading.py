@@ -125,6 +125,8 @@ def test_what_is_assumed_or_left_out_is_told(read):
         ("a.csv", "Sales,,\n" + ROWS, {}, "may be a title"),
         ("a.csv", "Sales\n" + ROWS * 20, {}, "may be a title"),
         ("a.csv", "Day,Item\n46095,tea\n", {"fields": "Item", "time": "Day"}, "spreadsheet or epoch"),
+        ("a.csv", '"tea,jam"\n"tea,egg"\n', {}, "--item-separator"),
+        ("a.csv", "1,tea\n1,jam\n2,tea\n", {}, "--basket-by 1 --items 2"),
         ("a.dat", "a,b\nb,c\n", {}, "--file-format"),
         ("a.csv", LINES, {"items": "sku"}, "no column 'sku'; the columns are Order ID, Item, Qty"),
         ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "give --basket-by"),
@@ -162,6 +164,7 @@ def test_an_empty_file_has_no_baskets(read, name, text):
 def test_a_setting_settles_a_doubt(read, chunks):
     assert read("a.csv", "Sales\n\n" + ROWS, skip_lines=1) == BASKETS
     assert read("a.csv", "Sales\n\n" + ROWS, skip_lines=0) == [["Sales"], *BASKETS]
+    assert read("a.csv", '"tea,jam"\n"egg"\n', item_separator=",") == BASKETS[:2]
     for time_format, expected in [("spreadsheet", INSTANT), ("epoch", 46095395)]:
         [chunk] = chunks(
             "a.csv", "Day,Item\n46095.39583333,tea\n", fields="Item", time="Day", time_format=time_format

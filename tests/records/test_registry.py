@@ -132,6 +132,10 @@ def test_an_unknown_id_is_rejected_until_it_is_registered(server):
     assert len(reader.extract([framed(70, BODY)]).baskets) == 1
 
 
+def test_junk_that_looks_like_a_guid_cannot_hold_up_a_topic(server):
+    assert reasons(extractor(server).extract([b"\1" * 30])) == ["unknown_schema"]
+
+
 def test_a_binary_format_needs_a_registry_and_framing(server):
     with pytest.raises(ShapeError, match="Schema Registry"):
         Extractor(Shape(format="avro"))

@@ -58,7 +58,7 @@ class LocalRegistry:
             return 200, ["AVRO", "JSON", "PROTOBUF"]
         entry = self._entries.get(unquote(url.path))
         if entry is None:
-            code = 40403 if url.path.startswith("/schemas/") else 404
+            code = 40403 if url.path.startswith("/schemas/ids/") else 404  # as where GUIDs are not yet known
             return 404, {"error_code": code, "message": "Not found"}
         if entry.get("schemaType") == "PROTOBUF" and parse_qs(url.query).get("format") != ["serialized"]:
             return 200, {**entry, "schema": 'syntax = "proto3";'}  # the real one sends source text here

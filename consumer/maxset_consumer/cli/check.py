@@ -67,13 +67,12 @@ def _report(subject: str, finding: str) -> None:
 
 def _check_topics(connection: Connection, settings: CheckSettings) -> int:
     """Returns the number of input partitions."""
-    admin, timeout = connection.admin, connection.timeout
-    partitions = layout.require(admin, settings.topic, timeout).partitions
+    partitions = connection.require(settings.topic).partitions
     _report("Input", f"{settings.topic}, partitions: {partitions}")
-    for topic in settings.own_topics(partitions):
-        exists = layout.describe(admin, topic.name, timeout) is not None
-        if exists and not connection.embedded:
-            layout.check_cleanup(admin, topic, timeout)
+    for topic in () if connection.embedded else settings.own_topics(partitions):  # there, to ask is to create
+        exists = connection.describe(topic.name) is not None
+        if exists:
+            layout.check_cleanup(connection.admin, topic, connection.timeout)
         _report(topic.role.capitalize(), f"{topic.name} {'exists' if exists else 'is to be created'}")
     return partitions
 

@@ -19,7 +19,7 @@ from maxset_consumer.files.progress import Progress
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import TopicName
-from maxset_topics import layout
+from maxset_topics.layout import TopicError
 
 
 class DeliveryFailed(MaxsetError):
@@ -46,8 +46,8 @@ def produce(
         if trial.rereadable:  # a fault found halfway would leave half the file sent
             for _ in trial:
                 pass
-        if not connection.embedded:
-            _ensure_topic(connection, settings)
+        if connection.describe(settings.topic) is None:
+            _create_topic(connection, settings)
         sender = _Sender(connection, settings)
         try:
             for chunk in BasketFile(file, settings, notice, partial(progress.reading, verb="Sending")):
@@ -60,18 +60,14 @@ def produce(
     print(f"Sent {sent:,} baskets to {settings.topic}.")
 
 
-def _ensure_topic(connection: Connection, settings: ProduceSettings) -> None:
-    if layout.describe(connection.admin, settings.topic, connection.timeout) is None:
-        wanted = NewTopic(settings.topic, settings.partitions)
-        try:
-            connection.admin.create_topics([wanted], request_timeout=connection.timeout)[
-                settings.topic
-            ].result()
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS:
-                return
-            raise layout.TopicError(f"cannot create topic {settings.topic}: {error.args[0].str()}") from None
+def _create_topic(connection: Connection, settings: ProduceSettings) -> None:
+    wanted = NewTopic(settings.topic, settings.partitions)
+    try:
+        connection.admin.create_topics([wanted], request_timeout=connection.timeout)[settings.topic].result()
         notice(f"Created topic {settings.topic}.")
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise TopicError(f"cannot create topic {settings.topic}: {error.args[0].str()}") from None
 
 
 class _Sender:

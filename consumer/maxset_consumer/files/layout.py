@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, pairwise
 
 from maxset_consumer.files.dates import detect_time_format
 from maxset_consumer.files.settings import FileSettings
@@ -55,14 +55,15 @@ def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str
     if not any(map(any, sample)):
         return Layout(Shape())
     names = [path.text for path in shape.paths if shape.items or shape.fields or path.text != "items"]
+    rows_are_baskets = Layout(shape, item_separator=settings.item_separator)
     if settings.header is False:
         if not names:
-            return Layout(shape)
+            return rows_are_baskets
         first_row, header = 0, [""] * max(map(len, sample))
     else:
         found = _find_header(sample, names)
         if found is None:
-            return _basket_rows(sample, shape, settings)
+            return _basket_rows(sample, rows_are_baskets, settings)
         first_row, header = found + 1, sample[found]
         if first_row < len(sample) and _gives_units(sample[first_row]):
             first_row += 1
@@ -165,7 +166,7 @@ def _complete(
     return replace(shape, items=items, basket_by=basket_by)
 
 
-def _basket_rows(sample: list[Row], shape: Shape, settings: FileSettings) -> Layout:
+def _basket_rows(sample: list[Row], plain: Layout, settings: FileSettings) -> Layout:
     """No setting names a column, so rows are baskets, unless the top of the file suggests otherwise."""
     numbers = [number for number, row in enumerate(sample) if any(row)]
     widest = max(map(len, sample))
@@ -179,12 +180,11 @@ def _basket_rows(sample: list[Row], shape: Shape, settings: FileSettings) -> Lay
     )
     unique = bool(body) and only_titles_above and cells.isdisjoint(filter(None, header))
     if unique and span > 1 and {cell.lower() for cell in cells} <= YES | _NO:
-        return Layout(shape, number + 1, header, ticked=True)
+        return replace(plain, first_row=number + 1, header=header, ticked=True)
     if unique and all(_NUMBERED_NAME.fullmatch(_plain(cell)) for cell in header):
-        return Layout(shape, number + 1, header)
-    first = sample[numbers[0]]
+        return replace(plain, first_row=number + 1, header=header)
     if settings.header:
-        return Layout(shape, numbers[0] + 1, first)
+        return replace(plain, first_row=numbers[0] + 1, header=sample[numbers[0]])
     if unique and span > 1 and len(body) > 2 and all(len(row) == widest for row in body):
         raise FileError(
             f"row {number + 1} looks like a header ({_listing(header)}): give --items and --basket-by, or "
@@ -192,7 +192,23 @@ def _basket_rows(sample: list[Row], shape: Shape, settings: FileSettings) -> Lay
         )
     if settings.skip_lines is None and _may_be_title(sample[numbers[0] :]):
         raise FileError(TITLE_DOUBT)
-    return Layout(shape)
+    rows = [sample[number] for number in numbers]
+    if span == 1 and not plain.item_separator and 2 * sum("," in row[0] for row in rows) > len(rows):
+        raise FileError(
+            "each row has one cell: give --item-separator , if it holds a list, or else --no-header"
+        )
+    if _may_be_ids_and_items(rows):
+        raise FileError(
+            "the first column may be an id: give --no-header --basket-by 1 --items 2, or if each row is a "
+            "basket, only --no-header"
+        )
+    return plain
+
+
+def _may_be_ids_and_items(rows: list[Row]) -> bool:
+    """Whether each row is a number and a name, and runs of rows share the number."""
+    pairs = all(len(row) == 2 and row[0].isdecimal() and not row[1].isdecimal() for row in rows)
+    return pairs and any(row[0] == below[0] and row[1] != below[1] for row, below in pairwise(rows))
 
 
 def _may_be_title(rows: list[Row]) -> bool:

@@ -90,6 +90,8 @@ def _items(layout: Layout, row: Row) -> Row:
     cells = _stripped(row)
     if not any(cells) or cells == layout.header:
         return []
+    if layout.item_separator:
+        return _stripped(layout.item_separator.join(cells).split(layout.item_separator))
     if layout.ticked:
         return [
             *compress(layout.header, (cell.lower() in YES for cell in cells)),

@@ -3,12 +3,14 @@
 import re
 import uuid
 from collections.abc import Callable
+from http import HTTPStatus
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 from maxset_topics.records.errors import RegistryUnavailable, ShapeError, Unusable
 
 if TYPE_CHECKING:
-    from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+    from confluent_kafka.schema_registry import Schema
 
 Reader = Callable[[bytes], Any]
 
@@ -62,25 +64,21 @@ class Registry:
 
     def ping(self) -> None:
         """Raise `RegistryUnavailable` unless the registry answers."""
-        self._ask(None, lambda client: client.get_schema_types())
+        self._ask(None, methodcaller("get_schema_types"))
 
     def _compile(self, schema_id: bytes) -> Reader | None:
         number = int.from_bytes(schema_id[1:])
         name = str(uuid.UUID(int=number) if schema_id[0] else number)
 
-        def fetch(client: "SchemaRegistryClient") -> "Schema":
-            return (
-                client.get_schema_by_guid(name, form) if schema_id[0] else client.get_schema(number, fmt=form)
-            )
-
-        form: str | None = None
-        schema = self._ask(form, fetch, schema_name=name)
+        fetch = ("get_schema_by_guid", name) if schema_id[0] else ("get_schema", number)
+        form = None
+        schema = self._ask(form, methodcaller(*fetch), name)
         kind = schema.schema_type or "AVRO"
         if kind == "JSON":
             return None
         if kind == "PROTOBUF":
             form = "serialized"
-            schema = self._ask(form, fetch, schema_name=name)
+            schema = self._ask(form, methodcaller(*fetch, fmt=form), name)
         references: dict[str, str] = {}
         self._gather_references(schema, form, references, set())
         try:
@@ -96,20 +94,25 @@ class Registry:
             name = str(reference.name)
             if name not in seen:
                 seen.add(name)
-                where = (reference.subject, reference.version)
-                imported = self._ask(
-                    form, lambda client, where=where: client.get_version(*where, True, form)
-                ).schema
+                fetch = methodcaller("get_version", reference.subject, reference.version, True, form)
+                imported = self._ask(form, fetch, f"{reference.subject} version {reference.version}").schema
                 self._gather_references(imported, form, texts, seen)
                 texts[name] = imported.schema_str
 
-    def _ask(self, form: str | None, request: Callable[..., Any], schema_name: str | None = None) -> Any:
-        """Only the registry's own word that an id is unknown condemns a record. All else is an outage."""
-        try:
-            return request(self._clients[form])
-        except Exception as error:  # from the network, TLS, OAuth, a proxy's error page or the registry
-            if schema_name and getattr(error, "error_code", None) == _SCHEMA_NOT_FOUND:
-                raise Unusable("unknown_schema", f"the registry has no schema {schema_name}") from None
-            status = getattr(error, "http_status_code", None)
-            cause = f"HTTP {status}" if status else type(error).__name__
-            raise RegistryUnavailable(f"Schema Registry at {self.address} is unavailable ({cause})") from None
+    def _ask(self, form: str | None, request: Callable[..., Any], wanted: str | None = None) -> Any:
+        """Only a working registry's word that it lacks the `wanted` schema condemns a record."""
+        for last_try in (False, True):
+            try:
+                return request(self._clients[form])
+            except Exception as error:  # from the network, TLS, OAuth, a proxy's error page or the registry
+                status = getattr(error, "http_status_code", None)
+                if wanted is None or status != HTTPStatus.NOT_FOUND:
+                    cause = f"HTTP {status}" if status else type(error).__name__
+                    raise RegistryUnavailable(
+                        f"Schema Registry at {self.address} is unavailable ({cause})"
+                    ) from None
+                if last_try or getattr(error, "error_code", None) == _SCHEMA_NOT_FOUND:
+                    break
+            # A bare 404 comes from a proxy in an outage, but also from a registry for an id it cannot parse.
+            self.ping()
+        raise Unusable("unknown_schema", f"the registry has no schema {wanted}")
