@@ -109,6 +109,12 @@ def test_a_misspelt_key_is_a_rejection_and_not_an_empty_basket():
     assert (baskets(extracted), reasons(extracted)) == ([[], []], {0: "no_items"})
 
 
+def test_an_expression_that_fails_on_a_record_finds_nothing():
+    records = [{"a": [1, 2]}, {"a": "text"}, {"a": [10**4300 - 1] * 2}]
+    extracted = extract(records, fields=("sum(a)",))
+    assert (baskets(extracted), reasons(extracted)) == ([["sum(a)=3"]], {1: "no_items", 2: "no_items"})
+
+
 def test_fields():
     records = [
         {"service.name": "cart", "http": {"status": 503}, "cached": False, "zone": None, "tags": ["eu", 1]},

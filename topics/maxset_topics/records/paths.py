@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any, Literal
 
 import jmespath
+import msgspec
 from jmespath.exceptions import JMESPathError
 
 from maxset_topics.records.errors import ShapeError
@@ -56,7 +57,8 @@ class Path:
         if self.legs is not None:
             return _follow(document, self.legs)
         try:
-            found = self._expression.search(document)
+            # The round trip leaves only what JSON can hold: functions can also make NaN or a huge number.
+            found = msgspec.json.decode(msgspec.json.encode(self._expression.search(document)))
         except Exception:  # JMESPath lets TypeError, OverflowError and more escape on unexpected values
             return MISSING
         return MISSING if found is None else found
