@@ -132,9 +132,12 @@ def _ingest(extractor: Extractor, values: list[bytes]) -> Callable[[], None]:
 
 
 def _best(works: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
-    """The least time of each. They take turns, so that a busy machine slows them alike."""
-    times = [{name: timed(work)[0] for name, work in works.items()} for _ in range(ROUNDS)]
-    return {name: min(each[name] for each in times) for name in works}
+    """The least time of each. They take turns in changing order, so that noise and caches treat them alike."""
+    rng, best = random.Random(1), dict.fromkeys(works, float("inf"))
+    for _ in range(ROUNDS):
+        for name in rng.sample(list(works), len(works)):
+            best[name] = min(best[name], timed(works[name])[0])
+    return best
 
 
 def _files(baskets: list[list[str]]) -> Iterator[Measure]:

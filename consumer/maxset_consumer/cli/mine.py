@@ -39,8 +39,8 @@ class MineSettings(OutputSettings, QuestionSettings, WindowSettings, FileSetting
         timed = self.window.duration_ms is not None
         if timed and not self.time:
             raise ValueError("a time window on a file needs --time")
-        if self.time and not (timed or self.basket_bucket):
-            raise ValueError("--time needs a time window or --basket-bucket")
+        if self.time and not (timed or self.basket_by):
+            raise ValueError("--time needs a time window or --basket-by")
         if self.until_ms() is not None and not timed:
             raise ValueError("--until needs a time window")
         if self.engine == "clostream" and self.group_by:

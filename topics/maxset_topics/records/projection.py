@@ -68,15 +68,16 @@ class Projection:
         self._root = _Node()
         self._readers = {path.text: self._compile(path) for path in paths}
         self._struct = self._root.struct(required=False)
-        self._bare_list = bare_list
         self.blank = self._struct()  # stands in for a record that takes the other route
         self.decode = msgspec.json.Decoder(self._struct | list if bare_list else self._struct).decode
 
     def columns(self, structs: list[Any]) -> dict[str, Column]:
-        if self._bare_list and list in set(map(type, structs)):
+        try:
+            return {text: read(structs) for text, read in self._readers.items()}
+        except AttributeError:  # some are bare lists
             # The items are a shape's first path, so they are the struct's first field.
             structs = [self._struct(struct) if type(struct) is list else struct for struct in structs]
-        return {text: read(structs) for text, read in self._readers.items()}
+            return {text: read(structs) for text, read in self._readers.items()}
 
     def _compile(self, path: Path) -> Callable[[list[Any]], Column]:
         legs = path.legs
