@@ -1,7 +1,11 @@
 """The topics of a running deployment."""
 
 import zlib
+from collections.abc import Iterable
 
+import numpy as np
+
+from maxset.columns import Int64s
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
 from maxset_topics import layout
@@ -37,8 +41,8 @@ class Cluster:
             return self.input.partitions
         return self.own["rekeyed"].partitions if self.settings.group_by else 1
 
-    def shard_of(self, group: str) -> int:
-        return zlib.crc32(group.encode()) % self.shards
+    def shards_of(self, groups: Iterable[str]) -> Int64s:
+        return np.fromiter(map(zlib.crc32, map(str.encode, groups)), np.int64) % self.shards
 
     def partition_of(self, role: Role, key: str) -> int:
         return zlib.crc32(key.encode()) % self.own[role].partitions

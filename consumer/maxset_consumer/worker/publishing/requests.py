@@ -162,7 +162,7 @@ class RequestDesk:
                 raise RequestError(f"topic {self._settings.topic} has no partition {request.partition}")
             return [request.partition]
         if request.group is not None:
-            return [self._cluster.shard_of(request.group)]
+            return [int(self._cluster.shards_of([request.group])[0])]
         return [0] if scope == "topic" else range(self._cluster.shards)
 
     def _question(self, request: Request) -> Question:

@@ -91,9 +91,7 @@ class ForwardingTask(InputTask):
             whole = Segment.concat(self._waiting)
             shards = np.zeros(len(whole), np.int64)
             if whole.groups is not None:
-                shards = np.fromiter(map(self.cluster.shard_of, whole.groups.names), np.int64)[
-                    whole.groups.items
-                ]
+                shards = self.cluster.shards_of(whole.groups.names)[whole.groups.items]
             shares = [whole.where(shards == shard) for shard in range(len(shares))]
         for shard, share in enumerate(shares):
             self._send(shard, share, Span(self._sent_offset, self.state.next_offset), self._clock)
