@@ -6,8 +6,8 @@ import threading
 import numpy as np
 import pytest
 
-from maxset.query import KINDS, Cancel, Cancelled
-from maxset.search import harvest, walker
+from maxset.query import KINDS, MAX_THREADS, Cancel, Cancelled
+from maxset.search import crew, harvest, walker
 from tests.engine.search_cases import as_dict, rows_of, run
 
 HOLDS = np.random.default_rng(0).random((400, 90)) < 0.7
@@ -67,6 +67,12 @@ def test_long_sets_reach_the_limit_sooner(monkeypatch):
     monkeypatch.setattr(harvest, "SAFE_ITEMSETS", 1000)
     found = run(rows_of([range(200)]), "frequent", 1, min_size=150, max_itemsets=10_000)
     assert found.limit == "max_itemsets" and 0 < len(found.counts) < 10_000
+
+
+@pytest.mark.parametrize(("text", "cores"), [("150000 100000\n", 2), ("max 100000\n", MAX_THREADS)])
+def test_a_containers_quota_bounds_the_threads(tmp_path, text, cores):
+    (tmp_path / "cpu.max").write_text(text)
+    assert crew._cpu_quota(tmp_path / "cpu.max") == cores
 
 
 def test_working_memory_is_bounded(monkeypatch):

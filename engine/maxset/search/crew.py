@@ -1,5 +1,6 @@
 """Runs a walk on as many threads as it can keep busy, and stops it when it must."""
 
+import functools
 import math
 import os
 import threading
@@ -7,11 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from maxset.columns import Found
-from maxset.query import Cancel, Cancelled, Query
+from maxset.query import MAX_THREADS, Cancel, Cancelled, Query
 from maxset.search.harvest import Harvest
 from maxset.search.walker import Walker
 
@@ -20,7 +22,18 @@ _WORK_PER_SECOND = 1e9
 
 
 def allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _cpu_quota(Path("/sys/fs/cgroup/cpu.max")))
+
+
+@functools.cache
+def _cpu_quota(path: Path) -> int:
+    """A container sees all of its host's cores, however few it may keep busy."""
+    try:
+        quota, period = path.read_text().split()
+        return math.ceil(int(quota) / int(period))
+    except (OSError, ValueError):  # no such control group, or its quota is "max"
+        return MAX_THREADS
 
 
 class Crew:

@@ -63,15 +63,12 @@ class Walker:
         walk.candidates[0] = (0, 0, scope.weight)
         offered = walk.candidates[1 : len(items) + 1]
         offered["id"], offered["count"] = items, rows.item_counts[items]
-        frame = walk.frames[0]
-        frame["length"], frame["end"], frame["stride"], frame["words_used"] = (
-            len(required) - 1,
-            len(items) + 1,
-            1,
-            SCRATCH,
-        )
-        floor = 0 if goal.mode == state.BORDER else goal.min_count
-        walk.status[0] = (*goal, floor, 0, 0, 0, 0, 0, 0, _WORK_BEFORE_SHARING, _MOST_SETS_AT_A_TIME)
+        frame, status = walk.frames[0], walk.status[0]
+        frame["length"], frame["end"] = len(required) - 1, len(items) + 1
+        frame["stride"], frame["words_used"] = 1, SCRATCH
+        status["mode"], status["min_count"], status["min_size"], status["max_size"] = goal
+        status["floor"] = 0 if goal.mode == state.BORDER else goal.min_count
+        status["share_after"], status["pause_at"] = _WORK_BEFORE_SHARING, _MOST_SETS_AT_A_TIME
         return cls(walk, rows)
 
     @property
@@ -86,9 +83,7 @@ class Walker:
         status["pause_at"] = min(sets_wanted, _MOST_SETS_AT_A_TIME)
         if floor >= status["floor"]:
             status["floor"], status["floor_size"] = floor, floor_size
-            if (
-                status["mode"] != state.MAXIMAL
-            ):  # being maximal depends on the threshold; being closed does not
+            if status["mode"] != state.MAXIMAL:  # being maximal depends on the threshold
                 status["min_count"] = floor
 
     def advance(self, budget: int, cancelled: Int64s, idle_threads: Int64s) -> Found:
@@ -133,7 +128,7 @@ class Walker:
             scratch.fill(0)
         twin.status[0]["depth"] = depth
         twin.frames["next"][:depth] = -1
-        # The last child left is the largest, and goes to the new walker unless it is this one's only work.
+        # The last child left is the largest. The twin gets it if this walker has a deeper frame to finish.
         given = twin.frames[depth]
         skipping = given if left[depth] % 2 == 0 or depth == status["depth"] else frame
         skipping["next"] -= skipping["stride"]
@@ -151,9 +146,8 @@ class Walker:
             self._grow(emptied=False)
         frame = walk.frames[1]
         if frame["cells_used"]:
-            self._walk = walk._replace(
-                cells=np.empty_like(root.cells), occurrences=np.empty_like(root.occurrences)
-            )
+            cells, occurrences = map(np.empty_like, root)
+            self._walk = walk._replace(cells=cells, occurrences=occurrences)
             frame["cells_used"] = frame["occurrences_used"] = 0
         return root
 
