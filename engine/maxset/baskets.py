@@ -14,6 +14,8 @@ from maxset.store import encoding, ragged, tokens
 from maxset.store.encoding import Refusal
 from maxset.store.interner import Interner, Strings
 
+_COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
+
 
 class BasketError(MaxsetError, ValueError):
     """Input that is not a list of baskets."""
@@ -84,7 +86,7 @@ class Baskets:
     @classmethod
     def from_columns(cls, columns: Sequence[NDArray[Any]]) -> Self:
         """The inverse of `columns`. Checks everything that a kernel relies on."""
-        if [(column.dtype, column.ndim) for column in columns] != [(np.int32, 1)] * 2 + [(np.uint8, 1)]:
+        if [(str(column.dtype), column.ndim) for column in columns] != _COLUMNS:
             raise BasketError("stored baskets are damaged: they have the wrong columns")
         lengths, codes, text = columns
         try:

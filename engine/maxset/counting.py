@@ -1,12 +1,12 @@
 """Counts given itemsets in weighted rows."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.jit import kernel, step
 from maxset.store import ragged
+from maxset.store.memory import lowest_bit, signed
 
 _MOST_WORDS = 64  # rows go through in blocks of 64 times this, with a bitmap for each item asked about
 _BITMAP_WORDS = 1 << 21
@@ -36,7 +36,7 @@ def bit_count(word: np.uint64) -> int:
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+    return signed((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel
@@ -84,6 +84,6 @@ def _count_block(
         for word in range(len(holders) if any_heavy else 0):
             bits = holders[word] & heavy[word]
             while bits:
-                count += weights[64 * word + np.int64(trailing_zeros(bits))] - 1
+                count += weights[64 * word + signed(lowest_bit(bits))] - 1
                 bits &= bits - np.uint64(1)
         counts[itemset] += count

@@ -22,7 +22,7 @@ class TimeError(MaxsetError, ValueError):
 
 def duration_ms(duration: Duration) -> int:
     if isinstance(duration, timedelta | np.timedelta64):
-        duration = float(np.timedelta64(duration) / np.timedelta64(1, "s"))  # type: ignore[arg-type]
+        duration = float(np.timedelta64(duration) / np.timedelta64(1, "s"))
     if not isinstance(duration, Real) or isinstance(duration, bool) or not 0.001 <= duration < _MOST_SECONDS:
         raise TimeError(f"duration must be a timedelta or seconds, of 1 ms or more, not {duration!r}")
     return round(float(duration) * 1000)

@@ -16,6 +16,7 @@ from maxset.query import Query
 from maxset.result import Result
 from maxset.store.arrivals import Arrivals, Columns
 from maxset.store.contents import Contents
+from maxset.store.encoding import is_plain
 from maxset.store.groups import Groups
 from maxset.store.max_set import MaxSet, capacity
 from maxset.times import Duration, Instant, duration_ms, instants_ms
@@ -26,6 +27,7 @@ MAX_BASKETS = 500_000_000  # entries are numbered in 32 bits, with room to spare
 _SLIDING_ROOM = 1.25
 _FILLING_ROOM = 2.0
 _MOST_WASTE = 1.5
+_MOST_WAITING = 512
 
 
 class WindowError(MaxsetError, ValueError):
@@ -59,10 +61,12 @@ class Window:
         self._groups: Groups | None = None
         self._labelled: tuple[bool, bool] | None = None  # whether baskets have groups, and positions
         self._arrived = 0
+        self._waiting: list[list[Any]] = []  # from `add`, until there is a batch of them or someone looks
         self._borders = Borders()
 
     def __len__(self) -> int:
-        return self._arrivals.count
+        held = self._arrivals.count + len(self._waiting)
+        return min(held, self.size) if self._waiting and self.size else held
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self):,} baskets>"
@@ -70,6 +74,7 @@ class Window:
     @property
     def nbytes(self) -> int:
         """The memory that the window has allocated, the counts kept between snapshots included."""
+        self._catch_up()
         parts = (self._max_set, self._arrivals, self._groups, self._borders)
         return sum(part.nbytes for part in parts if part is not None)
 
@@ -79,7 +84,14 @@ class Window:
         return self._borders.updates
 
     def add(self, items: Iterable[Any], time: Instant | None = None) -> None:
-        self.extend([items], None if time is None else [time])
+        # A subclass's hooks, a clock or an error must all see the basket at once.
+        may_wait = type(self) is Window and self.duration_ms is None and self._labelled == (False, False)
+        if may_wait and is_plain(items):
+            self._waiting.append(list(items))
+            if len(self._waiting) >= _MOST_WAITING:
+                self._catch_up()
+        else:
+            self.extend([items], None if time is None else [time])
 
     def extend(
         self,
@@ -95,6 +107,7 @@ class Window:
         A time window needs `times`, one for each basket, or `now`. Its clock moves forward to `now`,
         or without that to the greatest time. Other windows ignore both.
         """
+        self._catch_up()
         batch = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
         labels = groups if groups is None or isinstance(groups, Baskets) else Baskets.labels(groups)
         columns = self._checked_columns(len(batch), labels, positions)
@@ -107,6 +120,7 @@ class Window:
 
     def drop(self, groups: Iterable[str]) -> None:
         """Remove every basket of these groups."""
+        self._catch_up()
         entries = self._entries_of(groups)
         with uninterrupted():
             self._remove(entries)
@@ -114,6 +128,7 @@ class Window:
 
     def view(self, group: str | None = None) -> View:
         """The window as it is now, or one group of it."""
+        self._catch_up()
         table, facts = self._max_set.table(), (self._arrived, self.size, self.duration_ms, self.clock_ms)
         if group is None:
             return View(
@@ -154,6 +169,12 @@ class Window:
 
     def _left(self, rows: Int32s) -> None:
         """For subclasses: these rows of `self._max_set.table()`, which entered earlier, have just left."""
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            with uninterrupted():
+                waiting, self._waiting = self._waiting, []
+                self.extend(waiting)
 
     def _entries_of(self, groups: Iterable[str]) -> Int32s:
         names = Baskets.labels(groups)

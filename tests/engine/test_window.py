@@ -243,3 +243,19 @@ def test_a_small_group_among_very_many_items():
     view = window.view("5")
     assert list(view.run(Query(min_count=2, containing=("tea",)))) == [(("sku 5", "tea"), 2, 2 / 3)]
     assert (view.counts([["sku 5"], ["sku 6"]]), view.table.item_count) == ([3, 0], 2)
+
+
+def test_baskets_added_one_by_one_show_at_once_and_keep_their_order():
+    rng, window, held, reused = random.Random(0), Window(size=700), [], []
+    for step in range(3000):
+        reused[:] = [*rng.sample(NAMES, 2), *[None] * (step % 900 == 5)]
+        window.extend([reused]) if step % 1100 == 0 else window.add(reused)
+        held = [*held, tuple(sorted(reused[:2]))][-700:]
+        assert len(window) == len(held)
+        if step % 650 == 3:
+            for bad in (["\ud800"], ["x" * 5000], [["tea"]], "tea"):
+                with pytest.raises(BasketError):
+                    window.add(bad)
+        if step % 800 == 7:
+            assert dict(window.distinct()) == Counter(held)
+    assert dict(window.distinct()) == Counter(held)

@@ -24,7 +24,7 @@ from maxset.columns import Int32s, Int64s
 from maxset.counting import bit_count
 from maxset.jit import kernel, step
 from maxset.store.max_set import Table
-from maxset.store.memory import unsigned
+from maxset.store.memory import signed, unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
@@ -74,7 +74,7 @@ def grow(
             item = cell
             if parent != ROOT:
                 item = nodes[cells[nodes[nodes[parent, PARENT], CHILDREN] + cell], ITEM]
-            node = add_node(nodes, cells, used, parent, item, np.int64(own[cell]))
+            node = add_node(nodes, cells, used, parent, item, signed(own[cell]))
             own[cell] = -node
             if not node or not _fill(tree, index, scratch, node, floor):
                 return FULL
@@ -96,8 +96,8 @@ def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> 
         tallies[unsigned(scratch.pairs[pair, 0])] += 1
     siblings, first_cell = nodes[nodes[node, PARENT], CHILDREN], nodes[node, CELLS]
     for slot in range(nodes[node, SLOT]):
-        item = np.int64(nodes[unsigned(cells[unsigned(siblings + slot)]), ITEM])
-        count = np.int64(tallies[item])
+        item = signed(nodes[unsigned(cells[unsigned(siblings + slot)]), ITEM])
+        count = signed(tallies[item])
         if count >= floor:
             count = -add_node(nodes, cells, used, node, item, count)
             if not count:
@@ -157,7 +157,7 @@ def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
     nodes, cells, used = tree.nodes, tree.cells, tree.used
     bitmaps, levels = scratch.bitmaps, scratch.levels
     length = (nodes[top, COUNT] + 63) // 64
-    node = np.int64(cells[nodes[top, CHILDREN]])
+    node = signed(cells[nodes[top, CHILDREN]])
     levels[nodes[node, SIZE]] = 0
     while node != top:
         parent, size, slot = nodes[node, PARENT], nodes[node, SIZE], nodes[node, SLOT]
@@ -172,7 +172,7 @@ def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
                 both[word] = own[word] & other[word]
                 count += bit_count(both[word])
             if count >= floor:
-                item = np.int64(nodes[cells[nodes[parent, CHILDREN] + older], ITEM])
+                item = signed(nodes[cells[nodes[parent, CHILDREN] + older], ITEM])
                 count = -add_node(nodes, cells, used, node, item, count)
                 if not count:
                     return False

@@ -7,14 +7,13 @@ an itemset's bits leave a short list of rows, which are then checked.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel, step
 from maxset.store import ragged
 from maxset.store.max_set import Table
-from maxset.store.memory import load_word, prefetch, unsigned
+from maxset.store.memory import load_word, lowest_bit, prefetch, signed, unsigned
 
 Bitmaps = NDArray[np.uint64]
 
@@ -53,7 +52,7 @@ def _item_at(data: Bytes, at: int, width: int) -> np.uint64:
 
 @step
 def _bit(item: np.uint64, which: int, bits: int) -> np.uint64:
-    mixed = (np.int64(item) + 1) * 0x2545F4914F6CDD1D
+    mixed = (signed(item) + 1) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D
     return unsigned((((mixed >> (48 - 16 * which)) & 0xFFFF) * bits) >> 16)
 
@@ -85,7 +84,7 @@ def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, rows: Int32s)
     for word in range(len(words)):
         bits = words[word]
         while bits:
-            rows[unsigned(found)] = 64 * word + np.int64(trailing_zeros(bits))
+            rows[unsigned(found)] = 64 * word + signed(lowest_bit(bits))
             found += 1
             bits &= bits - np.uint64(1)
     return found

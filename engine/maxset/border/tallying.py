@@ -37,7 +37,8 @@ class Queue(NamedTuple):
 
 def new_queue(nodes: int) -> Queue:
     visits = np.empty((4, _BASKETS_AT_ONCE * nodes + _STRIDE), np.int32)
-    return Queue(*visits, *np.zeros((2, _CELLS_AT_ONCE + nodes + _STRIDE), np.int32), np.zeros(2, np.int32))
+    listed = np.zeros((2, _CELLS_AT_ONCE + nodes + _STRIDE), np.int32)
+    return Queue._make([*visits, *listed, np.zeros(2, np.int32)])
 
 
 @kernel

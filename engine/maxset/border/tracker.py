@@ -35,6 +35,7 @@ class Tracker:
         self._queue, self._queue_nodes = new_queue(0), 0
         self._floor = 0
         self._next_look = 1000
+        self._indexed = 0  # rows that are in the filters
         self._cancel: Cancel | None = None
         self._start_index()
 

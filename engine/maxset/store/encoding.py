@@ -42,7 +42,7 @@ class Encoded(NamedTuple):
 
 
 def encode(baskets: Iterable[Any]) -> Encoded:
-    names = Interner(2048, 1 << 15)
+    names = None
     starts, codes = [np.zeros(1, np.int64)], [np.empty(0, np.int32)]
     refusals: list[Refusal] = []
     stream, done = iter(baskets), 0
@@ -57,9 +57,11 @@ def encode(baskets: Iterable[Any]) -> Encoded:
         for index, (reason, detail) in sorted(faults.items()):
             refusals.append(Refusal(done + index, reason, detail.format(_type_name(chunk[index]))))
         starts.append(found.starts[1:] + starts[-1][-1])
+        if names is None:
+            names = Interner(min(int(found.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
         codes.append(names.add(found.items))
         done += len(chunk)
-    return Encoded(np.concatenate(starts), np.concatenate(codes), names.strings, refusals)
+    return Encoded(np.concatenate(starts), np.concatenate(codes), (names or Interner(0, 0)).strings, refusals)
 
 
 def blank_names(names: Strings) -> list[int]:
@@ -72,6 +74,16 @@ def blank_names(names: Strings) -> list[int]:
 
 def is_collection(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray | Mapping)
+
+
+def is_plain(basket: Any) -> bool:
+    """A quick test, which only baskets that are sure to be accepted pass."""
+    if type(basket) not in (list, tuple, set, frozenset) or not set(map(type, basket)) <= {str, int}:
+        return False
+    try:
+        return len(orjson.dumps(list(basket))) <= tokens.MAX_ITEM_BYTES
+    except orjson.JSONEncodeError:
+        return False
 
 
 def _type_name(value: object) -> str:

@@ -1,18 +1,22 @@
 """Machine operations that Numba has no spelling for. They work inside kernels only, unchecked."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 # Numba tests a signed index for counting from the end, which is much of the work of a tight loop.
 unsigned = np.uint64
+signed = cast(Callable[[Any], int], np.int64)
+lowest_bit = cast(Callable[[Any], int], trailing_zeros)
 
 _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+_llvm: Any = cgutils  # it has no annotations
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -37,7 +41,7 @@ def copy(_: Any, target: Any, target_index: Any, source: Any, source_index: Any,
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         to = _address(context, builder, target, args[0], args[1])
         start = _address(context, builder, source, args[2], args[3])
-        cgutils.raw_memmove(builder, to, start, args[4], target.dtype.bitwidth // 8)
+        _llvm.raw_memmove(builder, to, start, args[4], target.dtype.bitwidth // 8)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
@@ -50,7 +54,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
         flag = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        function = _llvm.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, to keep, as data
 
     return types.void(array, types.int64), emit

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from maxset.columns import Bytes, Int64s
 from maxset.jit import kernel, step
 from maxset.store.interner import Spans, Strings
-from maxset.store.memory import load_word, unsigned
+from maxset.store.memory import load_word, lowest_bit, unsigned
 
 MAX_ITEMS = 100_000
 MAX_ITEM_BYTES = 4096
@@ -85,7 +84,7 @@ def _next_mark(data: Bytes, at: int) -> int:
         # Subtracting 1 from each byte sets the top bit of the first that is zero.
         marks = ((quotes - _EACH_BYTE) | (backslashes - _EACH_BYTE)) & ~word & (_EACH_BYTE << 7)
         if marks:
-            return at + (trailing_zeros(marks) >> 3)  # type: ignore[no-any-return]
+            return at + (lowest_bit(marks) >> 3)
         at += 8
 
 
