@@ -102,7 +102,9 @@ def list_holders(index: Index, suspects: Int32s, marks: Int32s, size: int, cells
         distant = suspects[unsigned(min(place + 2 * _LOOK_AHEAD, len(suspects) - 1))]
         prefetch(starts, distant)
         prefetch(weights, distant)
-        prefetch(data, starts[unsigned(suspects[unsigned(min(place + _LOOK_AHEAD, len(suspects) - 1))])])
+        near = suspects[unsigned(min(place + _LOOK_AHEAD, len(suspects) - 1))]
+        prefetch(data, starts[unsigned(near)])
+        prefetch(data, starts[unsigned(near + 1)])
         row = unsigned(suspects[place])
         copies = weights[row]
         while copies > 0:

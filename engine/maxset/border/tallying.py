@@ -12,7 +12,7 @@ import numpy as np
 from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel, step
-from maxset.store.memory import copy, unsigned
+from maxset.store.memory import copy, prefetch, unsigned
 
 _BASKETS_AT_ONCE = 8
 _CELLS_AT_ONCE = 2048
@@ -102,8 +102,12 @@ def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int,
     cells, (held, _, first_cells, causes, listed_slots, listed_by, _) = tree.cells, queue
     visit, first_new = 0, end
     for at in range(listed):
-        visit, listed_by[at] = max(visit, listed_by[at]), 0
-        cell = unsigned(first_cells[unsigned(visit)] + listed_slots[at])
+        visit = max(visit, listed_by[at])
+        listed_by[at] = visit
+        listed_slots[at] += first_cells[unsigned(visit)]
+        prefetch(cells, listed_slots[at])
+    for at in range(listed):
+        cell, visit, listed_by[at] = unsigned(listed_slots[at]), listed_by[at], 0
         value = cells[cell]
         cells[cell] = value + queue.changes[unsigned(value < 0)]
         if value + change >= floor:
