@@ -2,6 +2,7 @@ import random
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from maxset.baskets import BasketError, Baskets
@@ -28,7 +29,7 @@ def test_any_text_comes_back_unchanged(count):
     ("basket", "items"),
     [
         ([4011, "4011", 4011.0, np.int64(4011), Decimal(4011), "04011"], ["4011", "04011"]),
-        ([None, "", " ", "\t\n", "\u00a0", "\u3000", float("nan"), "tea"], ["tea"]),
+        ([None, "", " ", "\t\n", "\u00a0", "\u3000", float("nan"), pd.NA, "tea"], ["tea"]),
         ([True, "true", -1, 2.5, 2**70], ["true", "-1", "2.5", str(2**70)]),
         ({"tea"}, ["tea"]),
         (np.array(["tea", "jam"]), ["tea", "jam"]),

@@ -119,4 +119,6 @@ def _plain(item: object) -> object:
         return item.item()
     if isinstance(item, Decimal):
         return str(item)
+    if type(item).__name__ == "NAType":  # pandas' null, known without importing pandas
+        return None
     raise TypeError
