@@ -132,7 +132,7 @@ def _ingest(extractor: Extractor, values: list[bytes]) -> Callable[[], None]:
 
 
 def _best(works: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
-    """The least time of each. They take turns in changing order, so that noise and caches treat them alike."""
+    """The least time of each. They take turns in changing order, so that caches treat them alike."""
     rng, best = random.Random(1), dict.fromkeys(works, float("inf"))
     for _ in range(ROUNDS):
         for name in rng.sample(list(works), len(works)):

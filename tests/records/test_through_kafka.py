@@ -234,7 +234,8 @@ class TestTimeWindows:
         snapshot = partition_snapshot(timed, 1)
         assert (snapshot.baskets, snapshot.time_bounds.clock_ms) == (12, INSTANT)
         assert rejections(timed, 1, 1) == {12: "bad_time"}
-        assert "read as UTC" in timed.worker.stderr
+        assert timed.worker.metric("maxset_assumed_times_total", assumed="utc") == 1
+        assert timed.worker.metric("maxset_assumed_times_total", assumed="kafka_timestamp") >= 1
 
     def test_the_window_of_a_shop_that_has_closed_empties(self, timed):
         for delay in (0, 1000):
