@@ -92,6 +92,8 @@ class Connection:
                 error = self._last_error or failure.args[0]
                 if error.code() in _SIGN_IN_ERRORS or time.monotonic() >= deadline:
                     cause = " ".join(error.str().split())
+                    if self._last_error is None:  # a listener that expects TLS or SASL just hangs up
+                        cause += "; if the broker is up, check --security-protocol against its listener"
                     raise ConnectionFailed(f"cannot connect to {self.settings.bootstrap}: {cause}") from None
                 attempt = max(min(2 * attempt, deadline - time.monotonic()), 0.5)
 

@@ -21,7 +21,7 @@ class Extent(NamedTuple):
     duration_ms: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.duration_ms / 1000:g}s" if self.duration_ms else str(self.size or "landmark")
+        return f"{self.duration_ms / 1000:.15g}s" if self.duration_ms else str(self.size or "landmark")
 
 
 def _extent(value: object) -> Extent:
