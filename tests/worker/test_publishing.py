@@ -144,6 +144,15 @@ def test_committed_offsets_pass_transaction_markers_so_lag_is_zero(deploy):
     assert itemsets(deployment.subscriber.wait_snapshot(ends=end, scope="topic")) == {frozenset("ab"): 3}
 
 
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_spare_worker_is_ready(deploy, protocol):
+    deployment = deploy(partitions=1, group_protocol=protocol)
+    workers = [deployment.workers.start(), deployment.workers.start()]
+    for worker in workers:
+        worker.wait_ready(60)
+    wait_until(lambda: sum(worker.metric("maxset_partitions") for worker in workers) == 1, "one owner")
+
+
 def test_a_missing_topic_is_one_line_and_creates_nothing(real_bootstrap, name):
     outcome = command("run", "--bootstrap", real_bootstrap, "--name", name, "--topic", name, "--http-port", 0)
     assert outcome == (1, f"maxset: topic {name} does not exist")

@@ -56,6 +56,20 @@ def test_an_idle_group_is_forgotten_and_a_restart_does_not_bring_it_back(deploy)
     assert groups(deployment) == {"Leeds": 1, "York": 4}
 
 
+def test_a_group_that_empties_just_before_a_stop_gets_its_empty_snapshot(deploy):
+    deployment = deploy(partitions=1, group_by="store", window="60s", idle_after="1h")
+    sell(deployment, "Leeds", ["tea"], partitions=[0])
+    worker = deployment.workers.start()
+    deployment.next_snapshot(scope="group", group="Leeds", baskets=1)
+    worker.stop()
+    sell(deployment, "York", ["tea"], seconds=100, partitions=[0])
+    worker = deployment.workers.start(every="1h")
+    assert groups(deployment) == {"York": 1}
+    worker.stop()
+    deployment.workers.start()
+    deployment.next_snapshot(scope="group", group="Leeds", baskets=0)
+
+
 def test_open_baskets_survive_a_crash_and_late_lines_are_rejected(deploy):
     settings = {"basket_by": "order", "items": "sku", "basket_gap": 10, "basket_grace": 5, "idle_after": "1h"}
     deployment = deploy(**settings, min_count=1)

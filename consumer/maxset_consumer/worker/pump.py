@@ -1,6 +1,7 @@
 """The thread that owns the group's consumer, and hands everything that it hears to the Faust agent."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
@@ -94,9 +95,13 @@ class Pump:
                     on_revoke=partial(self._revoked, session, cluster),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
+                settled = time.monotonic() + self._settings.session_timeout
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
                     self._refresh()
+                    # Under the consumer protocol, a member that gets no partition is never told so.
+                    if session.membership.standing.member_id and time.monotonic() > settled:
+                        self._health.ready = True
                     if messages := consumer.consume(_FETCH_RECORDS, 0.1):
                         self._send(
                             partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))

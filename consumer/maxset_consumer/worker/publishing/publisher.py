@@ -149,9 +149,11 @@ class Publisher:
         header = job.header
         if header and not job.error:
             self._publish(header, job.parts)
-        if header and job.watched:
-            forgotten = header.scope == "group" and not header.baskets
-            job.task.set_baseline(_key(header), None if forgotten else job.baseline)
+        if header and not job.order:
+            if header.scope == "group" and not header.baskets:
+                job.task.forget_baseline(_key(header))
+            else:
+                job.task.set_baseline(_key(header), job.baseline)
             metrics.CHANGES.inc(len(job.changes))
             for change in job.changes:
                 self._outbox.add(Outgoing("changes", _key(header), change))

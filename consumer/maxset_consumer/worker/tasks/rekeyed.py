@@ -76,6 +76,8 @@ class RekeyedTask(WindowedTask):
         if time.monotonic() >= self._refresh_at:
             self._refresh_at = time.monotonic() + _REFRESH_SECONDS
             due.update(self.window.group_sizes())
+            # A group that emptied just before a crash is still owed its empty snapshot.
+            due.update(key.partition("/")[2] for key in self.baselines)
         return [*sorted(due)]
 
     def save(self) -> None:

@@ -36,7 +36,8 @@ class WindowedTask(Task):
     def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
         super().__init__(task_id, state, cluster, outbox)
         self.window = self.settings.new_window()
-        self.baselines: dict[str, Baseline] = {}
+        # By record key, each window that has been published, and where its change feed stands.
+        self.baselines: dict[str, Baseline | None] = {}
         self._baselines_changed = False
         self._stored = self.ledger(state.segments)
 
@@ -57,7 +58,7 @@ class WindowedTask(Task):
         for entry in self.state.segments:
             self._admit(Segment.decode(stored.take(self.id, entry.blob)))
         if self.state.baselines:
-            self.baselines = unpack(stored.take(self.id, self.state.baselines), dict[str, Baseline])
+            self.baselines = unpack(stored.take(self.id, self.state.baselines), dict[str, Baseline | None])
 
     def add(self, segment: Segment) -> None:
         if len(segment):
@@ -65,9 +66,12 @@ class WindowedTask(Task):
             self._stored.append(segment)
 
     def set_baseline(self, key: str, baseline: Baseline | None) -> None:
-        self._baselines_changed |= self.baselines.pop(key, None) != baseline
-        if baseline is not None:
-            self.baselines[key] = baseline
+        self._baselines_changed |= key not in self.baselines or self.baselines[key] != baseline
+        self.baselines[key] = baseline
+
+    def forget_baseline(self, key: str) -> None:
+        self._baselines_changed |= key in self.baselines
+        self.baselines.pop(key, None)
 
     def save(self) -> None:
         size, duration_ms = self.settings.window
