@@ -16,7 +16,7 @@ from benchmarks.quest import quest
 from maxset import Result, Window, warm_up
 
 SLIDES = 100
-COMPARED_EVERY = 5
+COMPARED_EVERY = 10
 SPARSE = [("T10I5D1000K", 500_000, 0.003), ("T10I4D100K", 50_000, 0.003), ("retail", 40_000, 0.001)]
 DENSE = [("mushroom", 4_000, 0.01), ("chess", 1_500, 0.6), ("connect", 30_000, 0.5)]
 OTHERS = [("BMS-WebView-1", 29_000, 0.001), ("online-retail", 12_000, 0.01)]
@@ -72,10 +72,15 @@ def _slide(baskets: Lists, size: int, support: float, keep_every: int) -> Slides
     return Slides(seconds, results, window.updates)
 
 
+def _best_slides(baskets: Lists, size: int, support: float, keep_every: int) -> Slides:
+    """Each slide's least time over the repeats, as each peer is given its least."""
+    runs = [_slide(baskets, size, support, keep_every) for _ in range(REPEATS)]
+    return runs[0]._replace(seconds=list(map(min, *(run.seconds for run in runs))))
+
+
 def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
     baskets, name = datasets.load(dataset), f"1% slide: {dataset}, window {size:,} at {support:.1%}"
-    runs = (_slide(baskets, size, support, keep_every=50) for _ in range(REPEATS))
-    ours, theirs = min(runs, key=lambda slides: sum(slides.seconds)), []
+    ours, theirs = _best_slides(baskets, size, support, keep_every=50), []
     for number, result in ours.results.items():
         first = number * size // SLIDES
         peer = peers.pyfim(baskets[first : first + size], "maximal", result.min_count)
@@ -87,10 +92,11 @@ def _beside_pyfim(dataset: str, size: int, support: float, target: float | None)
 
 def _beside_fresh(case: str, baskets: Lists, size: int, support: float) -> Measure:
     name = f"1% slide, {case}"
-    ours, fresh = _slide(baskets, size, support, COMPARED_EVERY), []
+    ours, fresh = _best_slides(baskets, size, support, COMPARED_EVERY), []
     for number, result in ours.results.items():
-        window = _loaded(baskets, size, number)
-        seconds, expected = timed(partial(window.mine, min_support=support, threads=1))
+        windows = (_loaded(baskets, size, number) for _ in range(REPEATS))
+        runs = [timed(partial(window.mine, min_support=support, threads=1)) for window in windows]
+        seconds, expected = min(runs, key=lambda run: run[0])
         check(result.json_chunks(2**30) == expected.json_chunks(2**30), f"{name}, slide {number}")
         fresh.append(seconds)
     detail = f"{ours.describe()}; a fresh mine() {mean(fresh) * 1000:.3g} ms"

@@ -40,7 +40,7 @@ class Table(NamedTuple):
         ids[ids >= self.item_count] = -1
         return ids
 
-    def unpack(self, rows: Int32s | None = None) -> tuple[Int64s, Int32s]:
+    def unpack(self, rows: ragged.Indices | None = None) -> tuple[Int64s, Int32s]:
         """The starts and item ids of these rows, or of all."""
         return _unpack(self.packed if rows is None else ragged.take(*self.packed, rows), self.id_type)
 
@@ -60,9 +60,15 @@ class Table(NamedTuple):
         return Baskets.of_codes(*self.unpack(rows), self.names)
 
     def weighted(self, arrivals: Int32s) -> Rows:
-        """Every row, weighted by how often it is among `arrivals`."""
-        starts, items = self.unpack()
-        rows = Rows(starts, items, np.bincount(arrivals, minlength=self.row_count), self._no_counts())
+        """Every row, weighted by how often it is among `arrivals`. One of weight 0 may come without its items."""
+        weights = np.bincount(arrivals, minlength=self.row_count)
+        if np.count_nonzero(weights) > self.row_count * 3 // 4:
+            starts, items = self.unpack()
+        else:
+            live = weights > 0
+            starts, items = self.unpack(live.nonzero()[0])
+            starts = starts.take(ragged.starts_of(live.view(np.uint8)))
+        rows = Rows(starts, items, weights, self._no_counts())
         _count_items(rows)
         return rows
 
