@@ -60,7 +60,7 @@ class Table(NamedTuple):
         return Baskets.of_codes(*self.unpack(rows), self.names)
 
     def weighted(self, arrivals: Int32s) -> Rows:
-        """Every row, weighted by how often it is among `arrivals`. One of weight 0 may come without its items."""
+        """Every row, weighted by how often it is among `arrivals`. A dead one may come without items."""
         weights = np.bincount(arrivals, minlength=self.row_count)
         if np.count_nonzero(weights) > self.row_count * 3 // 4:
             starts, items = self.unpack()
