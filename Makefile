@@ -8,6 +8,9 @@ UV := $(BIN)/python -m uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
+# uv installs no bytecode, so with this set every process would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test kafka bench soak lint lock docs
 
 demo: .venv/has-maxset
