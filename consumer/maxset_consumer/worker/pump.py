@@ -164,7 +164,8 @@ class Pump:
 
         def run() -> None:
             try:
-                done.set_result(step())
+                step()
+                done.set_result(None)
             except Exception as error:
                 done.set_exception(error)
 
