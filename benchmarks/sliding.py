@@ -73,9 +73,9 @@ def _slide(baskets: Lists, size: int, support: float, keep_every: int) -> Slides
 
 
 def _best_slides(baskets: Lists, size: int, support: float, keep_every: int) -> Slides:
-    """Each slide's least time over the repeats, as each peer is given its least."""
-    runs = [_slide(baskets, size, support, keep_every) for _ in range(REPEATS)]
-    return runs[0]._replace(seconds=list(map(min, *(run.seconds for run in runs))))
+    """The quickest whole run, as each peer is given its quickest."""
+    runs = (_slide(baskets, size, support, keep_every) for _ in range(REPEATS))
+    return min(runs, key=lambda run: sum(run.seconds))
 
 
 def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
