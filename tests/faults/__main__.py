@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--side-by-side", type=int, default=5, help="deployments that run at once")
     options = parser.parse_args()
 
-    deployments = [(MODES[name], protocol) for protocol in options.protocols for name in options.modes]
+    deployments = [(MODES[name], protocol) for name in options.modes for protocol in options.protocols]
     plans = campaign.deal(options.faults, deployments, options.seed, options.only)
     CACHE.mkdir(exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="soak-", dir=CACHE))

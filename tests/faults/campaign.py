@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
@@ -32,7 +33,9 @@ def private_kafka():
 def deal(total, deployments, seed, names=tuple(FAULTS)):
     """Share out `total` faults over (mode, protocol) pairs, repeating no fault before all have been used."""
     random = Random(seed)
-    deck = itertools.cycle(random.sample(names, len(names)))
+    shuffled = random.sample(names, len(names))
+    # A restart strikes every deployment that is running, so it is dealt less often.
+    deck = itertools.cycle(shuffled + 2 * [name for name in shuffled if name != "restart_broker"])
     plans = []
     for number, (mode, protocol) in enumerate(deployments):
         hand = list(itertools.islice(deck, len(range(number, total, len(deployments)))))
@@ -43,25 +46,31 @@ def deal(total, deployments, seed, names=tuple(FAULTS)):
 
 def run(kafka, folder, plans, seed, side_by_side):
     """The history of each plan. They are saved in `folder` too, beside the workers' logs."""
+    abandoned = threading.Event()
+
+    def follow(plan):
+        with Deployment(kafka, folder, plan, seed, abandoned) as deployment:
+            history = _follow(deployment, plan.faults)
+        (folder / f"{deployment.name}.json").write_bytes(msgspec.json.encode(history))
+        return history
+
     with ThreadPoolExecutor(side_by_side) as pool:
-        yield from pool.map(lambda plan: _follow(plan, kafka, folder, seed), plans)
-
-
-def _follow(plan, kafka, folder, seed):
-    with Deployment(kafka, folder, plan.mode, plan.protocol, seed, plan.bug) as deployment:
         try:
-            deployment.recover()
-            for name in plan.faults:
-                _inject(deployment, name)
-            deployment.finish()
-        except (TimeoutError, AssertionError) as error:
-            deployment.incidents.append(f"stopped after {deployment.faults[-1:]}: {error}")
-        except Exception as error:  # this shows only once all the other deployments have ended
-            _say(deployment, f"the harness failed: {error}")
-            raise
-        history = deployment.history()
-    (folder / f"{deployment.name}.json").write_bytes(msgspec.json.encode(history))
-    return history
+            yield from pool.map(follow, plans)
+        finally:
+            abandoned.set()
+
+
+def _follow(deployment, faults):
+    try:
+        deployment.recover()
+        for name in faults:
+            _inject(deployment, name)
+        deployment.finish()
+    except (TimeoutError, AssertionError) as error:
+        deployment.incidents.append(f"stopped after {deployment.faults[-1:]}: {error}")
+        _say(deployment, deployment.incidents[-1])
+    return deployment.history()
 
 
 def _say(deployment, news):

@@ -18,14 +18,15 @@ from tests.support.kafka import create_topic
 from tests.support.subscriber import Subscriber, committed_offsets, reaches, read_topic
 from tests.support.workers import PATIENCE, Workers
 
-SESSION_SECONDS = 5
+SESSION_SECONDS = 6
 SETTINGS = {
     **TIMER_QUESTION,
     "start": "beginning",
-    "every": 0.7,
+    "every": 1,
     "changes": True,
     "change_margin": 0,
     "threads": 1,
+    "kafka": "fetch.wait.max.ms=400",  # idle fetches would be most of the broker's work
     "max_message_bytes": 8000,  # so that large replies go in parts
     "session_timeout": SESSION_SECONDS,
     "connect_timeout": 120,  # a worker may start while the broker restarts
@@ -33,16 +34,17 @@ SETTINGS = {
 
 
 class Deployment(contextlib.ExitStack):
-    """`folder` takes the traps, and at the end each worker's log."""
+    """`folder` takes the traps, and at the end each worker's log. Setting `abandoned` ends any wait."""
 
-    def __init__(self, kafka, folder, mode, protocol, seed, bug=None):
+    def __init__(self, kafka, folder, plan, seed, abandoned):
         super().__init__()
-        self.kafka, self.folder, self.mode, self.protocol = kafka, folder, mode, protocol
-        self.random = Random(f"{seed} {mode.name} {protocol}")
-        self.name = f"{mode.name}-{protocol}-{uuid.uuid4().hex[:6]}"
+        self.kafka, self.folder, self.mode, self.protocol = kafka, folder, plan.mode, plan.protocol
+        self.random = Random(f"{seed} {self.mode.name} {self.protocol}")
+        self.name = f"{self.mode.name}-{self.protocol}-{uuid.uuid4().hex[:6]}"
         self.faults, self.incidents, self.requests, self.final = [], [], [], []
         self.live = []  # the workers that are meant to be running
-        self._launch = partial(Forked, folder, bug)
+        self._launch = partial(Forked, folder, plan.bug)
+        self._abandoned = abandoned
 
     def __enter__(self):
         bootstrap = self.kafka.bootstrap
@@ -62,6 +64,8 @@ class Deployment(contextlib.ExitStack):
         """Wait, replacing any worker that dies by itself and noting that it did."""
 
         def tended():
+            if self._abandoned.is_set():
+                raise KeyboardInterrupt
             for worker in [worker for worker in self.live if not worker.alive]:
                 self.incidents.append(
                     f"a worker exited by itself after {self.faults[-1:]}: {worker.wait_exit()}"

@@ -9,7 +9,7 @@ from tests.support.subscriber import Sender
 
 ITEMS = ("tea", "jam", "egg", "oil", "rye", "fig", "ham", "gin")
 DAY_MS = 86_400_000
-PAUSE = 0.2
+PAUSE = 0.3
 JITTER_MS = 400
 POISON = (b"{not json", b"\xff\xfe", b"", b"[" * 5000, b'{"items": "tea"}', b'{"goods": ["tea"]}', None)
 
