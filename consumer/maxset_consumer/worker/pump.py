@@ -30,7 +30,9 @@ log = structlog.get_logger()
 
 Step: TypeAlias = Callable[[], None]
 
+_FIRST_FETCH_RECORDS = 64
 _FETCH_RECORDS = 16_384
+_FETCH_BYTES = 8 << 20
 _BATCH_RECORDS = 2048  # parsed records of larger batches no longer fit the processor's cache
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -95,6 +97,7 @@ class Pump:
                     on_revoke=partial(self._revoked, session, cluster),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
+                wanted = _FIRST_FETCH_RECORDS
                 settled = time.monotonic() + self._settings.session_timeout
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
@@ -102,7 +105,8 @@ class Pump:
                     # Under the consumer protocol, a member that gets no partition is never told so.
                     if session.membership.standing.member_id and time.monotonic() > settled:
                         self._health.ready = True
-                    if messages := consumer.consume(_FETCH_RECORDS, 0.1):
+                    if messages := consumer.consume(wanted, 0.1):
+                        wanted = _records_to_fetch(messages)
                         self._send(
                             partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))
                         )
@@ -182,6 +186,13 @@ class Pump:
     def _refresh(self) -> None:
         if self.session:
             self.session.membership.refresh()
+
+
+def _records_to_fetch(latest: Sequence[Message]) -> int:
+    """A consumer counts records and not bytes, so the latest ones stand in for the next."""
+    sample = latest[::32]
+    mean_bytes = sum(map(len, sample)) // len(sample) + 1
+    return max(1, min(_FETCH_BYTES // mean_bytes, _FETCH_RECORDS, 8 * max(len(latest), _FIRST_FETCH_RECORDS)))
 
 
 def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
