@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import signal
 import uuid
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def kernel_cache():
 
 # Set before anything imports Numba, and in the environment so that workers started by tests share it.
 os.environ["NUMBA_CACHE_DIR"] = str(kernel_cache())
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def docker_runs():
