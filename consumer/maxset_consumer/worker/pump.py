@@ -22,7 +22,7 @@ from maxset_consumer.worker.durability.restore import restore
 from maxset_consumer.worker.health import Health
 from maxset_consumer.worker.membership import Membership
 from maxset_consumer.worker.session import Batch, Session
-from maxset_consumer.worker.transaction import Rejoin
+from maxset_consumer.worker.transaction import Rejoin, settle
 from maxset_topics.records import RegistryUnavailable
 from maxset_topics.state import TaskId
 
@@ -165,16 +165,8 @@ class Pump:
     def _wait_for(self, step: Step) -> None:
         """A barrier: returns once the agent has done this step, and so all earlier ones."""
         done: Future[None] = Future()
-
-        def run() -> None:
-            try:
-                step()
-                done.set_result(None)
-            except Exception as error:
-                done.set_exception(error)
-
         self._refresh()
-        self._send(run)
+        self._send(partial(settle, done, step))
         self._await(done)
 
     def _await(self, future: Future[Any]) -> None:

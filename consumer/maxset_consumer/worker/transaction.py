@@ -1,8 +1,11 @@
 """The order of a commit. Either all of its records and offsets become visible, or none do."""
 
+import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
@@ -20,6 +23,19 @@ _REBALANCING = {
 
 class Rejoin(Exception):
     """What the worker holds in memory may be ahead of, or behind, what is committed."""
+
+
+def settle(outcome: Future[None], step: Callable[[], None]) -> None:
+    """Do a step for another thread, which waits on `outcome`."""
+    try:
+        step()
+        outcome.set_result(None)
+    except Exception as error:
+        outcome.set_exception(error)
+
+
+def _timed_out(cause: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, cause, retriable=True))
 
 
 class Transactions:
@@ -70,12 +86,21 @@ class Transactions:
         for role, key, value, partition in records:
             self._producer.produce(self._settings.topic_name(role), value, key, partition)
         if self._producer.flush(self._timeout):
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the broker is too slow", retriable=True))
+            raise _timed_out("the broker is too slow")
         if self._undelivered:
             raise KafkaException(self._undelivered)
 
     def _send_offsets(self, offsets: list[TopicPartition]) -> None:
-        self._producer.send_offsets_to_transaction(offsets, self._group_metadata(), self._timeout)
+        # librdkafka can wait here for ever after a broker restart, whatever the timeout it is given.
+        # The thread is then left behind with this producer, and the broker aborts their transaction.
+        send = partial(
+            self._producer.send_offsets_to_transaction, offsets, self._group_metadata(), self._timeout
+        )
+        sent: Future[None] = Future()
+        threading.Thread(target=settle, args=(sent, send), daemon=True).start()
+        if not wait([sent], self._timeout + 1).done:
+            raise _timed_out("the group's coordinator does not answer")
+        sent.result()
 
     def _finish(self) -> None:
         self._producer.commit_transaction(self._timeout)
