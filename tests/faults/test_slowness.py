@@ -52,18 +52,21 @@ def test_mining_that_outlasts_the_session_stops_neither_ingest_nor_heartbeats(re
 
 
 def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name):
-    record, records = b'{"items": ["tea", "jam"], "note": "%s"}' % (b"x" * 4000), 200_000  # 800 MB
+    record, records = b'{"items": ["tea", "jam"], "note": "%s"}' % (b"x" * 1000), 600_000  # 600 MB
     with LocalKafka() as kafka:
         create_topic(kafka.bootstrap, name, PARTITIONS)
-        sender = Sender(kafka.bootstrap, name, **{"compression.type": "lz4"})
+        sender = Sender(
+            kafka.bootstrap, name, **{"transactional.id": name, "transaction.timeout.ms": 300_000}
+        )
         settings = {"topic": name, "window": 1000, "every": 0.5, "session_timeout": 10}
         with Workers(kafka.bootstrap, name, **settings) as workers, Subscriber(kafka.bootstrap, name) as seen:
             worker = workers.start().wait_ready()
-            seen.wait_snapshot(scope="topic", ends=sender.send_all([record] * PARTITIONS, PARTITIONS))
+            seen.wait_snapshot(scope="topic")
             readings = [memory(worker)]
-            worker.stall()  # so that the whole backlog is there at once
+            sender.producer.init_transactions()
+            sender.producer.begin_transaction()  # so that the whole backlog appears at once
             ends = sender.send_all([record] * records, PARTITIONS)
-            worker.resume()
+            sender.producer.commit_transaction()
             for _ in range(3):
                 time.sleep(0.4)
                 kafka.process.send_signal(signal.SIGSTOP)
@@ -72,5 +75,5 @@ def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name):
                 kafka.process.send_signal(signal.SIGCONT)
             snapshot = seen.wait_snapshot(scope="topic", ends=ends)
             assert [(each.items, each.count) for each in snapshot.itemsets] == [(("jam", "tea"), 4000)]
-            assert max(*readings, memory(worker)) < readings[0] + 400 * MIB
+            assert max(*readings, memory(worker)) < readings[0] + 300 * MIB
             assert_never_lost_its_partitions(worker)
