@@ -54,6 +54,8 @@ class Transactions:
                 "message.max.bytes": max(2_000_000, 2 * self._settings.max_message_bytes),
                 "batch.size": 500_000,
                 "queue.buffering.max.messages": 0,  # the outbox is bounded by bytes
+                # Bootstrapping again retires the broker that offsets wait for. A rejoin makes a new producer.
+                "metadata.recovery.strategy": "none",
                 "on_delivery": self._note_delivery,
             }
         )
@@ -91,7 +93,7 @@ class Transactions:
             raise KafkaException(self._undelivered)
 
     def _send_offsets(self, offsets: list[TopicPartition]) -> None:
-        # librdkafka can wait here for ever after a broker restart, whatever the timeout it is given.
+        # librdkafka waits here for ever, whatever the timeout, if the coordinator has left the cluster.
         # The thread is then left behind with this producer, and the broker aborts their transaction.
         send = partial(
             self._producer.send_offsets_to_transaction, offsets, self._group_metadata(), self._timeout
