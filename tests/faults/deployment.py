@@ -45,6 +45,7 @@ class Deployment(contextlib.ExitStack):
         self.live = []  # the workers that are meant to be running
         self._launch = partial(Forked, folder, plan.bug)
         self._abandoned = abandoned
+        self._starting = {}  # worker that has had no partition yet: the broker's process when it started
 
     def __enter__(self):
         bootstrap = self.kafka.bootstrap
@@ -67,12 +68,7 @@ class Deployment(contextlib.ExitStack):
             if self._abandoned.is_set():
                 raise KeyboardInterrupt
             for worker in [worker for worker in self.live if not worker.alive]:
-                self.incidents.append(
-                    f"a worker exited by itself after {self.faults[-1:]}: {worker.wait_exit()}"
-                )
-                assert len(self.incidents) < 5, "the workers keep exiting"
-                self.live.remove(worker)
-                self.live.append(self.workers.start())
+                self._replace(worker)
             return condition()
 
         return self.subscriber.wait(tended, what, PATIENCE, pause=0.25)
@@ -80,11 +76,12 @@ class Deployment(contextlib.ExitStack):
     def grow(self, count):
         """Have at least this many workers, each with a share of the partitions."""
         while len(self.live) < count:
-            self.live.append(self.workers.start())
+            self._start_worker()
         self.wait(
             lambda: all(worker.metric("maxset_partitions") for worker in self.live),
             f"{count} workers to share the partitions",
         )
+        self._starting.clear()
 
     def take_victim(self):
         """A worker that is no longer expected to stay alive."""
@@ -152,6 +149,21 @@ class Deployment(contextlib.ExitStack):
             rejected=rejected,
             changes=changes,
         )
+
+    def _start_worker(self):
+        broker = self.kafka.process
+        self.live.append(self.workers.start())
+        self._starting[self.live[-1]] = broker
+
+    def _replace(self, worker):
+        code, last_line = worker.wait_exit()
+        # A worker whose broker dies while it is starting is meant to give up and say why.
+        lost_broker = worker in self._starting and self._starting[worker] is not self.kafka.process
+        if not (lost_broker and last_line.startswith("maxset: ")):
+            self.incidents.append(f"a worker exited with {code} after {self.faults[-1:]}: {last_line}")
+        assert len(self.incidents) < 5, "the workers keep exiting"
+        self.live.remove(worker)
+        self._start_worker()
 
     def _published(self, since, ends):
         return {
