@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike, NDArray
@@ -48,7 +49,17 @@ class Baskets:
     @classmethod
     def sift(cls, baskets: Iterable[Any]) -> tuple[Self, list[Refusal]]:
         """Like `encode`, but leaves out the baskets that it cannot take, and says why."""
-        starts, codes, names, refusals = encoding.encode(baskets)
+        return cls._cleaned(encoding.encode(baskets))
+
+    @classmethod
+    def of_json(cls, baskets: Sequence[msgspec.Raw]) -> Self | None:
+        """From JSON values that msgspec has decoded as `Raw`. None if they must be parsed and sifted."""
+        encoded = encoding.encode_json(baskets)
+        return None if encoded is None else cls._cleaned(encoded)[0]
+
+    @classmethod
+    def _cleaned(cls, encoded: encoding.Encoded) -> tuple[Self, list[Refusal]]:
+        starts, codes, names, refusals = encoded
         batch = cls(*ragged.drop_repeats(starts, codes, len(names.starts) - 1), names)
         if refusals:
             batch = batch.take(np.delete(np.arange(len(batch)), [refusal.basket for refusal in refusals]))

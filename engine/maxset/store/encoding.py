@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import orjson
 
@@ -14,6 +15,7 @@ from maxset.store import ragged, tokens
 from maxset.store.interner import Interner, Strings
 
 _CHUNK = 2048  # baskets encoded at a time, so that the working arrays stay in the cache
+_EXACT_DIGITS = 15  # a longer whole number may have been written as a float, which would round it
 _NOT_A_LIST = ("not_a_list", "a basket must be a list of items, not {}")
 _BAD_ITEM = ("bad_item", "an item must be valid text, a number or a boolean")
 _TOO_MANY = ("too_many_items", f"a basket may have at most {tokens.MAX_ITEMS:,} items")
@@ -58,10 +60,37 @@ def encode(baskets: Iterable[Any]) -> Encoded:
             refusals.append(Refusal(done + index, reason, detail.format(_type_name(chunk[index]))))
         starts.append(found.starts[1:] + starts[-1][-1])
         if names is None:
-            names = Interner(min(int(found.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
+            names = _new_names(found, text)
         codes.append(names.add(found.items))
         done += len(chunk)
     return Encoded(np.concatenate(starts), np.concatenate(codes), (names or Interner(0, 0)).strings, refusals)
+
+
+def encode_json(baskets: Sequence[msgspec.Raw]) -> Encoded | None:
+    """None unless each is a sound basket whose items are spelt just as `_write` would spell them."""
+    text = b"[" + b",".join(baskets) + b"]"
+    if b"\\" in text:
+        return None
+    if any(space in text for space in b" \t\r\n"):
+        text = msgspec.json.format(text, indent=-1)
+    found = tokens.tokenise(text, len(baskets))
+    if found.faults.any() or ragged.lengths_of(found.starts).max(initial=0) > tokens.MAX_ITEMS:
+        return None
+    names = _new_names(found, text)
+    codes = names.add(found.items)
+    try:
+        texts = tokens.decode(names.strings)
+    except orjson.JSONDecodeError:  # skipping over text does not check its UTF-8
+        return None
+    unquoted = found.items.data.take(found.items.firsts - 1) != ord('"')
+    numbers = [texts[code] for code in np.bincount(codes[unquoted]).nonzero()[0].tolist()]
+    if not all(number.isdigit() and len(number) <= _EXACT_DIGITS for number in numbers):
+        return None
+    return Encoded(found.starts, codes, names.strings, [])
+
+
+def _new_names(first: tokens.Tokens, text: bytes) -> Interner:
+    return Interner(min(int(first.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
 
 
 def blank_names(names: Strings) -> list[int]:

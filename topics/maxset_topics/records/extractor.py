@@ -15,6 +15,7 @@ from maxset_topics.records.projection import Projection, Unsupported
 from maxset_topics.records.registry import Registry
 from maxset_topics.records.selection import Extracted, bytes_text, select
 from maxset_topics.records.shape import Shape
+from maxset_topics.records.verbatim import Verbatim
 
 
 class Extractor:
@@ -29,6 +30,9 @@ class Extractor:
         self._projection: Projection | None = None
         with suppress(Unsupported):
             self._projection = Projection(self._paths, bare_list=self._bare_list)
+        self._verbatim: Verbatim | None = None
+        with suppress(Unsupported):
+            self._verbatim = Verbatim(shape, self._decoder)
 
     @property
     def needs_keys(self) -> bool:
@@ -46,6 +50,8 @@ class Extractor:
         headers: Sequence[Headers] | None = None,
     ) -> Extracted:
         """Raises only `RegistryUnavailable`; a bad record becomes a `Rejection`."""
+        if self._verbatim and (baskets := self._verbatim.read(values)):
+            return Extracted(baskets.without(self.shape.exclude), np.arange(len(values)))
         if self.registry is not None:
             self.registry.forget_failures()
         keys = keys or [None] * len(values)

@@ -1,7 +1,7 @@
 """From the values that records hold to baskets: filters, items, times and labels."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any
@@ -24,19 +24,19 @@ _ITEMS, _TIME, _GROUP, _ID = "<items>", "<time>", "<group>", "<id>"
 _CONTAINERS = {list, dict}
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Extracted:
     """The outcome of a batch. Each record is a basket, a rejection, filtered or a tombstone."""
 
     baskets: Baskets
     rows: Int64s  # the record that each basket came from, ascending
-    times: Int64s | None  # epoch milliseconds; NO_TIME where the record has none
-    groups: Baskets | None
-    ids: Baskets | None
-    rejected: list[Rejection]
-    filtered: int
-    tombstones: int
-    zoneless: int  # times that named no zone, and were taken as UTC
+    times: Int64s | None = None  # epoch milliseconds; NO_TIME where the record has none
+    groups: Baskets | None = None
+    ids: Baskets | None = None
+    rejected: list[Rejection] = dataclasses.field(default_factory=list)
+    filtered: int = 0
+    tombstones: int = 0
+    zoneless: int = 0  # times that named no zone, and were taken as UTC
 
 
 def select(shape: Shape, batch: Batch) -> Extracted:

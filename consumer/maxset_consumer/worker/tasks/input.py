@@ -19,7 +19,7 @@ from maxset_topics.segments import Parcel, Segment, SourceClock, offsets_of, pac
 from maxset_topics.state import Checkpoint, TaskId
 
 _PARCEL_BYTES = 900_000
-_FORWARD_ROWS = 100_000
+_WAITING_ROWS = 65_536
 
 
 class InputTask(Task):
@@ -27,12 +27,20 @@ class InputTask(Task):
         super().__init__(task_id, state, cluster, outbox)
         self._intake = Intake(self.settings, task_id.partition, state.clock, outbox)
         self._quiet_until_ms = 0
-
-    @abstractmethod
-    def add(self, segment: Segment) -> None: ...
+        self._waiting: list[Segment] = []
 
     def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None:
-        self.add(self._intake.read(messages, offsets))
+        if segment := self._intake.read(messages, offsets):
+            self._waiting.append(segment)
+
+    def consume(self, messages: Sequence[Message], end: int) -> None:
+        super().consume(messages, end)
+        if sum(map(len, self._waiting)) >= _WAITING_ROWS:
+            self._hand_over()
+
+    @abstractmethod
+    def _hand_over(self) -> None:
+        """Pass the waiting baskets on. Parsing likes small batches, and all that follows large ones."""
 
     def was_caught_up(self, as_of_ms: int) -> None:
         if self.settings.needs_clock and self._intake.is_quiet():
@@ -47,10 +55,20 @@ class InputTask(Task):
 
 class PartitionTask(WindowedTask, InputTask):
     def subject(self, group: str | None) -> Subject:
+        self._hand_over()
         advance(self.window, self.clock_ms, self.settings)
         read = {self.id.partition: Span(self.state.first_offset, self.state.next_offset)}
         header = Snapshot(scope="partition", partition=self.id.partition, offsets=read, gaps=self.state.gaps)
         return cover(self.window.view(), header, self.clock_ms, self.settings)
+
+    def save(self) -> None:
+        self._hand_over()
+        super().save()
+
+    def _hand_over(self) -> None:
+        if self._waiting:
+            self.add(Segment.concat(self._waiting))
+            self._waiting = []
 
 
 class ForwardingTask(InputTask):
@@ -58,18 +76,8 @@ class ForwardingTask(InputTask):
 
     def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
         super().__init__(task_id, state, cluster, outbox)
-        self._waiting: list[Segment] = []
         self._sent_offset = state.next_offset
         self._sent_clock: SourceClock | None = None
-
-    def add(self, segment: Segment) -> None:
-        if len(segment):
-            self._waiting.append(segment)
-
-    def consume(self, messages: Sequence[Message], end: int) -> None:
-        super().consume(messages, end)
-        if sum(map(len, self._waiting)) >= _FORWARD_ROWS:
-            self._forward()
 
     def skip_to(self, offset: int) -> None:
         super().skip_to(offset)
@@ -77,7 +85,7 @@ class ForwardingTask(InputTask):
 
     def save(self) -> None:
         if self.state.next_offset != self._sent_offset or self._clock != self._sent_clock:
-            self._forward()
+            self._hand_over()
         super().save()
 
     @property
@@ -85,7 +93,7 @@ class ForwardingTask(InputTask):
         own_ms = self.state.clock.now_ms
         return SourceClock(own_ms or self._quiet_until_ms, from_records=bool(own_ms))
 
-    def _forward(self) -> None:
+    def _hand_over(self) -> None:
         shares: list[Segment | None] = [None] * self.cluster.shards
         if self._waiting:
             whole = Segment.concat(self._waiting)
