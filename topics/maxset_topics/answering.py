@@ -3,6 +3,7 @@
 import time
 import uuid
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -38,6 +39,7 @@ def _rule_options(question: Question) -> dict[str, Any]:
     return {name: getattr(question, name) for name in _RULE_FILTERS} | {"top": question.max_rules}
 
 
+@lru_cache(16)  # a round asks the same of thousands of groups
 def to_query(question: Question, threads: int | None = None) -> Query:
     """The engine's part of a question. Raises `QueryError` if it makes no sense."""
     RuleQuery.of(**_rule_options(question))
