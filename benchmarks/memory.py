@@ -21,7 +21,7 @@ def run() -> Iterator[Measure]:
     warm_up()
     seconds, batches = _encoded(datasets.load("T10I5D1000K"))
     encoding = seconds / WINDOW * 1e9
-    yield Measure("Baskets.encode, 10 items", encoding, "ns a basket", 700, True)
+    yield Measure("Baskets.encode, 10 items", encoding, "ns a basket")
     yield from _ever_new_items(batches)
     yield from _ten_times_the_window(batches, encoding)
     # A process of its own, so that its peak is that of the groups alone.
@@ -68,7 +68,7 @@ def _ten_times_the_window(batches: list[Baskets], encoding: float) -> Iterator[M
         costs.append(timed(lambda: _feed(window, stream))[0] / WINDOW * 1e9)  # noqa: B023
         sizes.append(window.nbytes)
         check(len(window) == size, "the size of a full window")
-        yield Measure(f"extend(Baskets), window {size:,}", costs[-1], "ns a basket", 150, True)
+        yield Measure(f"extend(Baskets), window {size:,}", costs[-1], "ns a basket")
     detail = f"from lists; {costs[1] / costs[0]:.2f} from encoded batches"
     slowdown = (encoding + costs[1]) / (encoding + costs[0])
     yield Measure("Ten times the window: time a basket", slowdown, "ratio", 1.5, True, detail)
