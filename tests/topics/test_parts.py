@@ -30,6 +30,15 @@ def test_parts_fit_the_limit_and_join_in_any_order_among_other_snapshots():
     assert [(itemset.items, itemset.count) for itemset in wholes[0].counts] == [(("a", "b"), 0)]
 
 
+def test_an_itemset_too_large_for_any_message_is_left_out_and_named():
+    window = Window()
+    window.extend([["tea"], [f"{item:4000}" for item in range(300)]])
+    found = answer(window.view(), Question(min_count=1), Snapshot(scope="topic"))
+    [snapshot] = filter(None, map(Joiner().add, found.parts(900_000)))
+    assert [itemset.items for itemset in snapshot.itemsets] == [("tea",)]
+    assert (snapshot.complete, snapshot.limit) == (False, "max_message_bytes")
+
+
 def test_no_key_replaces_another_windows_part_or_a_timers_snapshot():
     headers = [Snapshot(scope="topic"), Snapshot(scope="partition", partition=1)]
     headers += [Snapshot(scope="group", group=name) for name in ("a", "a/1", "1", "part/1/group/a")]

@@ -92,6 +92,8 @@ def test_a_cut_result_says_so_and_a_request_cannot_raise_the_limit(running):
         ({"partition": 2}, "no partition 2"),
         ({"scope": "group"}, "no group scope"),
         ({"min_confidence": 3}, "min_confidence"),
+        ({"group": "x" * 5000}, "length <= 1024"),
+        ({"count": [["x" * 5000]]}, "4,096 bytes"),
         ({"version": 2}, "version"),
     ],
 )

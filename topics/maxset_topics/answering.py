@@ -13,7 +13,7 @@ from maxset.query import Cancel, Query
 from maxset.result import Result
 from maxset.rules import RuleQuery, Rules
 from maxset.view import View
-from maxset_topics.messages import Itemset, Question, Snapshot
+from maxset_topics.messages import SAFE_MESSAGE_BYTES, Itemset, Question, Snapshot
 from maxset_topics.parts import room_for_lists, split
 
 _THRESHOLDS = ("min_support", "min_count", "top")
@@ -59,14 +59,21 @@ class Answer:
     counts: list[Itemset]
 
     def parts(self, max_bytes: int) -> list[bytes]:
-        """The snapshot as JSON messages of at most `max_bytes`, unless one itemset alone is larger."""
+        """The snapshot as JSON messages of at most `max_bytes`, unless one itemset alone is larger.
+
+        One that no broker would take is left out, and the snapshot says so.
+        """
         room = room_for_lists(self.header, max_bytes)
         itemsets = self.result.json_chunks(room, validity=bool(self.header.question.validity))
         chunks = [("itemsets", chunk) for chunk in itemsets]
         if self.rules is not None:
             chunks += [("rules", chunk) for chunk in self.rules.json_chunks(room)]
         chunks.append(("counts", msgspec.json.encode(self.counts)))
-        return split(self.header, chunks, room)
+        sendable = [chunk for chunk in chunks if len(chunk[1]) <= max(room, SAFE_MESSAGE_BYTES)]
+        header = self.header
+        if len(sendable) < len(chunks):
+            header = replace(header, complete=False, limit=header.limit or "max_message_bytes")
+        return split(header, sendable, room)
 
 
 def answer(

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta, Struct, field
 
 from maxset.query import Kind
+from maxset_topics.records.selection import MAX_LABEL_LENGTH
 
 Version: TypeAlias = Literal[1]
 Scope: TypeAlias = Literal["partition", "topic", "group"]
@@ -12,6 +13,7 @@ Items: TypeAlias = tuple[str, ...]
 RequestId: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_REQUEST_BYTES = 256_000
+SAFE_MESSAGE_BYTES = 900_000  # within the limit that Kafka has by default
 
 
 class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -42,7 +44,7 @@ class Request(Question, frozen=True, kw_only=True, forbid_unknown_fields=True):
     request_id: RequestId
     scope: Scope | None = None
     partition: Annotated[int, Meta(ge=0)] | None = None
-    group: str | None = None
+    group: Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | None = None
 
 
 class Span(Struct, frozen=True):

@@ -1,7 +1,6 @@
 """The `maxset` command. Each subcommand is the function of its name in the module of its name."""
 
 import importlib
-import importlib.util
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -35,9 +34,8 @@ def build() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_overview)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            module = importlib.import_module(f"{__name__}.{name}")
-            app.command(name)(with_flags(getattr(module, name)))
+        module = importlib.import_module(f"{__name__}.{name}")
+        app.command(name)(with_flags(getattr(module, name)))
     return app
 
 

@@ -9,7 +9,7 @@ from maxset_consumer.settings.connection import ConnectionSettings, TopicName
 from maxset_consumer.settings.mining import Extent, QuestionSettings, WindowExtent, WindowSettings
 from maxset_consumer.settings.shape import ShapeSettings
 from maxset_topics.layout import OwnTopic, Role
-from maxset_topics.messages import Scope
+from maxset_topics.messages import SAFE_MESSAGE_BYTES, Scope
 
 
 class WorkerSettings(QuestionSettings, WindowSettings, ShapeSettings, ConnectionSettings):
@@ -43,7 +43,7 @@ class WorkerSettings(QuestionSettings, WindowSettings, ShapeSettings, Connection
     )
     group_idle: Seconds | None = Field(None, description="Forget a group after this long without a basket.")
     max_groups: PositiveInt = Field(20_000, description="Most groups for each re-keyed partition.")
-    max_message_bytes: int = Field(900_000, ge=1024, description="Larger snapshots go in parts.")
+    max_message_bytes: int = Field(SAFE_MESSAGE_BYTES, ge=1024, description="Larger snapshots go in parts.")
     commit_every: Seconds = Field(0.5, description="Time between commits while input arrives.")
     session_timeout: Seconds = Field(20, description="A worker silent this long loses its partitions.")
     group_protocol: Literal["classic", "consumer"] = Field(

@@ -16,7 +16,7 @@ from maxset_consumer.worker.publishing.coverage import Subject
 from maxset_consumer.worker.publishing.requests import Order
 from maxset_consumer.worker.tasks.windowed import WindowedTask
 from maxset_topics.answering import answer
-from maxset_topics.messages import Change, Question, Snapshot
+from maxset_topics.messages import SAFE_MESSAGE_BYTES, Change, Question, Snapshot
 
 # A turn ends after the job that passes either, so that timers and requests alternate and output is bounded.
 _TURN_SECONDS = 0.5
@@ -49,10 +49,11 @@ def take_turn(jobs: deque[Job], settings: WorkerSettings, cancel: Cancel) -> lis
                 _run(job, settings, cancel)
         except Cancelled:
             break
-        except MaxsetError as error:
+        except Exception as error:
             if job.order is None:
                 raise
-            job.error = str(error)
+            # The next owner would get the same request, so none may end a worker.
+            job.error = str(error) if isinstance(error, MaxsetError) else f"internal: {type(error).__name__}"
         done.append(job)
         output += sum(map(len, job.parts))
     return done
@@ -83,3 +84,4 @@ def _run(job: Job, settings: WorkerSettings, cancel: Cancel) -> None:
         )
         for move in moves
     ]
+    job.changes = [change for change in job.changes if len(change) <= SAFE_MESSAGE_BYTES]

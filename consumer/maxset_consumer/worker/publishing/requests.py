@@ -173,6 +173,7 @@ class RequestDesk:
             question,
             timeout=min(query.timeout or settings.timeout, settings.timeout),
             max_itemsets=min(query.max_itemsets, settings.max_itemsets),
+            max_rules=min(question.max_rules or 1, max(settings.max_rules, settings.max_itemsets)),
         )
 
     def _note_progress(self, task: WindowedTask) -> None:

@@ -14,11 +14,10 @@ from maxset_consumer.worker.tasks import clock
 from maxset_consumer.worker.tasks.intake import Intake
 from maxset_consumer.worker.tasks.task import Task
 from maxset_consumer.worker.tasks.windowed import WindowedTask, advance
-from maxset_topics.messages import Rejected, Snapshot, Span
+from maxset_topics.messages import SAFE_MESSAGE_BYTES, Rejected, Snapshot, Span
 from maxset_topics.segments import Parcel, Segment, SourceClock, offsets_of, pack
 from maxset_topics.state import Checkpoint, TaskId
 
-_PARCEL_BYTES = 900_000
 _WAITING_ROWS = 65_536
 
 
@@ -108,7 +107,7 @@ class ForwardingTask(InputTask):
 
     def _send(self, shard: int, share: Segment | None, span: Span, reached: SourceClock) -> None:
         data = share.encode() if share else None
-        if share and data and len(data) > _PARCEL_BYTES:
+        if share and data and len(data) > SAFE_MESSAGE_BYTES:
             half = len(share) // 2
             middle = int(offsets_of(share.origins)[half])
             if half:
@@ -116,7 +115,7 @@ class ForwardingTask(InputTask):
                 self._send(shard, share.take(slice(half)), Span(span.first, middle), before)
                 self._send(shard, share.take(slice(half, None)), Span(middle, span.next), reached)
                 return
-            detail = f"its items take more than {_PARCEL_BYTES:,} bytes compressed, too many to re-key"
+            detail = f"its items take more than {SAFE_MESSAGE_BYTES:,} bytes compressed: too many to re-key"
             self.outbox.reject(
                 Rejected(
                     reason="too_large",
