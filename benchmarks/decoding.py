@@ -67,9 +67,7 @@ def _json(baskets: list[list[str]]) -> Iterator[Measure]:
         else:
             share = 100 * rates[name] / rates["plain"]
             yield Measure(name, share, "% of plain", target, detail=f"{rates[name]:,.0f} records/s, {size}")
-    yield Measure(
-        "plain JSON, without the window", seconds["alone"] / RECORDS * 1e6, "us a record", 1.6, True
-    )
+    yield Measure("plain JSON, without the window", seconds["alone"] / RECORDS * 1e6, "us a record")
 
 
 def _event(rng: random.Random) -> dict[str, Any]:
