@@ -131,7 +131,7 @@ class Publisher:
         for order in self._desk.next_orders():
             groups: list[str | None] = [order.group]
             if order.scope == "group" and order.group is None:
-                groups = [*sorted(order.task.window.group_sizes())] or [None]
+                groups = [*order.task.groups()] or [None]
             for index, group in enumerate(groups):
                 if not self._desk.is_open(order):
                     break

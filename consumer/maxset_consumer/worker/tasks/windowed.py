@@ -50,6 +50,11 @@ class WindowedTask(Task):
     def subject(self, group: str | None) -> Subject:
         """The window, or one group's, as it is now."""
 
+    def groups(self) -> list[str]:
+        """The groups that have baskets now."""
+        advance(self.window, self.clock_ms, self.settings)
+        return sorted(self.window.group_sizes())
+
     def due_groups(self) -> list[str | None]:
         """Whose snapshots the timer should publish. None is the whole window."""
         return [None]
