@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike, NDArray
@@ -52,10 +51,9 @@ class Baskets:
         return cls._cleaned(encoding.encode(baskets))
 
     @classmethod
-    def of_json(cls, baskets: Sequence[msgspec.Raw]) -> Self | None:
-        """From JSON values that msgspec has decoded as `Raw`. None if they must be parsed and sifted."""
-        encoded = encoding.encode_json(baskets)
-        return None if encoded is None else cls._cleaned(encoded)[0]
+    def sift_coded(cls, starts: Int64s, places: Int32s, values: Sequence[Any]) -> tuple[Self, list[Refusal]]:
+        """Like `sift`, for baskets whose items are given as places in `values`. Each value must be in use."""
+        return cls._cleaned(encoding.encode_coded(starts, places, values))
 
     @classmethod
     def _cleaned(cls, encoded: encoding.Encoded) -> tuple[Self, list[Refusal]]:
@@ -71,10 +69,7 @@ class Baskets:
         if not encoding.is_collection(labels):
             raise BasketError(f"expected a list of labels, not {type(labels).__name__}")
         column = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-        step = tokens.MAX_ITEMS
-        _, codes, names, refusals = encoding.encode(
-            column[first : first + step] for first in range(0, len(column), step)
-        )
+        _, codes, names, refusals = encoding.encode_flat(column)
         if refusals or len(codes) != len(column):
             raise BasketError(f"a label must be text of at most {tokens.MAX_ITEM_BYTES:,} bytes")
         return cls(np.arange(len(codes) + 1), codes, names)

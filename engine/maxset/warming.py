@@ -3,14 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from maxset.baskets import Baskets
 from maxset.border import tallying
 from maxset.query import KINDS, Query
+from maxset.store import tape
 from maxset.window import Window
 
 
 def warm_up() -> None:
-    """Run every kernel of `Window` once, so that no later call waits for the compiler."""
+    """Run every kernel that records and a `Window` need once, so that no later call has to compile."""
+    text, _ = tape.scan(b'{"a":[]}')
+    tape.elements(text, tape.members(text, np.zeros(1, np.int32), b'"a"'))
     # More than 64 items, to reach the sparse search as well as the dense one.
     baskets = Baskets.encode([[item, item + 1, item + 2, "a", "b"] for item in range(70)] * 3)
     baskets = Baskets.from_columns(baskets.columns())

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import Batch, Extracted, Extractor, Shape, select
+from maxset_topics.records import Batch, Column, Extracted, Extractor, Shape, select
 
 
 def read_json_lines(blocks: Iterable[str], shape: Shape) -> Iterator[Extracted]:
@@ -24,4 +22,4 @@ def select_rows(shape: Shape, rows: list[list[str]]) -> Extracted:
     if shape.items or len(shape.paths) > 1 or shape.fields:
         raise FileError("the file has no named columns or keys, so only --exclude applies to its records")
     empty = [] if all(rows) else [number for number, row in enumerate(rows) if not row]
-    return select(shape, Batch(np.arange(len(rows)), {"items": rows}, tombstones=empty))
+    return select(shape, Batch(len(rows), {"items": Column.of(rows)}, tombstones=empty))

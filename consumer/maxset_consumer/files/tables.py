@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, compress, islice
 from operator import itemgetter
 
-import numpy as np
-
 from maxset_consumer.files.layout import SAMPLE_ROWS, TOTALS, YES, Layout, Row, detect_layout, is_record
 from maxset_consumer.files.lines import select_rows
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import MAX_RECORD_BYTES, Batch, Extracted, Unusable, select
+from maxset_topics.records import MAX_RECORD_BYTES, Batch, Column, Extracted, Unusable, select
 
 _SEPARATORS = ",;\t|"
 _BATCH_CELLS = 40_000
@@ -66,7 +64,7 @@ def _detect_separator(start: str, tabs: bool) -> str:
 def _select(layout: Layout, rows: list[Row]) -> Extracted:
     if layout.columns is None:
         return select_rows(layout.shape, [_items(layout, row) for row in rows])
-    batch = Batch(np.arange(len(rows)), {})
+    batch = Batch(len(rows))
     width = len(layout.header)
     # Nearly every row is as wide as the header and starts with a value, and needs no closer look.
     odd_starts = {"", layout.header[0], *TOTALS}
@@ -80,9 +78,11 @@ def _select(layout: Layout, rows: list[Row]) -> Extracted:
         rows[number] = row + [""] * (width - len(row))
     for path, places in layout.columns.items():
         cells = [map(str.strip, map(itemgetter(place), rows)) for place in places]
-        batch.columns[path] = list(cells[0] if len(cells) == 1 else map(" ".join, zip(*cells, strict=True)))
-    if layout.item_separator and (path := layout.shape.items or ""):
-        batch.columns[path] = [_stripped(cell.split(layout.item_separator)) for cell in batch.columns[path]]
+        texts = list(cells[0] if len(cells) == 1 else map(" ".join, zip(*cells, strict=True)))
+        if layout.item_separator and path == layout.shape.items:
+            batch.columns[path] = Column.of([_stripped(text.split(layout.item_separator)) for text in texts])
+        else:
+            batch.columns[path] = Column.of(texts)
     return select(layout.shape, batch)
 
 

@@ -25,7 +25,7 @@ def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
     items = np.empty(starts[-1], np.int32)
     _spell(nodes, chosen, items)
     if len(containing):
-        held = np.diff(ragged.starts_of(np.isin(items, containing).view(np.uint8))[starts])
+        held = ragged.sums(starts, np.isin(items, containing))
         kept = np.flatnonzero(held == len(containing))
         (starts, items), chosen = ragged.take(starts, items, kept), chosen[kept]
     return Found(starts, items, nodes[:, COUNT][chosen].astype(np.int64))

@@ -43,7 +43,7 @@ def _scope(rows: Rows, required: Int32s) -> Scope:
         return Scope(rows, required, int(rows.weights.sum()))
     is_required = np.zeros(len(rows.item_counts), np.bool_)
     is_required[required] = True
-    owners = np.searchsorted(rows.starts, is_required[rows.items].nonzero()[0], side="right") - 1
+    owners = ragged.owners(rows.starts, is_required[rows.items].nonzero()[0])
     numbers = (np.bincount(owners) == len(required)).nonzero()[0]
     starts, items = ragged.take(rows.starts, rows.items, numbers)
     weights = rows.weights[numbers]

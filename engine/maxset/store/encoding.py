@@ -6,7 +6,6 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import orjson
 
@@ -15,7 +14,6 @@ from maxset.store import ragged, tokens
 from maxset.store.interner import Interner, Strings
 
 _CHUNK = 2048  # baskets encoded at a time, so that the working arrays stay in the cache
-_EXACT_DIGITS = 15  # a longer whole number may have been written as a float, which would round it
 _NOT_A_LIST = ("not_a_list", "a basket must be a list of items, not {}")
 _BAD_ITEM = ("bad_item", "an item must be valid text, a number or a boolean")
 _TOO_MANY = ("too_many_items", f"a basket may have at most {tokens.MAX_ITEMS:,} items")
@@ -53,44 +51,47 @@ def encode(baskets: Iterable[Any]) -> Encoded:
         found = tokens.tokenise(text, len(chunk))
         for index in found.faults.nonzero()[0].tolist():
             faults[index] = _FAULTS[found.faults[index]]
-        if found.starts[-1] > tokens.MAX_ITEMS:
-            too_long = ragged.lengths_of(found.starts) > tokens.MAX_ITEMS
-            faults |= dict.fromkeys(np.flatnonzero(too_long).tolist(), _TOO_MANY)
+        faults |= _too_long(found.starts)
         for index, (reason, detail) in sorted(faults.items()):
             refusals.append(Refusal(done + index, reason, detail.format(_type_name(chunk[index]))))
         starts.append(found.starts[1:] + starts[-1][-1])
         if names is None:
-            names = _new_names(found, text)
+            names = Interner(min(int(found.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
         codes.append(names.add(found.items))
         done += len(chunk)
     return Encoded(np.concatenate(starts), np.concatenate(codes), (names or Interner(0, 0)).strings, refusals)
 
 
-def encode_json(baskets: Sequence[msgspec.Raw]) -> Encoded | None:
-    """None unless each is a sound basket whose items are spelt just as `_write` would spell them."""
-    text = b"[" + b",".join(baskets) + b"]"
-    if b"\\" in text:
-        return None
-    if any(space in text for space in b" \t\r\n"):
-        text = msgspec.json.format(text, indent=-1)
-    found = tokens.tokenise(text, len(baskets))
-    if found.faults.any() or ragged.lengths_of(found.starts).max(initial=0) > tokens.MAX_ITEMS:
-        return None
-    names = _new_names(found, text)
-    codes = names.add(found.items)
-    try:
-        texts = tokens.decode(names.strings)
-    except orjson.JSONDecodeError:  # skipping over text does not check its UTF-8
-        return None
-    unquoted = found.items.data.take(found.items.firsts - 1) != ord('"')
-    numbers = [texts[code] for code in np.bincount(codes[unquoted]).nonzero()[0].tolist()]
-    if not all(number.isdigit() and len(number) <= _EXACT_DIGITS for number in numbers):
-        return None
-    return Encoded(found.starts, codes, names.strings, [])
+def encode_flat(values: Sequence[Any]) -> Encoded:
+    """The values as a few long baskets, which is quickest. If none is null or refused, each gets a code."""
+    step = tokens.MAX_ITEMS
+    return encode(values[first : first + step] for first in range(0, len(values), step))
 
 
-def _new_names(first: tokens.Tokens, text: bytes) -> Interner:
-    return Interner(min(int(first.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
+def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any]) -> Encoded:
+    """Baskets whose items are places in `values`, each of which is judged once. A null gets the code -1."""
+    _, codes, names, faulty = encode_flat(values)
+    if len(codes) != len(values):
+        bounds, found, names, faulty = encode(zip(values))
+        codes = np.full(len(values), -1, np.int32)
+        codes[ragged.lengths_of(bounds) > 0] = found
+    faults = {}
+    if faulty:
+        why = {place: (reason, detail) for place, reason, detail in faulty}
+        spots = np.flatnonzero(np.isin(places, list(why)))
+        baskets, firsts = np.unique(ragged.owners(starts, spots), return_index=True)
+        faults = dict(
+            zip(baskets.tolist(), map(why.__getitem__, places[spots[firsts]].tolist()), strict=True)
+        )
+    faults |= _too_long(starts)
+    refusals = [Refusal(index, *fault) for index, fault in sorted(faults.items())]
+    return Encoded(starts.copy(), codes.take(places), names, refusals)
+
+
+def _too_long(starts: Int64s) -> dict[int, tuple[str, str]]:
+    if starts[-1] <= tokens.MAX_ITEMS:
+        return {}
+    return dict.fromkeys(np.flatnonzero(ragged.lengths_of(starts) > tokens.MAX_ITEMS).tolist(), _TOO_MANY)
 
 
 def blank_names(names: Strings) -> list[int]:

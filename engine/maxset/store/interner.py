@@ -134,7 +134,8 @@ def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
 
 
 @step
-def _equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
+def equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
+    """Whether `data[first:end]` is also in `other`, `shift` places further on."""
     while _word(data, first, end) == _word(other, first + shift, end + shift):
         first += 8
         if first >= end:
@@ -165,7 +166,7 @@ def _look_up(
                 if entry & ~number_mask == tag:
                     other = entry & number_mask
                     shift = starts[unsigned(other - 1)] - first
-                    if starts[unsigned(other)] == end + shift and _equal(data, first, end, stored, shift):
+                    if starts[unsigned(other)] == end + shift and equal(data, first, end, stored, shift):
                         number = other - 1
                         break
                 slot = slot + 1 if slot + 1 < len(slots) else 0

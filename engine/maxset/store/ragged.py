@@ -27,6 +27,15 @@ def lengths_of(starts: Int64s) -> Int64s:
     return starts[1:] - starts[:-1]
 
 
+def owners(starts: Int64s, spots: Indices) -> Int64s:
+    """The list that each of these places among the values belongs to."""
+    return starts.searchsorted(spots, side="right") - 1
+
+
+def sums(starts: Int64s, values: NDArray[Any]) -> Int64s:
+    return lengths_of(starts_of(values).take(starts))
+
+
 def take(starts: Int64s, values: NDArray[Value], chosen: Indices) -> tuple[Int64s, NDArray[Value]]:
     """The chosen lists, in the order given."""
     firsts = starts.take(chosen)

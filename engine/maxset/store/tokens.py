@@ -12,15 +12,14 @@ import orjson
 from maxset.columns import Bytes, Int64s
 from maxset.jit import kernel, step
 from maxset.store.interner import Spans, Strings
-from maxset.store.memory import load_word, lowest_bit, unsigned
+from maxset.store.memory import copy, unsigned
+from maxset.store.tape import BACKSLASH, LIST, NULL, OBJECT, QUOTE, Tape, scan
 
 MAX_ITEMS = 100_000
 MAX_ITEM_BYTES = 4096
 FINE, NOT_A_LIST, NESTED, LONG_ITEM = range(4)
 
-_QUOTE, _BACKSLASH, _COMMA, _DOT, _ZERO, _NULL, _UNICODE = b'"\\,.0nu'
-_OPEN, _CLOSE, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
-_EACH_BYTE = 0x0101010101010101
+_DOT, _ZERO, _UNICODE = b".0u"
 _MAY_START_BLANK = np.isin(np.arange(256), list(b" \\\xc2\xe1\xe2\xe3"))
 
 
@@ -32,21 +31,20 @@ class Tokens(NamedTuple):
 
 def tokenise(text: bytes, baskets: int) -> Tokens:
     """The items of a JSON array of that many baskets, less the nulls."""
-    data = np.frombuffer(bytearray().join([text, bytes(8)]), np.uint8)
-    most = len(text) // 2 + 1  # only as much as is written takes memory
-    firsts, ends = np.empty(most, np.int64), np.empty(most, np.int64)
+    tape, _ = scan(text)
     starts, faults = np.zeros(baskets + 1, np.int64), np.zeros(baskets, np.uint8)
-    _tokenise(data, firsts, ends, starts, faults)
-    return Tokens(Spans(data, firsts[: starts[-1]], ends[: starts[-1]]), starts, faults)
+    _gather_items(tape, starts, faults)
+    return Tokens(Spans(tape.data, tape.firsts[: starts[-1]], tape.ends[: starts[-1]]), starts, faults)
 
 
 def decode(names: Strings) -> list[str]:
-    if len(names.starts) == 1:
-        return []
-    parted = np.empty(len(names.data) + len(names.starts) - 2, np.uint8)
-    _part(names, parted)
-    texts: list[str] = orjson.loads(b'["' + parted.tobytes().replace(b"\0", b'","') + b'"]')
+    texts: list[str] = orjson.loads(b'["%b"]' % join(names, b'","')) if len(names.starts) > 1 else []
     return texts
+
+
+def join(strings: Strings, separator: bytes) -> bytes:
+    joined = np.empty(len(strings.data) + len(separator) * len(strings.starts), np.uint8)
+    return joined[: _join(*strings, np.frombuffer(bytearray(separator), np.uint8), joined)].tobytes()
 
 
 def may_be_blank(names: Strings) -> Int64s:
@@ -66,63 +64,46 @@ def _may_be_blank(starts: Int64s, data: Bytes, suspects: Int64s) -> int:
 
 
 @kernel
-def _part(names: Strings, parted: Bytes) -> None:
-    """Put a zero byte, which JSON never holds, between the names."""
-    for index in range(len(names.starts) - 1):
-        if index:
-            parted[names.starts[index] + index - 1] = 0
-        for at in range(names.starts[index], names.starts[index + 1]):
-            parted[at + index] = names.data[at]
+def _join(starts: Int64s, data: Bytes, separator: Bytes, joined: Bytes) -> int:
+    size = 0
+    for index in range(len(starts) - 1):
+        for at in range(len(separator) if index else 0):
+            joined[unsigned(size)] = separator[at]
+            size += 1
+        copy(joined, size, data, starts[index], starts[index + 1] - starts[index])
+        size += starts[index + 1] - starts[index]
+    return size
 
 
 @step
-def _next_mark(data: Bytes, at: int) -> int:
-    """The place of the next quote or backslash, looking at eight bytes at a time."""
-    while True:
-        word = load_word(data, at)
-        quotes, backslashes = word ^ (_QUOTE * _EACH_BYTE), word ^ (_BACKSLASH * _EACH_BYTE)
-        # Subtracting 1 from each byte sets the top bit of the first that is zero.
-        marks = ((quotes - _EACH_BYTE) | (backslashes - _EACH_BYTE)) & ~word & (_EACH_BYTE << 7)
-        if marks:
-            return at + (lowest_bit(marks) >> 3)
-        at += 8
+def _unescaped_size(data: Bytes, at: int, end: int) -> int:
+    size = 0
+    while at < end:
+        at += 1 if data[at] != BACKSLASH else 6 if data[at + 1] == _UNICODE else 2
+        size += 1
+    return size
 
 
 @kernel
-def _tokenise(data: Bytes, firsts: Int64s, ends: Int64s, starts: Int64s, faults: Bytes) -> None:
-    at, count = 1, 0
+def _gather_items(tape: Tape, starts: Int64s, faults: Bytes) -> None:
+    """Move the items' spans to the front of the tape, over the tokens that have been read."""
+    data, firsts, ends, nexts = tape
+    token, count = 1, 0
     for basket in range(len(faults)):
-        fault = FINE if data[at] == _OPEN else NOT_A_LIST
-        depth = 0
-        while depth > 0 or (data[at] != _COMMA and data[at] != _CLOSE):
-            byte, first = data[unsigned(at)], at
-            at += 1
-            if byte == _QUOTE:
-                at, escapes = _next_mark(data, at), 0
-                while data[unsigned(at)] == _BACKSLASH:
-                    escapes += 5 if data[at + 1] == _UNICODE else 1
-                    at = _next_mark(data, at + 2)
-                if at - first - 1 - escapes > MAX_ITEM_BYTES and fault == FINE:
-                    fault = LONG_ITEM
-                firsts[unsigned(count)], ends[unsigned(count)] = first + 1, at
-                count += fault == FINE
-                at += 1
-                if depth > 0 and data[unsigned(at)] == _COMMA:
-                    at += 1
-            elif byte == _OPEN or byte == _OPEN_OBJECT:  # noqa: SIM109 - `in` compiles to a loop
-                depth += 1
-                if depth > 1 and fault == FINE:
-                    fault = NESTED
-            elif byte == _CLOSE or byte == _CLOSE_OBJECT:  # noqa: SIM109
-                depth -= 1
-            elif byte != _COMMA and fault == FINE:
-                while data[unsigned(at)] != _COMMA and data[unsigned(at)] != _CLOSE:
-                    at += 1
-                # A column with gaps turns whole numbers into floats; 4011.0 is still the item 4011.
-                whole = data[at - 2] == _DOT and data[at - 1] == _ZERO
-                firsts[count], ends[count] = first, at - 2 * whole
-                count += byte != _NULL
-        at += 1
-        faults[basket] = fault
+        fault = FINE if data[firsts[token]] == LIST else NOT_A_LIST
+        for item in range(unsigned(token + 1), unsigned(nexts[token])):
+            first, end = firsts[item], ends[item]
+            byte = data[unsigned(first)]
+            if byte == QUOTE:
+                first, end = first + 1, end - 1
+                if end - first > MAX_ITEM_BYTES and _unescaped_size(data, first, end) > MAX_ITEM_BYTES:
+                    fault = fault or LONG_ITEM
+            elif (byte == LIST) | (byte == OBJECT):
+                fault = fault or NESTED
+            elif data[end - 2] == _DOT and data[end - 1] == _ZERO:
+                end -= 2  # a column with gaps turns whole numbers into floats; 4011.0 is still the item 4011
+            firsts[unsigned(count)], ends[unsigned(count)] = first, end
+            count += byte != NULL
+        token, faults[basket] = nexts[token], fault
         count = count if fault == FINE else starts[basket]
         starts[basket + 1] = count

@@ -1,6 +1,7 @@
 """Baskets out of records. Kafka values and the rows of a file take the same path."""
 
 from maxset_topics.records.batch import Batch
+from maxset_topics.records.column import Column
 from maxset_topics.records.decoding import MAX_DEPTH, MAX_RECORD_BYTES, Headers
 from maxset_topics.records.errors import REASONS, RegistryUnavailable, Rejection, ShapeError, Unusable
 from maxset_topics.records.extractor import Extractor
@@ -15,6 +16,7 @@ __all__ = [
     "NO_TIME",
     "REASONS",
     "Batch",
+    "Column",
     "Extracted",
     "Extractor",
     "Format",

@@ -1,52 +1,51 @@
-"""Records as columns, narrowed step by step to those that give a basket."""
+"""Records as columns, and which of them may still give a basket."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from maxset.columns import Int64s
+from maxset.columns import Int32s
+from maxset_topics.records.column import Column
 from maxset_topics.records.errors import Rejection, Unusable
-
-Column = list[Any]
 
 
 @dataclass
 class Batch:
-    """What each record holds at each path of a shape."""
+    """What each record holds at each path of a shape. A record's first verdict stands."""
 
-    rows: Int64s  # the index of each record that is still in the batch
-    columns: dict[str, Column]  # by the path's text
+    size: int
+    columns: dict[str, Column] = field(default_factory=dict)  # by the path's text
     unreadable: dict[int, Unusable] = field(default_factory=dict)  # by row
     tombstones: list[int] = field(default_factory=list)  # rows
-    rejected: list[Rejection] = field(default_factory=list)
 
-    def drop(self, places: Iterable[int]) -> None:
-        """Remove the records now at these places in the columns."""
-        if places := list(places):
-            kept = np.ones(len(self.rows), bool)
-            kept[places] = False
-            self.rows = self.rows[kept]
-            flags = kept.tolist()
-            self.columns = {name: list(compress(column, flags)) for name, column in self.columns.items()}
+    def __post_init__(self) -> None:
+        self.open = np.ones(self.size, np.bool_)
+        self.rejected: list[Rejection] = []
 
     def reject(self, faults: dict[int, Unusable]) -> None:
-        """Remove the records now at these places, noting why."""
-        for place, fault in faults.items():
-            self.rejected.append(Rejection(int(self.rows[place]), fault.reason, fault.detail))
-        self.drop(faults)
+        for row, fault in faults.items():
+            if self.open[row]:
+                self.open[row] = False
+                self.rejected.append(Rejection(row, fault.reason, fault.detail))
 
-    def derive(self, name: str, values: Iterable[Any], convert: Callable[[Any], Any]) -> None:
-        """Add the column `name`, rejecting each record whose value `convert` finds unusable."""
-        column: Column = []
+    def reject_all(self, faulty: NDArray[np.bool_], fault: Unusable) -> None:
+        self.reject(dict.fromkeys((faulty & self.open).nonzero()[0].tolist(), fault))
+
+    def convert(
+        self, codes: Int32s, values: list[Any], convert: Callable[[Any], Any], blank: Any
+    ) -> list[Any]:
+        """Each value converted. An unusable one becomes `blank`, and rejects the records with its code."""
+        converted: list[Any] = []
         faults = {}
         for value in values:
             try:
-                column.append(convert(value))
+                converted.append(convert(value))
             except Unusable as fault:
-                faults[len(column)] = fault.with_traceback(None)
-                column.append(None)
-        self.columns[name] = column
-        self.reject(faults)
+                faults[len(converted)] = fault.with_traceback(None)
+                converted.append(blank)
+        rows = np.flatnonzero(np.isin(codes, list(faults)))
+        self.reject(dict(zip(rows.tolist(), map(faults.__getitem__, codes[rows].tolist()), strict=True)))
+        return converted

@@ -1,13 +1,13 @@
-"""From a record's bytes to a document: limits, Schema Registry framing and JSON."""
+"""From a record's bytes to valid JSON: limits, Schema Registry framing and the binary formats."""
 
 import codecs
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
 
+from maxset_topics.records.documents import check_json
 from maxset_topics.records.errors import ShapeError, Unusable
 from maxset_topics.records.registry import Reader, Registry
 from maxset_topics.records.shape import Format
@@ -16,7 +16,6 @@ MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 500
 VALUE_SCHEMA_HEADER = "__value_schema_id"
 KEY_SCHEMA_HEADER = "__key_schema_id"
-JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 Headers = Sequence[tuple[str, bytes | str | None]] | None
 
@@ -36,8 +35,8 @@ class Decoder:
         self._format = format
         self.registry = None if format == "json" else registry
 
-    def open(self, data: bytes, schema_header: bytes | None) -> Any:
-        """The JSON text inside `data` as bytes or, from a binary format, its document."""
+    def open(self, data: bytes, schema_header: bytes | None) -> bytes:
+        """The document in `data`, as valid JSON."""
         _check_size(len(data))
         if schema_header:
             length = _ID_LENGTHS.get(schema_header[:1], 0)
@@ -46,7 +45,9 @@ class Decoder:
             length = _ID_LENGTHS.get(data[:1], 0)
             schema_id, indexes, body = data[:length], b"", data[length:]
         read = self._reader(schema_id if len(schema_id) == length else b"", body)
-        return _check_depth(body.removeprefix(codecs.BOM_UTF8)) if read is None else read(indexes + body)
+        if read is not None:
+            return msgspec.json.encode(read(indexes + body))
+        return check_json(_check_depth(body.removeprefix(codecs.BOM_UTF8)))
 
     def open_alike(self, values: Sequence[bytes]) -> tuple[Sequence[bytes], Reader | None]:
         """The bodies of values that have no schema header, and their one reader, or None for JSON.
@@ -79,25 +80,10 @@ class Decoder:
             return None
         raise Unusable("needs_registry", "the record is Avro or Protobuf: give a Schema Registry URL")
 
-    def document(self, data: bytes, schema_header: bytes | None) -> Any:
-        opened = self.open(data, schema_header)
-        return parse_json(opened) if type(opened) is bytes else opened
-
 
 def _check_size(size: int) -> None:
     if size > MAX_RECORD_BYTES:
         raise Unusable("too_large", f"the record is larger than {MAX_RECORD_BYTES:,} bytes")
-
-
-def parse_json(text: bytes) -> Any:
-    try:
-        return msgspec.json.decode(text)
-    except JSON_ERRORS as error:
-        # The parser's own message can quote the record's keys, so only the position is passed on.
-        position = re.search(r"\(byte \d+\)$", str(error))
-        raise Unusable(
-            "not_json", f"the record is not valid JSON {position[0] if position else ''}".strip()
-        ) from None
 
 
 def _check_depth(text: bytes) -> bytes:

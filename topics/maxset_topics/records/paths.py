@@ -5,18 +5,20 @@ Any other expression goes to JMESPath.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from operator import itemgetter
 from typing import Any, Literal
 
 import jmespath
 import msgspec
+import numpy as np
 from jmespath.exceptions import JMESPathError
 
+from maxset.columns import Bytes, Int32s, Int64s
+from maxset.store import ragged
+from maxset.store.tape import ABSENT, LIST, Tape, elements, members
+from maxset_topics.records.column import Column, Kind, kinds_of
+from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import ShapeError
 
-MISSING: Any = object()  # the record has no such place, which is not the same as holding null there
 MAX_PATH_LENGTH = 500
 
 Keys = tuple[str, ...]
@@ -52,54 +54,54 @@ class Path:
         except (JMESPathError, RecursionError):
             raise ShapeError(f"{text!r} is neither a path like lines[*].sku nor valid JMESPath") from None
 
-    def find(self, document: Any) -> Any:
-        """The value at this path, or MISSING. Lists met on the way are flattened into one."""
-        if self.legs is not None:
-            return _follow(document, self.legs)
+    def find(self, documents: Documents, *, or_bare_list: bool = False) -> Column:
+        """What each document holds at this path. Lists met on the way are flattened into one."""
+        if self.legs is None:
+            return self._search(documents)
+        tape, roots = documents
+        places = _descend(tape, roots, self.legs[0])
+        if or_bare_list:
+            places = np.where(tape.start_with(LIST, roots), roots, places)
+        return Column.of_tokens(tape, *_gather(tape, places, self.legs[1:]))
+
+    def _search(self, documents: Documents) -> Column:
+        codes, distinct, unreadable = documents.values()
+        results = [self._result(document) for document in distinct]
+        column = Column.of(results)
+        column.kinds[[result is None for result in results]] = Kind.ABSENT
+        column.kinds[unreadable] = Kind.UNREADABLE
+        return column.take(codes)
+
+    def _result(self, document: Any) -> Any:
         try:
             # The round trip leaves only what JSON can hold: functions can also make NaN or a huge number.
-            found = msgspec.json.decode(msgspec.json.encode(self._expression.search(document)))
+            return msgspec.json.decode(msgspec.json.encode(self._expression.search(document)))
         except Exception:  # JMESPath lets TypeError, OverflowError and more escape on unexpected values
-            return MISSING
-        return MISSING if found is None else found
-
-    def find_all(self, documents: list[Any]) -> list[Any]:
-        """`find` for each document. Where all have plain nesting, that takes no Python call for each."""
-        if self.legs is not None and len(self.legs) == 1:
-            with suppress(KeyError, TypeError):
-                found = documents
-                for key in self.legs[0]:
-                    found = list(map(itemgetter(key), found))
-                return found
-        return list(map(self.find, documents))
+            return None
 
 
-def spellings(keys: Keys) -> Iterator[Keys]:
-    """Each way to read dots as nesting or as part of a key, in the order that `Path.find` prefers."""
-    for taken in range(1, len(keys)):
-        for rest in spellings(keys[taken:]):
-            yield (".".join(keys[:taken]), *rest)
-    yield (".".join(keys),)
-
-
-def _follow(node: Any, legs: tuple[Keys, ...]) -> Any:
-    node = _descend(node, legs[0])
-    if len(legs) == 1:
-        return node
-    if type(node) is not list:
-        return MISSING
-    found = [value for element in node if (value := _follow(element, legs[1:])) is not MISSING]
-    if node and not found:
-        return MISSING  # a misspelt key must not look like a stream of empty baskets
-    return [leaf for value in found for leaf in (value if type(value) is list else (value,))]
-
-
-def _descend(node: Any, keys: Keys) -> Any:
+def _descend(tape: Tape, tokens: Int32s, keys: Keys) -> Int32s:
+    """A dot is nesting, or failing that a part of a key."""
     if not keys:
-        return node
-    if type(node) is dict:
-        for taken in range(1, len(keys) + 1):
-            key = ".".join(keys[:taken])
-            if key in node and (found := _descend(node[key], keys[taken:])) is not MISSING:
-                return found
-    return MISSING
+        return tokens
+    found = np.full_like(tokens, ABSENT)
+    for taken in range(1, len(keys) + 1):
+        tokens = np.where(found == ABSENT, tokens, found.dtype.type(ABSENT))
+        if tokens.max(initial=ABSENT) == ABSENT:
+            break
+        inside = members(tape, tokens, msgspec.json.encode(".".join(keys[:taken])))
+        np.maximum(found, _descend(tape, inside, keys[taken:]), out=found)
+    return found
+
+
+def _gather(tape: Tape, places: Int32s, legs: tuple[Keys, ...]) -> tuple[Bytes, Int64s, Int32s]:
+    """The kind of what is at each place, and the values that the remaining legs lead to from its elements."""
+    kinds = kinds_of(tape, places)
+    if not legs:
+        return kinds, *elements(tape, places)
+    starts, inside = elements(tape, np.where(kinds == Kind.LIST, places, places.dtype.type(ABSENT)))
+    inner_kinds, inner_starts, values = _gather(tape, _descend(tape, inside, legs[0]), legs[1:])
+    kinds[kinds != Kind.LIST] = Kind.ABSENT
+    if not inner_kinds.all():  # a misspelt key must not look like a stream of empty baskets
+        kinds[(ragged.sums(starts, inner_kinds) == 0) & (ragged.lengths_of(starts) > 0)] = Kind.ABSENT
+    return kinds, inner_starts.take(starts), values

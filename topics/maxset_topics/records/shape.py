@@ -51,7 +51,12 @@ class Shape:
     @property
     def items_path(self) -> str | None:
         """Where the items are; None if they come from fields alone."""
-        return "items" if self.items is None and not self.fields else self.items
+        return self.default_items_path or self.items
+
+    @property
+    def default_items_path(self) -> str | None:
+        """Where they are if no setting says so. The record may then be a bare list too."""
+        return "items" if self.items is None and not self.fields else None
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:

@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any
 
 from maxset_topics.records.errors import Unusable
-from maxset_topics.records.paths import MISSING
 
 NO_TIME = -(2**63)  # NumPy's NaT
 
@@ -42,7 +41,7 @@ class TimeReader:
             return self._from_text(value.strip())
         if type(value) in (int, float):
             return self._from_text(str(value)) if self._format else self._from_number(value)
-        if value is None or value is MISSING:
+        if value is None:
             return NO_TIME
         raise self._bad("is neither text nor a number")
 

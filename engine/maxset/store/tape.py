@@ -1,0 +1,157 @@
+"""Finds the values in JSON text without making Python objects of them.
+
+It is no parser: the text must be valid, because a library wrote it or has checked it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxset.columns import Bytes, Int32s, Int64s
+from maxset.jit import kernel, step
+from maxset.store.interner import Spans, equal
+from maxset.store.memory import load_word, lowest_bit, unsigned
+
+QUOTE, BACKSLASH, NULL, LIST, OBJECT = b'"\\n[{'  # what a value's first byte can be
+ABSENT = -1  # in place of a token
+
+_COMMA, _COLON, _SPACE, _LIST_END, _OBJECT_END = b",: ]}"
+_EACH_BYTE = 0x0101010101010101
+_PADDING = bytes(8)  # so that a word may be read from any byte on
+
+
+class Tape(NamedTuple):
+    """A token for each value and each key, in the order in which they start. Token 0 is the whole text."""
+
+    data: Bytes
+    firsts: Int64s  # a token's text is `data[first:end]`, quotes and brackets included
+    ends: Int64s
+    nexts: Int32s  # the first token that is not inside it
+
+    def spans(self, tokens: Int32s) -> Spans:
+        return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
+
+    def start_with(self, byte: int, tokens: Int32s) -> np.typing.NDArray[np.bool_]:
+        return (self.data.take(self.firsts.take(tokens)) == byte) & (tokens != ABSENT)  # type: ignore[no-any-return]
+
+
+def scan(text: bytes) -> tuple[Tape, Int32s]:
+    """The tape, and the keys in it that are spelt with an escape."""
+    data = _padded(text)
+    most = _count_marks(data) + 1
+    tape = Tape(data, np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int32))
+    escaped_keys = np.empty(most, np.int32)
+    tokens, escaped = _scan(tape, len(text), escaped_keys)
+    return Tape(data, tape.firsts[:tokens], tape.ends[:tokens], tape.nexts[:tokens]), escaped_keys[:escaped]
+
+
+def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
+    """For each token, if it is an object, its last value under a key with just this spelling, or ABSENT."""
+    found = np.empty_like(tokens)
+    _members(tape, tokens, _padded(key), len(key), found)
+    return found
+
+
+def elements(tape: Tape, tokens: Int32s) -> tuple[Int64s, Int32s]:
+    """For each of some distinct tokens: the elements of a list, any other value itself, or nothing."""
+    starts, found = np.zeros(len(tokens) + 1, np.int64), np.empty(len(tape.nexts), np.int32)
+    _elements(tape, tokens, starts, found)
+    return starts, found[: starts[-1]]
+
+
+def _padded(text: bytes) -> Bytes:
+    return np.frombuffer(bytearray().join([text, _PADDING]), np.uint8)
+
+
+@kernel
+def _count_marks(data: Bytes) -> int:
+    """Each token but the first follows one of these marks."""
+    marks = np.int32(0)
+    for at in range(len(data)):
+        byte = data[at]
+        marks = np.int32(marks + ((byte == _COMMA) | (byte == _COLON) | (byte == LIST) | (byte == OBJECT)))
+    return int(marks)
+
+
+@step
+def _next_mark(data: Bytes, at: int) -> int:
+    """The place of the next quote or backslash, looking at eight bytes at a time."""
+    while True:
+        word = load_word(data, at)
+        quotes, backslashes = word ^ (QUOTE * _EACH_BYTE), word ^ (BACKSLASH * _EACH_BYTE)
+        # Subtracting 1 from each byte sets the top bit of the first that is zero.
+        marks = ((quotes - _EACH_BYTE) | (backslashes - _EACH_BYTE)) & ~word & (_EACH_BYTE << 7)
+        if marks:
+            return at + (lowest_bit(marks) >> 3)
+        at += 8
+
+
+@step
+def _ends_word(byte: int) -> bool:
+    return (byte == _COMMA) | (byte == _LIST_END) | (byte == _OBJECT_END) | (byte <= _SPACE)
+
+
+@kernel
+def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
+    data, firsts, ends, nexts = tape
+    at = count = escaped = 0
+    innermost = last_escaped = ABSENT
+    while at < length:
+        byte, token = data[unsigned(at)], unsigned(count)
+        at += 1
+        if byte == QUOTE:
+            firsts[token] = at - 1
+            at = _next_mark(data, at)
+            while data[unsigned(at)] == BACKSLASH:
+                at, last_escaped = _next_mark(data, at + 2), count
+            at, count = at + 1, count + 1
+            ends[token], nexts[token] = at, count
+            following = data[unsigned(at)]
+            if (following == _COMMA) | ((following == _COLON) & (last_escaped != count - 1)):
+                at += 1
+        elif (byte == LIST) | (byte == OBJECT):
+            firsts[token], nexts[token] = at - 1, innermost  # until it closes, it points to its parent
+            innermost, count = count, count + 1
+        elif (byte == _LIST_END) | (byte == _OBJECT_END):
+            token = unsigned(innermost)
+            innermost = nexts[token]
+            ends[token], nexts[token] = at, count
+        elif byte == _COLON:
+            escaped_keys[escaped] = last_escaped
+            escaped += last_escaped == count - 1
+        elif (byte != _COMMA) & (byte > _SPACE):
+            firsts[token] = at - 1
+            while not _ends_word(data[unsigned(at)]):
+                at += 1
+            count += 1
+            ends[token], nexts[token] = at, count
+    return count, escaped
+
+
+@kernel
+def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s) -> None:
+    data, firsts, ends, nexts = tape
+    for place in range(len(tokens)):
+        token, value = tokens[place], ABSENT
+        if token != ABSENT and data[unsigned(firsts[unsigned(token)])] == OBJECT:
+            name = token + 1
+            while name < nexts[unsigned(token)]:
+                first, end = firsts[unsigned(name)], ends[unsigned(name)]
+                if end - first == length and equal(data, first, end, key, -first):
+                    value = name + 1
+                name = nexts[unsigned(name + 1)]
+        found[place] = value
+
+
+@kernel
+def _elements(tape: Tape, tokens: Int32s, starts: Int64s, found: Int32s) -> None:
+    data, firsts, _, nexts = tape
+    count = 0
+    for place in range(len(tokens)):
+        token = tokens[place]
+        if token != ABSENT:
+            element = token + (data[unsigned(firsts[unsigned(token)])] == LIST)
+            while element < nexts[unsigned(token)]:
+                found[unsigned(count)] = element
+                element, count = nexts[unsigned(element)], count + 1
+        starts[place + 1] = count
