@@ -106,3 +106,17 @@ def test_check_asks_the_registry(run, real_bootstrap, name):
         assert "jam, tea" in run("check", "--registry-url", registry.url).out
         registry.outage = 503
         assert "HTTP 503" in run("check", "--registry-url", registry.url).failure
+
+
+def test_check_reads_an_avro_union_of_referenced_types(run, real_bootstrap, name):
+    skus = {"name": "skus", "type": {"type": "array", "items": "string"}}
+    events = [{"type": "record", "name": event, "fields": [skus]} for event in ("shop.Sale", "shop.Refund")]
+    names = [event["name"] for event in events]
+    create_topic(real_bootstrap, name, 1)
+    body = avro_body(events, ("shop.Refund", {"skus": ["tea", "jam"]}))
+    Sender(real_bootstrap, name).send_all([framed(3, body)])
+    with LocalRegistry() as registry:
+        for number, event in enumerate(events, 1):
+            registry.add(number, event, subject=event["name"])
+        registry.add(3, names, references=zip(names, names, strict=True))
+        assert "jam, tea" in run("check", "--items=skus", "--registry-url", registry.url).out

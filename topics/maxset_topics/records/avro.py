@@ -17,7 +17,12 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
     named: dict[str, Any] = {}
     for reference in references.values():
         fastavro.parse_schema(json.loads(reference), named)
-    schema = fastavro.parse_schema(json.loads(text), named)
+    declared = json.loads(text)
+    # fastavro remembers references only for a record. One with a single field is encoded as that field is.
+    wrapped = not (isinstance(declared, dict) and declared.get("type") == "record")
+    if wrapped:
+        declared = {"type": "record", "name": "MaxsetBody", "fields": [{"name": "body", "type": declared}]}
+    schema = fastavro.parse_schema(declared, named)
     survey = _Survey(named)
     survey.takes_space(schema, ())
     # The compiled reader recurses on the C stack, which a deep enough record would overflow.
@@ -36,7 +41,7 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
             raise Unusable("bad_encoding", "the record does not match its Avro schema") from None
         if stream.tell() != len(body):
             raise Unusable("bad_encoding", "the record is longer than its Avro schema describes")
-        return document
+        return document["body"] if wrapped else document
 
     return read_body
 
