@@ -18,6 +18,8 @@ Reader = Callable[[bytes], Any]
 _DEFAULTS = {"timeout": 5.0, "max.retries": 0}
 _NUMERIC = re.compile(r"timeout|cache\..*|(max\.)?retries.*")
 _SCHEMA_NOT_FOUND = 40403
+# In any other spelling, a password could not be told from the rest and kept out of messages.
+_URL = re.compile(r" *https?://([^/?#\[\]]*@)?[^@]+")
 
 
 class Registry:
@@ -31,6 +33,11 @@ class Registry:
         except ImportError:
             raise ShapeError("Schema Registry needs an extra: pip install 'maxset[registry]'") from None
         self._compilers = {"AVRO": avro.compile_reader, "PROTOBUF": protobuf.compile_reader}
+        if not all(map(_URL.fullmatch, url.split(","))):
+            raise ShapeError(
+                "--registry-url: expected http://HOST or https://HOST; "
+                "give a password with punctuation in it as --registry-auth"
+            )
         self.address = re.sub(r"//[^/]*@", "//", url)  # without any password
         try:
             given = {
@@ -41,8 +48,7 @@ class Registry:
             # The client caches a schema whatever form was asked for, so each form has a client.
             self._clients = {None: SchemaRegistryClient(config), "serialized": SchemaRegistryClient(config)}
         except (ValueError, TypeError, OSError) as error:
-            cause = str(error).replace(url, self.address)
-            raise ShapeError(f"the Schema Registry settings are wrong: {cause}") from None
+            raise ShapeError(f"the Schema Registry settings are wrong: {error}") from None
         self._readers: dict[bytes, Reader | None] = {}
         self._failures: dict[bytes, Unusable] = {}
 
