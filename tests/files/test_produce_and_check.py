@@ -31,6 +31,14 @@ def test_produce_sends_what_default_settings_read(run, real_bootstrap, name):
     assert [message.key() for message in messages] == [b"s8", b"s7"]
 
 
+@pytest.mark.parametrize(("flags", "partitions"), [([], 1), (["--partitions=3"], 3)])
+def test_produce_creates_a_missing_topic_and_says_how(run, flags, partitions, name):
+    Path("a.dat").write_text("tea jam\n")
+    assert f"Created topic {name} with --partitions {partitions}." in run("produce", "a.dat", *flags).err
+    assert "Created" not in run("produce", "a.dat", "--partitions=5").err
+    assert f"{name}, partitions: {partitions}\n" in run("check").out
+
+
 def test_produce_waits_for_room_in_its_queue(run, real_bootstrap, name):
     Path("a.dat").write_text("".join(f"{number}\n" for number in range(3000)))
     assert run("produce", "a.dat", "--kafka=queue.buffering.max.messages=500").failure is None

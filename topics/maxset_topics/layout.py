@@ -69,33 +69,35 @@ def describe(admin: AdminClient, name: str, timeout: float) -> TopicFacts | None
     return TopicFacts(str(topic.topic_id), len(topic.partitions))
 
 
-def require(admin: AdminClient, name: str, timeout: float) -> TopicFacts:
-    """Look up a topic that must exist."""
-    facts = describe(admin, name, timeout)
-    if facts is None:
-        raise TopicError(f"topic {name} does not exist")
-    return facts
-
-
 def ensure(admin: AdminClient, topics: Iterable[OwnTopic], timeout: float) -> dict[Role, TopicFacts]:
     """Create the topics that are missing. Those that exist need no admin rights."""
-    return {t.role: describe(admin, t.name, timeout) or _create(admin, t, timeout) for t in topics}
+    return {t.role: describe(admin, t.name, timeout) or _create_own(admin, t, timeout) for t in topics}
 
 
-def _create(admin: AdminClient, topic: OwnTopic, timeout: float) -> TopicFacts:
-    wanted = NewTopic(topic.name, topic.partitions, config=dict(topic.config))
+def _create_own(admin: AdminClient, topic: OwnTopic, timeout: float) -> TopicFacts:
     try:
-        admin.create_topics([wanted], request_timeout=timeout)[topic.name].result()
+        return create(admin, topic.name, topic.partitions, topic.config, timeout)
+    except TopicError as error:
+        raise TopicError(f"{error}; `maxset topics` prints what to create") from None
+
+
+def create(
+    admin: AdminClient, name: str, partitions: int, config: Mapping[str, str], timeout: float
+) -> TopicFacts:
+    """Create a topic, unless another process just has, and wait until the brokers know it."""
+    wanted = NewTopic(name, partitions, config=dict(config))
+    try:
+        admin.create_topics([wanted], request_timeout=timeout)[name].result()
     except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # workers start together
-            raise TopicError(
-                f"topic {topic.name} is missing and cannot be created ({error.args[0].str()}); "
-                "`maxset topics` prints what to create"
-            ) from None
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            cause = error.args[0].str()
+            raise TopicError(f"topic {name} is missing and cannot be created ({cause})") from None
     deadline = time.monotonic() + timeout
-    while describe(admin, topic.name, timeout) is None and time.monotonic() < deadline:
+    while (facts := describe(admin, name, timeout)) is None:
+        if time.monotonic() >= deadline:
+            raise TopicError(f"topic {name} was created, but no broker knew of it after {timeout:g} s")
         time.sleep(0.05)  # brokers learn of a new topic a moment after the controller
-    return require(admin, topic.name, timeout)
+    return facts
 
 
 def check_cleanup(admin: AdminClient, topic: OwnTopic, timeout: float) -> None:

@@ -15,7 +15,9 @@ from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.connection import TopicName
 from maxset_consumer.ui.board import Board
-from maxset_topics.layout import OwnTopic, ensure
+from maxset_topics import layout
+
+_TOPIC_CONFIG = {"retention.ms": "3600000"}  # an endless demo must not fill the disk
 
 
 class DemoSettings(PageSettings, ConnectionSettings):
@@ -58,8 +60,8 @@ def _show(settings: DemoSettings) -> None:
 
 
 def _produce(connection: Connection, topic: str, seconds: float) -> None:
-    # An endless demo must not fill the disk, so its topic is kept for an hour, as requests are.
-    ensure(connection.admin, [OwnTopic("requests", topic, PARTITIONS)], connection.timeout)
+    if connection.describe(topic) is None:
+        layout.create(connection.admin, topic, PARTITIONS, _TOPIC_CONFIG, connection.timeout)
     notice(f"Sending {BASKETS_A_SECOND:,} baskets a second to {topic}.")
     till = Till(connection, topic)
     started = time.monotonic()

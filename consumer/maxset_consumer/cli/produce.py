@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import orjson
 import typer
 from confluent_kafka import KafkaError, KafkaException, Message
-from confluent_kafka.cimpl import NewTopic
 from pydantic import Field, PositiveInt
 
 from maxset.errors import MaxsetError
@@ -19,7 +18,7 @@ from maxset_consumer.files.progress import Progress
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import TopicName
-from maxset_topics.layout import TopicError
+from maxset_topics import layout
 
 
 class DeliveryFailed(MaxsetError):
@@ -47,7 +46,10 @@ def produce(
             for _ in trial:
                 pass
         if connection.describe(settings.topic) is None:
-            _create_topic(connection, settings)
+            made = layout.create(
+                connection.admin, settings.topic, settings.partitions, {}, connection.timeout
+            )
+            notice(f"Created topic {settings.topic} with --partitions {made.partitions}.")
         sender = _Sender(connection, settings)
         try:
             for chunk in BasketFile(file, settings, notice, partial(progress.reading, verb="Sending")):
@@ -58,16 +60,6 @@ def produce(
     if sender.failure:
         raise DeliveryFailed(f"{sender.failure}; {sent:,} baskets were sent")
     print(f"Sent {sent:,} baskets to {settings.topic}.")
-
-
-def _create_topic(connection: Connection, settings: ProduceSettings) -> None:
-    wanted = NewTopic(settings.topic, settings.partitions)
-    try:
-        connection.admin.create_topics([wanted], request_timeout=connection.timeout)[settings.topic].result()
-        notice(f"Created topic {settings.topic}.")
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise TopicError(f"cannot create topic {settings.topic}: {error.args[0].str()}") from None
 
 
 class _Sender:
