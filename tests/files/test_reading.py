@@ -8,6 +8,7 @@ import pytest
 import zstandard
 
 from maxset_consumer.files import BasketFile, FileError, FileSettings, joining
+from maxset_consumer.files.layout import SAMPLE_ROWS
 from maxset_topics.records import MAX_RECORD_BYTES
 from tests.support import data
 
@@ -143,6 +144,14 @@ def test_what_is_assumed_or_left_out_is_told(read):
 def test_a_fault_or_a_doubt_names_its_cause(read, name, content, settings, cause):
     with pytest.raises(FileError, match=cause):
         read(name, content, **settings)
+
+
+@pytest.mark.parametrize("row", ["2,1", "1,0,1"])
+def test_ticks_are_checked_beyond_the_rows_that_showed_the_layout(read, row):
+    text = "tea,jam\n0,0\n" + "1,0\n" * SAMPLE_ROWS + row
+    with pytest.raises(FileError, match=f"row {SAMPLE_ROWS + 3}: the row is not a yes or no"):
+        read("a.csv", text)
+    assert read("a.csv", text, skip_bad=True) == [[]] + [["tea"]] * SAMPLE_ROWS
 
 
 def test_an_endless_line_is_refused(read):

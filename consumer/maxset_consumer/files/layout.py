@@ -18,6 +18,7 @@ Row = list[str]
 
 SAMPLE_ROWS = 2000
 YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
+YES_OR_NO = YES | {"0", "0.0", "false", "f", "no", "n", "?", ""}
 TOTALS = frozenset(
     spell(word) + end
     for word in ("total", "totals", "grand total")
@@ -25,7 +26,6 @@ TOTALS = frozenset(
     for end in ("", ":")
 )
 TITLE_DOUBT = "the first line may be a title: give --skip-lines 1 if it is, or --skip-lines 0"
-_NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
 _MAX_TITLE_ROWS = 30
 # Column names that speak for themselves, best first, as `_plain` spells them.
 _ID_NAMES = [
@@ -179,7 +179,7 @@ def _basket_rows(sample: list[Row], plain: Layout, settings: FileSettings) -> La
         all(_filled(sample[n]) <= 2 for n in numbers if n < number) and number < _MAX_TITLE_ROWS
     )
     unique = bool(body) and only_titles_above and cells.isdisjoint(filter(None, header))
-    if unique and span > 1 and {cell.lower() for cell in cells} <= YES | _NO:
+    if unique and span > 1 and {cell.lower() for cell in cells} <= YES_OR_NO:
         return replace(plain, first_row=number + 1, header=header, ticked=True)
     if unique and all(_NUMBERED_NAME.fullmatch(_plain(cell)) for cell in header):
         return replace(plain, first_row=number + 1, header=header)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import Batch, Extracted, Extractor, Shape, select
+from maxset_topics.records import Batch, Extracted, Extractor, Shape, Unusable, select
 
 
 def read_json_lines(blocks: Iterable[str], shape: Shape) -> Iterator[Extracted]:
@@ -19,9 +19,11 @@ def read_spaced(blocks: Iterable[str], shape: Shape) -> Iterator[Extracted]:
         yield select_rows(shape, list(map(str.split, block.split("\n")[:-1])))
 
 
-def select_rows(shape: Shape, rows: list[list[str]]) -> Extracted:
+def select_rows(
+    shape: Shape, rows: list[list[str]], unreadable: dict[int, Unusable] | None = None
+) -> Extracted:
     """Each row is a basket. An empty row is none."""
     if shape.items or len(shape.paths) > 1 or shape.fields:
         raise FileError("the file has no named columns or keys, so only --exclude applies to its records")
     empty = [] if all(rows) else [number for number, row in enumerate(rows) if not row]
-    return select(shape, Batch(np.arange(len(rows)), {"items": rows}, tombstones=empty))
+    return select(shape, Batch(np.arange(len(rows)), {"items": rows}, unreadable or {}, empty))

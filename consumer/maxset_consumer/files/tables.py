@@ -8,7 +8,16 @@ from operator import itemgetter
 
 import numpy as np
 
-from maxset_consumer.files.layout import SAMPLE_ROWS, TOTALS, YES, Layout, Row, detect_layout, is_record
+from maxset_consumer.files.layout import (
+    SAMPLE_ROWS,
+    TOTALS,
+    YES,
+    YES_OR_NO,
+    Layout,
+    Row,
+    detect_layout,
+    is_record,
+)
 from maxset_consumer.files.lines import select_rows
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
@@ -64,6 +73,8 @@ def _detect_separator(start: str, tabs: bool) -> str:
 
 
 def _select(layout: Layout, rows: list[Row]) -> Extracted:
+    if layout.ticked:
+        return _select_ticked(layout, rows)
     if layout.columns is None:
         return select_rows(layout.shape, [_items(layout, row) for row in rows])
     batch = Batch(np.arange(len(rows)), {})
@@ -86,17 +97,25 @@ def _select(layout: Layout, rows: list[Row]) -> Extracted:
     return select(layout.shape, batch)
 
 
+def _select_ticked(layout: Layout, rows: list[Row]) -> Extracted:
+    baskets: list[Row] = [[]] * len(rows)
+    unreadable = {}
+    for number, cells in enumerate(map(_stripped, rows)):
+        if any(cells) and cells != layout.header:
+            ticks = list(map(str.lower, cells))
+            # The blank item makes a row with no ticks an empty basket, and not an empty row.
+            baskets[number] = [*compress(layout.header, map(YES.__contains__, ticks)), ""]
+            if not YES_OR_NO.issuperset(ticks) or any(ticks[len(layout.header) :]):
+                unreadable[number] = Unusable("bad_items", "the row is not a yes or no for each column")
+    return select_rows(layout.shape, baskets, unreadable)
+
+
 def _items(layout: Layout, row: Row) -> Row:
     cells = _stripped(row)
     if not any(cells) or cells == layout.header:
         return []
     if layout.item_separator:
         return _stripped(layout.item_separator.join(cells).split(layout.item_separator))
-    if layout.ticked:
-        return [
-            *compress(layout.header, (cell.lower() in YES for cell in cells)),
-            "",
-        ]  # no ticks is a basket too
     return cells
 
 
