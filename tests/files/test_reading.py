@@ -92,6 +92,13 @@ def test_columns_by_name_or_number(read):
     ]
 
 
+def test_a_header_that_no_setting_names_is_told(read):
+    told = []
+    assert read("a.csv", LINES, told.append, items="2", basket_by="1") == BASKETS
+    assert read("a.csv", LINES, told.append, items="2", basket_by="1", header=True) == BASKETS
+    assert told == ["Took row 1 as the header; give --no-header if it is a record."]
+
+
 def test_what_is_assumed_or_left_out_is_told(read):
     told = []
     assert read("a.csv", LINES + ",salt,1\n", told.append, skip_bad=True) == BASKETS
@@ -128,6 +135,8 @@ def test_what_is_assumed_or_left_out_is_told(read):
         ("a.csv", "Day,Item\n46095,tea\n", {"fields": "Item", "time": "Day"}, "spreadsheet or epoch"),
         ("a.csv", '"tea,jam"\n"tea,egg"\n', {}, "--item-separator"),
         ("a.csv", "1,tea\n1,jam\n2,tea\n", {}, "--basket-by 1 --items 2"),
+        ("a.csv", "7,tea\n8,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
+        ("a.csv", "o7,tea\no7,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
         ("a.dat", "a,b\nb,c\n", {}, "--file-format"),
         ("a.csv", LINES, {"items": "sku"}, "no column 'sku'; the columns are Order ID, Item, Qty"),
         ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "give --basket-by"),

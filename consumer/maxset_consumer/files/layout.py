@@ -65,6 +65,10 @@ def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str
         if found is None:
             return _basket_rows(sample, rows_are_baskets, settings)
         first_row, header = found + 1, sample[found]
+        if names and not _words(names) and settings.header is None:
+            if _may_be_record(header, sample[first_row:]):
+                raise FileError(f"row {first_row} may be a header or a record: give --header or --no-header")
+            tell(f"Took row {first_row} as the header; give --no-header if it is a record.")
         if first_row < len(sample) and _gives_units(sample[first_row]):
             first_row += 1
     body = [row + [""] * (len(header) - len(row)) for row in sample[first_row:] if is_record(row, header)]
@@ -126,12 +130,22 @@ def _find_header(sample: list[Row], names: list[str]) -> int | None:
     top = list(enumerate(sample[:_MAX_TITLE_ROWS]))
     if not names:
         return next((n for n, row in top if _known(_ID_NAMES, row) and _known(_ITEM_NAMES, row)), None)
-    words = [word for name in names for word in name.split("+") if not word.isdecimal()]
-    usual = _usual_width(sample)
+    words, usual = _words(names), _usual_width(sample)
     # Titles are narrower than the table, and lack its names.
     return max(
         top, key=lambda each: (sum(bool(_find(w, each[1])) for w in words), _filled(each[1]) >= usual)
     )[0]
+
+
+def _words(names: list[str]) -> list[str]:
+    """The columns that are given by name, and not by number."""
+    return [word for name in names for word in name.split("+") if not word.isdecimal()]
+
+
+def _may_be_record(header: Row, below: list[Row]) -> bool:
+    """Whether a supposed header has a number, or a cell that comes again in its column."""
+    pairs = chain.from_iterable(zip(header, row, strict=False) for row in below if row != header)
+    return any(map(str.isdecimal, header)) or any(name == cell != "" for name, cell in pairs)
 
 
 def _filled(row: Row) -> int:
