@@ -114,6 +114,11 @@ def test_a_mistake_gives_one_line(maxset, arguments, cause):
     assert outcome.out == ""
 
 
+def test_the_encoding_of_the_workers_topic_does_not_apply_to_a_file(mine):
+    Path("shared.toml").write_text('format = "avro"\nregistry_url = "http://127.0.0.1:1"\n')
+    assert mine(write_lines([["tea"]]), "--config=shared.toml")[0]["baskets"] == 1
+
+
 def test_compressed_standard_input(mine):
     command = [sys.executable, "-m", "maxset_consumer", "mine", "-", "--json"]
     piped = subprocess.run(command, input=gzip.compress(TEXT.encode()), capture_output=True, check=True)

@@ -109,6 +109,7 @@ def test_check_asks_the_registry(run, real_bootstrap, name):
     schema = {"type": "array", "items": "string"}
     Sender(real_bootstrap, name).send_all([framed(1, avro_body(schema, ["tea", "jam"]))])
     assert "give a Schema Registry URL" in run("check").failure
+    assert "format avro needs" in run("check", "--format=avro").failure
     with LocalRegistry() as registry:
         registry.add(1, schema)
         assert "jam, tea" in run("check", "--registry-url", registry.url).out

@@ -81,7 +81,9 @@ class QuestionSettings(Settings):
     min_size: PositiveInt | None = Field(None, description="Fewest items in an itemset.")
     max_size: PositiveInt | None = Field(None, description="Most items in an itemset.")
     containing: Names | None = Field(None, description="Only itemsets with all of these items, as a,b.")
-    rules: bool | None = Field(None, description="Add association rules. A rule setting implies this.")
+    rules: bool | None = Field(
+        None, description="Add association rules, as min-confidence, min-lift and consequent do."
+    )
     min_confidence: Fraction | None = Field(None, description="Least confidence of a rule.")
     min_lift: float | None = Field(None, ge=0, description="Least lift of a rule.")
     consequent: Names | None = Field(None, description="Only rules that lead to these items, as a,b.")

@@ -1,4 +1,6 @@
-"""Settings that say where the basket is in a record."""
+"""Settings that say where the basket is in a record, and how Kafka's records are encoded."""
+
+from dataclasses import replace
 
 from pydantic import Field, SecretStr
 
@@ -17,11 +19,6 @@ class ShapeSettings(Settings):
     time_format: str | None = Field(None, description="Its strptime format, if not ISO 8601 or epoch.")
     group_by: str | None = Field(None, description="Keep a window for each value of this path, or of @key.")
     basket_by: str | None = Field(None, description="Join the records that share this path into a basket.")
-    format: Format = Field("auto", description="The values' encoding.")
-    registry_url: SecretStr | None = Field(None, description="Schema Registry, for Avro and Protobuf.")
-    registry_auth: SecretStr | None = Field(None, description="USER:PASSWORD for the registry.")
-    registry_auth_file: SecretFile = Field(None, description="A file that holds USER:PASSWORD.")
-    registry: Properties = Field({}, description="Any registry client property, as NAME=VALUE. Repeatable.")
 
     def shape(self) -> Shape:
         return Shape(
@@ -33,10 +30,21 @@ class ShapeSettings(Settings):
             time_format=self.time_format,
             group_by=self.group_by,
             basket_by=self.basket_by,
-            format=self.format,
         )
+
+
+class EncodingSettings(ShapeSettings):
+    """Encoding"""
+
+    format: Format = Field("auto", description="The values' encoding.")
+    registry_url: SecretStr | None = Field(None, description="Schema Registry, for Avro and Protobuf.")
+    registry_auth: SecretStr | None = Field(None, description="USER:PASSWORD for the registry.")
+    registry_auth_file: SecretFile = Field(None, description="A file that holds USER:PASSWORD.")
+    registry: Properties = Field({}, description="Any registry client property, as NAME=VALUE. Repeatable.")
 
     def extractor(self) -> Extractor:
         url, auth = reveal(self.registry_url), reveal(self.registry_auth or self.registry_auth_file)
         properties = ({"basic.auth.user.info": auth} if auth else {}) | reveal_all(self.registry)
-        return Extractor(self.shape(), Registry(url, properties) if url else None)
+        return Extractor(
+            replace(self.shape(), format=self.format), Registry(url, properties) if url else None
+        )

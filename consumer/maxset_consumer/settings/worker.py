@@ -7,12 +7,12 @@ from pydantic import Field, PositiveInt, model_validator
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import ConnectionSettings, TopicName
 from maxset_consumer.settings.mining import Extent, QuestionSettings, WindowExtent, WindowSettings
-from maxset_consumer.settings.shape import ShapeSettings
+from maxset_consumer.settings.shape import EncodingSettings
 from maxset_topics.layout import OwnTopic, Role
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Scope
 
 
-class WorkerSettings(QuestionSettings, WindowSettings, ShapeSettings, ConnectionSettings):
+class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, ConnectionSettings):
     """Worker"""
 
     topic: TopicName = Field(description="The topic of transactions.")
