@@ -4,6 +4,7 @@ import csv
 import difflib
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -47,11 +48,18 @@ def _names(value: object) -> object:
     return [name for row in csv.reader(value.splitlines(), skipinitialspace=True) for name in row if name]
 
 
+def _flattened(table: dict[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A TOML table's properties. TOML reads the dots of an unquoted name as tables within tables."""
+    for key, item in table.items():
+        if isinstance(item, dict):
+            yield from _flattened(item, f"{prefix}{key}.")
+        else:
+            yield prefix + key, str(item).lower() if isinstance(item, bool) else str(item)
+
+
 def _properties(value: object) -> object:
-    if isinstance(value, dict):  # a TOML table
-        return {
-            key: str(item).lower() if isinstance(item, bool) else str(item) for key, item in value.items()
-        }
+    if isinstance(value, dict):
+        return dict(_flattened(value))
     lines = _lines(value)
     if not isinstance(lines, list):
         return lines
