@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -13,10 +12,9 @@ from confluent_kafka import Producer
 
 from maxset_topics.messages import Change, Itemset, Snapshot
 from maxset_topics.parts import part_key, split
+from tests.support.command import environment
 from tests.support.kafka import create_topic, quiet
 from tests.support.workers import wait_until
-
-MAXSET = [sys.executable, "-m", "maxset_consumer"]
 
 
 def now_ms():
@@ -63,8 +61,10 @@ class Publisher:
         self.records((("topic", msgspec.json.encode(change)) for change in changes), "changes")
 
 
-def run(*command, timeout=240, **options):
-    return subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+def run(*command, check=False):
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=240, env=environment(), check=check
+    )
 
 
 class Running:
@@ -84,10 +84,12 @@ class Running:
 
 
 @contextlib.contextmanager
-def running(*command, **options):
+def running(*command, env=None):
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options) as process,
+        subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment(env)
+        ) as process,
     ):
         try:
             yield Running(process, Path(log.name))

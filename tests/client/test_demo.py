@@ -21,7 +21,8 @@ from maxset_consumer.demo.shoppers import HABITS, Shoppers
 from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, season_at
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
 from maxset_consumer.ui.board import Board
-from tests.client.kit import MAXSET, change_of, running, snapshot_of
+from tests.client.kit import change_of, running, snapshot_of
+from tests.support.command import MAXSET
 from tests.support.subscriber import read_topic
 from tests.support.workers import wait_until
 
@@ -63,7 +64,7 @@ def test_seasons():
 def test_demo_shows_the_shift_in_plain_tables_and_on_the_page_and_ends():
     meant_for_another_deployment = {"MAXSET_SASL_MECHANISM": "PLAIN", "MAXSET_NAME": "x", "MAXSET_TOP": "1"}
     command = (*MAXSET, "demo", "--seconds", "12", "--page", "--ui-port", "0")
-    with running(*command, env=os.environ | meant_for_another_deployment) as demo:
+    with running(*command, env=meant_for_another_deployment) as demo:
         address = re.search(r"http://127\.0\.0\.1:\d+", demo.wait_for("Winter has come"))[0]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}/view") as response:
             assert json.load(response)["itemsets"]["total"] > 5

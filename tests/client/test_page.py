@@ -11,7 +11,8 @@ from maxset_consumer.settings import SettingsError
 from maxset_consumer.ui.board import Board
 from maxset_consumer.ui.server import serving
 from maxset_topics.messages import Question, Rule
-from tests.client.kit import MAXSET, Publisher, change_of, now_ms, running, snapshot_of
+from tests.client.kit import Publisher, change_of, now_ms, running, snapshot_of
+from tests.support.command import MAXSET
 from tests.support.needs import program
 
 MARKUP = (

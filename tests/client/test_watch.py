@@ -11,7 +11,8 @@ from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings, SettingsError, load
 from maxset_topics.layout import TopicError
 from maxset_topics.messages import Reply
-from tests.client.kit import MAXSET, Publisher, change_of, now_ms, parts_of, running, snapshot_of
+from tests.client.kit import Publisher, change_of, now_ms, parts_of, running, snapshot_of
+from tests.support.command import MAXSET
 from tests.support.kafka import quiet
 
 

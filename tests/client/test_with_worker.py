@@ -14,8 +14,9 @@ from maxset_consumer.cli.snapshot import SnapshotSettings, snapshot
 from maxset_consumer.cli.watch import WatchSettings, watch
 from maxset_consumer.client import RequestFailed
 from maxset_consumer.settings import load
-from tests.client.kit import MAXSET, run, running
+from tests.client.kit import run, running
 from tests.support.brute import brute
+from tests.support.command import MAXSET
 from tests.support.kafka import create_topic, java_command
 from tests.support.needs import program
 from tests.support.subscriber import Sender, Subscriber, committed_offsets, read_topic

@@ -3,13 +3,13 @@ import gzip
 import json
 import random
 import subprocess
-import sys
 import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from tests.support.brute import brute, ordered
+from tests.support.command import MAXSET
 
 rng = random.Random(2)
 BASKETS = [rng.sample("abcdefgh", rng.randint(1, 5)) for _ in range(300)]
@@ -98,6 +98,7 @@ def test_a_table_and_csv_keep_items_as_text(maxset):
     ("arguments", "cause"),
     [
         (["absent.dat"], "cannot read absent.dat"),
+        (["two\nlines\x1b.dat"], r"cannot read two\nlines\x1b.dat"),
         (["."], "Is a directory"),
         (["a.dat", "--window=15m"], "needs --time"),
         (["a.dat", "--time=ts"], "--time needs"),
@@ -120,7 +121,7 @@ def test_the_encoding_of_the_workers_topic_does_not_apply_to_a_file(mine):
 
 
 def test_compressed_standard_input(mine):
-    command = [sys.executable, "-m", "maxset_consumer", "mine", "-", "--json"]
+    command = [*MAXSET, "mine", "-", "--json"]
     piped = subprocess.run(command, input=gzip.compress(TEXT.encode()), capture_output=True, check=True)
     assert json.loads(piped.stdout)["itemsets"] == mine("a.dat")[0]["itemsets"]
 

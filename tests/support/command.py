@@ -10,6 +10,8 @@ import typer
 
 from maxset_consumer import cli
 
+MAXSET = [sys.executable, "-m", "maxset_consumer"]
+
 
 def settings_class(command):
     function = getattr(importlib.import_module(f"{cli.__name__}.{command}"), command)
@@ -33,7 +35,7 @@ def environment(variables=None):
 
 def maxset(*arguments, env=None):
     return subprocess.run(
-        [sys.executable, "-m", "maxset_consumer", *map(str, arguments)],
+        [*MAXSET, *map(str, arguments)],
         env=environment(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,

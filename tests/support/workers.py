@@ -7,7 +7,6 @@ with Workers(bootstrap, name, topic="sales", window=100, every=0.2) as workers:
 """
 
 import http.client
-import os
 import signal
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.command import MAXSET, environment
 from tests.support.kafka import free_port
 
 # Long enough for a first start, which compiles every kernel.
@@ -56,11 +56,9 @@ def _total(scrape, name, **labels):
 
 
 def run_command(arguments, log_path, env=None):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("MAXSET_")}
-    command = [sys.executable, "-m", "maxset_consumer", *arguments]
     with log_path.open("ab") as log:
         return subprocess.Popen(
-            command, env=inherited | (env or {}), stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            [*MAXSET, *arguments], env=environment(env), stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
 
 

@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.options import with_flags
+from maxset_consumer.tables import printable
 
 COMMANDS = ("demo", "run", "snapshot", "watch", "ui", "mine", "produce", "check", "topics", "reset")
 
@@ -50,4 +51,4 @@ def main() -> None:
 
 def _fail(cause: str) -> None:
     # A cause may quote a user's text, which must not drive the terminal.
-    sys.exit("maxset: " + "".join(c if c.isprintable() else repr(c)[1:-1] for c in cause))
+    sys.exit(f"maxset: {printable(cause)}")

@@ -72,9 +72,8 @@ def run_show(connection: Connection, seconds: float, board: Board) -> None:
                 board.add(snapshot)
                 if snapshot.scope == "topic" and snapshot.baskets:
                     started = started or time.monotonic()
-                    screen.snapshot(
-                        replace(snapshot, rules=[], question=Question())
-                    )  # rules are for the page
+                    # The rules are for the page alone.
+                    screen.snapshot(replace(snapshot, rules=[], question=Question()))
             if news := changes.poll(0):
                 for change in news:
                     board.add(change)
