@@ -31,6 +31,14 @@ def test_produce_sends_what_default_settings_read(run, real_bootstrap, name):
     assert [message.key() for message in messages] == [b"s8", b"s7"]
 
 
+@pytest.mark.parametrize(("flags", "partitions"), [([], 1), (["--partitions=3"], 3)])
+def test_produce_creates_a_missing_topic_and_says_how(run, flags, partitions, name):
+    Path("a.dat").write_text("tea jam\n")
+    assert f"Created topic {name} with --partitions {partitions}." in run("produce", "a.dat", *flags).err
+    assert "Created" not in run("produce", "a.dat", "--partitions=5").err
+    assert f"{name}, partitions: {partitions}\n" in run("check").out
+
+
 def test_produce_waits_for_room_in_its_queue(run, real_bootstrap, name):
     Path("a.dat").write_text("".join(f"{number}\n" for number in range(3000)))
     assert run("produce", "a.dat", "--kafka=queue.buffering.max.messages=500").failure is None
@@ -101,8 +109,23 @@ def test_check_asks_the_registry(run, real_bootstrap, name):
     schema = {"type": "array", "items": "string"}
     Sender(real_bootstrap, name).send_all([framed(1, avro_body(schema, ["tea", "jam"]))])
     assert "give a Schema Registry URL" in run("check").failure
+    assert "format avro needs" in run("check", "--format=avro").failure
     with LocalRegistry() as registry:
         registry.add(1, schema)
         assert "jam, tea" in run("check", "--registry-url", registry.url).out
         registry.outage = 503
         assert "HTTP 503" in run("check", "--registry-url", registry.url).failure
+
+
+def test_check_reads_an_avro_union_of_referenced_types(run, real_bootstrap, name):
+    skus = {"name": "skus", "type": {"type": "array", "items": "string"}}
+    events = [{"type": "record", "name": event, "fields": [skus]} for event in ("shop.Sale", "shop.Refund")]
+    names = [event["name"] for event in events]
+    create_topic(real_bootstrap, name, 1)
+    body = avro_body(events, ("shop.Refund", {"skus": ["tea", "jam"]}))
+    Sender(real_bootstrap, name).send_all([framed(3, body)])
+    with LocalRegistry() as registry:
+        for number, event in enumerate(events, 1):
+            registry.add(number, event, subject=event["name"])
+        registry.add(3, names, references=zip(names, names, strict=True))
+        assert "jam, tea" in run("check", "--items=skus", "--registry-url", registry.url).out

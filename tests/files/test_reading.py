@@ -8,6 +8,7 @@ import pytest
 import zstandard
 
 from maxset_consumer.files import BasketFile, FileError, FileSettings, joining
+from maxset_consumer.files.layout import SAMPLE_ROWS
 from maxset_topics.records import MAX_RECORD_BYTES
 from tests.support import data
 
@@ -91,6 +92,13 @@ def test_columns_by_name_or_number(read):
     ]
 
 
+def test_a_header_that_no_setting_names_is_told(read):
+    told = []
+    assert read("a.csv", LINES, told.append, items="2", basket_by="1") == BASKETS
+    assert read("a.csv", LINES, told.append, items="2", basket_by="1", header=True) == BASKETS
+    assert told == ["Took row 1 as the header; give --no-header if it is a record."]
+
+
 def test_what_is_assumed_or_left_out_is_told(read):
     told = []
     assert read("a.csv", LINES + ",salt,1\n", told.append, skip_bad=True) == BASKETS
@@ -127,6 +135,8 @@ def test_what_is_assumed_or_left_out_is_told(read):
         ("a.csv", "Day,Item\n46095,tea\n", {"fields": "Item", "time": "Day"}, "spreadsheet or epoch"),
         ("a.csv", '"tea,jam"\n"tea,egg"\n', {}, "--item-separator"),
         ("a.csv", "1,tea\n1,jam\n2,tea\n", {}, "--basket-by 1 --items 2"),
+        ("a.csv", "7,tea\n8,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
+        ("a.csv", "o7,tea\no7,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
         ("a.dat", "a,b\nb,c\n", {}, "--file-format"),
         ("a.csv", LINES, {"items": "sku"}, "no column 'sku'; the columns are Order ID, Item, Qty"),
         ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "give --basket-by"),
@@ -143,6 +153,14 @@ def test_what_is_assumed_or_left_out_is_told(read):
 def test_a_fault_or_a_doubt_names_its_cause(read, name, content, settings, cause):
     with pytest.raises(FileError, match=cause):
         read(name, content, **settings)
+
+
+@pytest.mark.parametrize("row", ["2,1", "1,0,1"])
+def test_ticks_are_checked_beyond_the_rows_that_showed_the_layout(read, row):
+    text = "tea,jam\n0,0\n" + "1,0\n" * SAMPLE_ROWS + row
+    with pytest.raises(FileError, match=f"row {SAMPLE_ROWS + 3}: the row is not a yes or no"):
+        read("a.csv", text)
+    assert read("a.csv", text, skip_bad=True) == [[]] + [["tea"]] * SAMPLE_ROWS
 
 
 def test_an_endless_line_is_refused(read):
