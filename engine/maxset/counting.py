@@ -4,39 +4,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s, Rows
-from maxset.jit import kernel, step
+from maxset.jit import kernel
+from maxset.search.bits import bit_count
 from maxset.store import ragged
 from maxset.store.memory import lowest_bit, signed
 
-_MOST_WORDS = 64  # rows go through in blocks of 64 times this, with a bitmap for each item asked about
-_BITMAP_WORDS = 1 << 21
+_MOST_WORDS = 64  # in the bitmap of one item
+_BITMAP_WORDS = 1 << 21  # in those of all the items
+
+
+class Block:
+    """Up to `size` rows at a time, as a bitmap for each of the item `ids`. Bit 0 is the first row."""
+
+    def __init__(self, ids: Int32s, item_count: int, row_count: int) -> None:
+        self._bitmap_of = np.full(item_count + 1, len(ids), np.int32)  # other items go to a spare bitmap
+        self._bitmap_of[ids] = np.arange(len(ids))
+        words = max(1, min(_MOST_WORDS, _BITMAP_WORDS // (len(ids) + 1), row_count // 64 + 1))
+        self.size = 64 * words
+        self.bitmaps = np.empty((len(ids) + 1, words), np.uint64)
+        self.masks = np.empty((3, words), np.uint64)
+
+    def load(self, starts: Int64s, items: Int32s, weights: Int64s) -> None:
+        self.bitmaps.fill(0)
+        self.masks.fill(0)
+        _fill_bitmaps(starts, items, weights, self._bitmap_of, self.bitmaps, self.masks)
 
 
 def count_sets(rows: Rows, starts: Int64s, items: Int32s) -> Int64s:
     """For each itemset, the weight of the rows that hold it. The id -1 is an item that no row has."""
     item_count = len(rows.item_counts)
     codes, ids = ragged.renumber(np.where(items < 0, np.int32(item_count), items), item_count + 1)
-    bitmap_of = np.full(item_count + 1, len(ids), np.int32)  # other items go to a spare bitmap
-    bitmap_of[ids] = np.arange(len(ids))
-    words = max(1, min(_MOST_WORDS, _BITMAP_WORDS // (len(ids) + 1), len(rows.weights) // 64 + 1))
-    bitmaps, masks = np.empty((len(ids) + 1, words), np.uint64), np.empty((3, words), np.uint64)
+    block = Block(ids, item_count, len(rows.weights))
     counts = np.zeros(len(starts) - 1, np.int64)
-    for first in range(0, len(rows.weights), 64 * words):
-        bitmaps.fill(0)
-        masks.fill(0)
-        weights = rows.weights[first : first + 64 * words]
-        _fill_bitmaps(rows.starts[first:], rows.items, weights, bitmap_of, bitmaps, masks)
-        _count_block(starts, codes, weights, bitmaps, masks, counts)
+    for first in range(0, len(rows.weights), block.size):
+        weights = rows.weights[first : first + block.size]
+        block.load(rows.starts[first:], rows.items, weights)
+        _count_block(starts, codes, weights, block.bitmaps, block.masks, counts)
     return counts
-
-
-@step
-def bit_count(word: np.uint64) -> int:
-    """LLVM knows this idiom, and makes one instruction of it."""
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return signed((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @kernel

@@ -8,18 +8,16 @@ from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
 from maxset.columns import Int32s, Int64s
-from maxset.counting import bit_count
+from maxset.counting import Block
 from maxset.jit import kernel
-from maxset.store import ragged
+from maxset.search.bits import bit_count
+from maxset.store.memory import lowest_bit, signed
 
 if TYPE_CHECKING:
     from maxset.result import Result
     from maxset.view import View
 
 Floats = NDArray[np.float64]
-
-_MOST_WORDS = 64  # baskets go through in blocks of 64 times this
-_BITMAP_WORDS = 1 << 21
 
 
 class Validity(NamedTuple):
@@ -86,20 +84,15 @@ def _whole_if_possible(column: Floats) -> NDArray[Any]:
 
 def _nth_from_last(view: "View", rows: Int32s, itemsets: Baskets, counts: Int64s, nth: int) -> Floats:
     """For each itemset, the index in `rows` of the nth from last that holds it, or NaN if too few do."""
-    code_of = np.full(view.table.item_count, itemsets.name_count, np.int32)  # others share a spare code
-    code_of[view.table.ids(itemsets.dictionary)] = np.arange(itemsets.name_count)
-    words = max(1, min(_MOST_WORDS, _BITMAP_WORDS // (itemsets.name_count + 1)))
+    block = Block(view.table.ids(itemsets.dictionary), view.table.item_count, len(rows))
     wanted = np.where(counts >= nth, nth, 0)
     places = np.full(len(counts), np.nan)
-    for end in range(len(rows), 0, -64 * words):
+    for end in range(len(rows), 0, -block.size):
         if not wanted.any():
             break
-        starts, items = view.table.unpack(rows[max(end - 64 * words, 0) : end][::-1].copy())
-        baskets = np.repeat(np.arange(len(starts) - 1), ragged.lengths_of(starts))
-        bitmaps = np.zeros((itemsets.name_count + 1, words), np.uint64)
-        bits = np.uint64(1) << (baskets & 63).astype(np.uint64)
-        np.add.at(bitmaps.reshape(-1), code_of.take(items) * np.int64(words) + (baskets >> 6), bits)
-        _count_down(itemsets.starts, itemsets.items, bitmaps, wanted, places, end - 1)
+        newest_first = rows[max(end - block.size, 0) : end][::-1].copy()
+        block.load(*view.table.unpack(newest_first), np.ones(len(newest_first), np.int64))
+        _count_down(itemsets.starts, itemsets.items, block.bitmaps, wanted, places, end - 1)
     return places
 
 
@@ -121,7 +114,7 @@ def _count_down(
             if bit_count(bits) >= left:
                 for _ in range(left - 1):
                     bits &= bits - np.uint64(1)
-                places[itemset] = last - 64 * word - bit_count(~bits & (bits - np.uint64(1)))
+                places[itemset] = last - 64 * word - signed(lowest_bit(bits))
                 left = 0
                 break
             left -= bit_count(bits)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from maxset import Window, validity
+from maxset import Window, counting
 from maxset.query import Query
 
 
@@ -45,7 +45,7 @@ def test_the_subset_that_algorithm_3_would_prune_is_still_found():
 
 @pytest.mark.parametrize("threshold", [{"min_count": 3}, {"min_support": 0.07}, {"min_support": 0.3}])
 def test_an_itemset_lasts_exactly_its_validity_in_a_count_window(threshold, monkeypatch):
-    monkeypatch.setattr(validity, "_MOST_WORDS", 2)
+    monkeypatch.setattr(counting, "_MOST_WORDS", 2)
     query = Query(**threshold)
     for seed in range(30):
         rng = random.Random(seed)

@@ -21,8 +21,8 @@ from maxset.border.tree import (
     add_node,
 )
 from maxset.columns import Int32s, Int64s
-from maxset.counting import bit_count
 from maxset.jit import kernel, step
+from maxset.search.bits import bit_count
 from maxset.store.max_set import Table
 from maxset.store.memory import signed, unsigned
 

@@ -6,7 +6,7 @@ which says what it means and runs when the JIT is off, and as vector code that L
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -17,12 +17,12 @@ from numba.extending import intrinsic
 from maxset.columns import Int64s
 from maxset.jit import INTERPRETED, Function, step
 from maxset.store import memory
+from maxset.store.memory import signed as signed
 
 cgutils: Any = untyped_cgutils
 
 WORD_BITS = 64
 BLOCK = 8
-signed = cast(Callable[[Any], int], np.int64)  # widens to a word, whether compiled or not
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, BLOCK)
 
@@ -123,21 +123,16 @@ def swap_bits(words: Int64s, upper: int, lower: int, places: int, low_bits: int)
     return upper
 
 
-def _word_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Compile a function of one word to what `write` writes."""
-
-    def operation(_: Any, word: Any) -> Any:
-        return types.int64(types.int64), lambda context, builder, signature, args: write(builder, *args)
-
-    return _compiled_as(intrinsic(operation))
+def _population_count(_: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(*args)
 
 
-@_word_code(lambda builder, word: builder.ctpop(word))
+@_compiled_as(intrinsic(_population_count))
 def bit_count(word: int) -> int:
     return int(np.bitwise_count(np.uint64(signed(word))))
 
 
-@_word_code(lambda builder, word: builder.cttz(word, cgutils.false_bit))
+@_compiled_as(memory.lowest_bit)
 def lowest_bit(word: int) -> int:
     """The position of the lowest bit that is set; 64 if none is."""
     return bit_count(~int(word) & int(word) - 1)
