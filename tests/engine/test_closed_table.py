@@ -131,6 +131,13 @@ def test_a_scan_obeys_max_itemsets():
     assert (pairs(result), result.limit) == ([(("A",), 4), (("C",), 4)], "max_itemsets")
 
 
+def test_ties_with_the_top_do_not_make_a_scan_incomplete():
+    table = table_of([*"ZYXWVUTS", "Z"])
+    result = table.mine(top=3, max_itemsets=3)
+    assert (pairs(result), result.limit) == ([(("Z",), 2), (("S",), 1), (("T",), 1)], None)
+    assert table.mine(top=4, max_itemsets=3).limit == "max_itemsets"
+
+
 def test_a_full_table_says_so_loses_nothing_and_recovers():
     table = table_of(TABLE_1, size=6, max_sets=7)
     with pytest.raises(TableFullError, match="more than 7 closed itemsets"):

@@ -40,7 +40,7 @@ class Frozen(NamedTuple):
         if query.top is not None and query.top < np.count_nonzero(wanted):
             wanted &= self.counts >= np.partition(self.counts[wanted], -query.top)[-query.top]
         chosen, limit = np.flatnonzero(wanted), None
-        if len(chosen) > query.max_itemsets:
+        if min(len(chosen), query.top or len(chosen)) > query.max_itemsets:  # ties with the top are cut later
             best = np.argpartition(-self.counts[chosen], query.max_itemsets)[: query.max_itemsets]
             chosen, limit = chosen[best], "max_itemsets"
         starts = ragged.starts_of(self.sizes[chosen])
