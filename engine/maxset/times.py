@@ -38,10 +38,11 @@ def instants_ms(instants: object) -> Int64s:
             raise TimeError("a time is missing (NaT)")
         return values.astype("datetime64[ms]", copy=False).view(np.int64)
     if values.dtype.kind in "iuf":
-        if not (np.abs(values) < _MOST_SECONDS).all():
+        seconds = values.astype(np.float64)  # the least integer, which NaT becomes, has no absolute value
+        if not (np.abs(seconds) < _MOST_SECONDS).all():
             raise TimeError("a time given as a number must be seconds since 1970, not milliseconds or NaN")
         # To the microsecond first: 1.001 seconds is a hair under 1001 ms as a float.
-        return np.rint(values.astype(np.float64) * 1e6).astype(np.int64) // 1000
+        return np.rint(seconds * 1e6).astype(np.int64) // 1000
     return np.array([_instant_ms(value) for value in values.tolist()], np.int64)
 
 
