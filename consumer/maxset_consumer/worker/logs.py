@@ -17,8 +17,10 @@ class _Throttle(logging.Filter):
         self._quiet_until: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno <= logging.DEBUG:
+            return True
         kind, now = record.getMessage().partition(" ")[0], time.monotonic()
-        if record.levelno > logging.DEBUG and now < self._quiet_until.get(kind, 0):
+        if now < self._quiet_until.get(kind, 0):
             return False
         self._quiet_until[kind] = now + _REPEAT_SECONDS
         return True
