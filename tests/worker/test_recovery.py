@@ -6,6 +6,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from maxset_topics.layout import describe
+from maxset_topics.messages import Request
 from tests.support.kafka import create_topic
 from tests.support.subscriber import Sender
 from tests.support.workers import wait_until
@@ -23,6 +24,18 @@ def run_once(deployment, each=80, **changes):
 def delete_input(deployment, partition, before):
     place = TopicPartition(deployment.topic, partition, before)
     deployment.admin.delete_records([place])[place].result(60)
+
+
+def make_again(deployment, topic):
+    deployment.admin.delete_topics([topic])[topic].result(60)
+    wait_until(lambda: describe(deployment.admin, topic, 30) is None, "the topic to go")
+    create_topic(deployment.bootstrap, topic, 1)
+
+
+def add_partition(deployment, topic):
+    count = describe(deployment.admin, topic, 30).partitions + 1
+    deployment.admin.create_partitions([NewPartitions(topic, count)])[topic].result(60)
+    wait_until(lambda: describe(deployment.admin, topic, 30).partitions == count, "the new partition")
 
 
 def write_state(deployment, message, value):
@@ -90,9 +103,7 @@ def test_a_recreated_input_topic_stops_a_worker_and_the_next(deploy):
     worker = deployment.workers.start()
     deployment.next_snapshot()
     worker.stall()
-    deployment.admin.delete_topics([deployment.topic])[deployment.topic].result(60)
-    wait_until(lambda: describe(deployment.admin, deployment.topic, 30) is None, "the topic to go")
-    create_topic(deployment.bootstrap, deployment.topic, 1)
+    make_again(deployment, deployment.topic)
     Sender(deployment.bootstrap, deployment.topic).send_all([["new"]] * 30)
     worker.resume()
     code, line = worker.wait_exit()
@@ -103,20 +114,53 @@ def test_a_recreated_input_topic_stops_a_worker_and_the_next(deploy):
     assert max(snapshot.baskets for snapshot in deployment.subscriber.snapshots) == 10
 
 
-def test_an_added_partition_is_missing_until_it_is_read(deploy):
+def test_requests_are_answered_from_a_recreated_topic_and_from_an_added_partition(deploy):
+    deployment = deploy(partitions=1)
+    deployment.send_baskets(10)
+    worker = deployment.workers.start()
+    deployment.next_snapshot()
+    topic, subscriber = f"{deployment.name}.requests", deployment.subscriber
+
+    def ask(request_id, partition):
+        sender = Sender(deployment.bootstrap, topic)
+        sender.send(Request(request_id=request_id), partition)
+        sender.flush()
+        [reply] = subscriber.wait(lambda: subscriber.answers.get(request_id), request_id, timeout=30)
+        deployment.check(reply, 10)
+
+    ask("from the first topic", 0)
+    worker.stall()  # so that it cannot see the topic missing, and make it again itself
+    make_again(deployment, topic)
+    worker.resume()
+    ask("at an offset that was answered before", 0)
+    add_partition(deployment, topic)
+    ask("from the new partition", 1)
+
+
+def test_a_partition_with_unreadable_state_is_missing_from_the_topic_until_its_next_commit(deploy):
+    deployment = deploy()
+    deployment.send_baskets(10)
+    deployment.workers.start()
+    deployment.next_snapshot()
+    write_state(deployment, deployment.live_state()[b"input/1/checkpoint"], b"damaged")
+    assert not deployment.next_snapshot(missing_partitions=[1]).complete
+    deployment.send_baskets(5)
+    healed = deployment.next_snapshot()
+    deployment.check(healed, 30)
+    assert (healed.complete, healed.missing_partitions) == (True, [])
+
+
+def test_an_added_partition_is_read(deploy):
     deployment = deploy()
     deployment.send_baskets(60)
     deployment.workers.start()
     deployment.next_snapshot()
-    deployment.admin.create_partitions([NewPartitions(deployment.topic, 3)])[deployment.topic].result(60)
-    wait_until(lambda: describe(deployment.admin, deployment.topic, 30).partitions == 3, "the new partition")
+    add_partition(deployment, deployment.topic)
     deployment.sender = Sender(deployment.bootstrap, deployment.topic)
     deployment.send_baskets(20, partitions=[2])
     whole = deployment.next_snapshot()
     deployment.check(whole, 120)
     assert whole.complete
-    lacking = [snapshot for snapshot in deployment.subscriber.snapshots if snapshot.missing_partitions]
-    assert all(snapshot.missing_partitions == [2] and not snapshot.complete for snapshot in lacking)
 
 
 def test_input_deleted_before_it_was_read_is_a_gap_until_it_leaves_the_window(deploy):
