@@ -3,6 +3,7 @@ import json
 import random
 from fractions import Fraction
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -124,10 +125,19 @@ def test_a_top_prunes_what_cannot_reach_it(monkeypatch):
     assert found.complete and [rule.lift for rule in found] == [10, 10]
 
 
-def test_a_wholesale_basket_ends_within_the_timeout():
+def test_a_wholesale_basket_gives_true_rules_from_a_cut_search():
     found = window_of([range(200)] * 2).mine(min_count=2, timeout=0.2, max_itemsets=1000).rules(top=5)
     assert not found.complete
     assert [rule.confidence for rule in found] == [1] * 5
+
+
+def test_rules_obey_the_timeout_of_their_query(monkeypatch):
+    baskets = [list("abcd")] * 2
+    result = window_of(baskets).mine("frequent", min_count=1, timeout=500)
+    monkeypatch.setattr(rules, "time", SimpleNamespace(monotonic=iter([0, 501]).__next__))
+    found = result.rules()
+    assert found.limit == "timeout"
+    assert found and as_dict(found).items() < brute_rules(baskets, 1, 0.5).items()
 
 
 def test_rules_obey_the_cancel_of_their_result():

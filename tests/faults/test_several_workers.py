@@ -2,8 +2,6 @@
 
 import json
 import math
-import subprocess
-import sys
 from collections import defaultdict
 from fractions import Fraction
 
@@ -12,6 +10,7 @@ import msgspec
 from benchmarks.quest import quest
 from maxset_topics.messages import Snapshot
 from tests.support import data
+from tests.support.command import maxset
 from tests.support.kafka import create_topic
 from tests.support.subscriber import Sender, Subscriber, itemsets
 from tests.support.workers import Workers
@@ -84,9 +83,9 @@ def test_three_workers_on_twelve_partitions_equal_mining_the_file(real_bootstrap
         ends = Sender(real_bootstrap, name).send_all(records, 12)
         streamed = subscriber.wait_snapshot(scope="topic", ends=ends)
     # The records were dealt out in turn, so the twelve windows together are the file's last 24,000.
-    command = ["maxset_consumer", "mine", file, "--window=24000", "--min-support=0.005", "--json"]
-    output = subprocess.run([sys.executable, "-m", *command], stdout=subprocess.PIPE, check=True).stdout
-    mined = msgspec.json.decode(output, type=Snapshot)
+    done = maxset("mine", file, "--window=24000", "--min-support=0.005", "--json")
+    assert done.returncode == 0, done.stderr
+    mined = msgspec.json.decode(done.stdout, type=Snapshot)
     assert (streamed.complete, streamed.baskets, streamed.min_count) == (True, 24_000, 120)
     assert streamed.itemsets == mined.itemsets
     assert max(len(itemset.items) for itemset in mined.itemsets) > 2

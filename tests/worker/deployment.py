@@ -1,14 +1,13 @@
 """A deployment with an input topic, and a record of what was sent to it."""
 
 import random
-import subprocess
-import sys
 from collections import defaultdict
 from contextlib import ExitStack
 
 from confluent_kafka.admin import AdminClient
 
 from tests.support.brute import brute
+from tests.support.command import maxset
 from tests.support.kafka import create_topic, quiet
 from tests.support.subscriber import Sender, Subscriber, itemsets, read_topic
 from tests.support.workers import Workers
@@ -16,13 +15,7 @@ from tests.support.workers import Workers
 
 def command(*arguments):
     """The exit code and the last line of `maxset ...`."""
-    done = subprocess.run(
-        [sys.executable, "-m", "maxset_consumer", *map(str, arguments)],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
+    done = maxset(*arguments)
     assert "Traceback" not in done.stderr
     return done.returncode, (done.stdout + done.stderr).strip().rpartition("\n")[2]
 

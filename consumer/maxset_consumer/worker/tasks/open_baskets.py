@@ -57,9 +57,8 @@ class OpenBaskets:
         self._ledger.keep_later_than(min(times, default=self._state.closed_before_ms) - 1)
 
     def tidy(self) -> None:
-        if self._lines and self._ledger.is_wasteful(
-            2 * len(self)
-        ):  # a basket that stays open pins old segments
+        # A basket that stays open pins old segments.
+        if self._lines and self._ledger.is_wasteful(2 * len(self)):
             self._ledger.sweep(np.concatenate([lines.origins for lines in self._lines]))
 
     def _close(self) -> Segment | None:
