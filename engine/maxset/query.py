@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args
 
@@ -16,6 +17,7 @@ Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MAX_THREADS = 256
 MAX_NUMBER = 2**62  # kernels count in 64 bits
+_fraction = lru_cache(16)(Fraction)
 
 
 class QueryError(MaxsetError, ValueError):
@@ -103,7 +105,8 @@ class Query:
         if self.min_support is None:
             return self.min_count or 1
         # Through text, so that 0.07 means seven hundredths and not the float nearest to it.
-        return max(1, math.ceil(Fraction(str(self.min_support)) * baskets))
+        support = _fraction(str(self.min_support))
+        return max(1, -(-support.numerator * baskets // support.denominator))
 
 
 def _is_number(value: object) -> bool:

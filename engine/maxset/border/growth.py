@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.border.index import Bitmaps, Index, find_suspects, list_holders
+from maxset.border.index import LISTED, REQUIRED, Bitmaps, Index, find_suspects, list_holders
 from maxset.border.tree import (
     CELLS,
     CHILD_COUNT,
     CHILDREN,
     COUNT,
     ITEM,
+    NODES_USED,
     PARENT,
     ROOT,
     SIZE,
@@ -24,30 +25,41 @@ from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel, step
 from maxset.search.bits import bit_count
 from maxset.store.max_set import Table
-from maxset.store.memory import signed, unsigned
+from maxset.store.memory import LANES, count_below, signed, unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
+_MOST_LISTED = REQUIRED - 1
 
 
 class Scratch(NamedTuple):
-    tallies: Int32s  # zero for each item id, and last for the id -1 of an item that has gone
+    # For each item id, and last for the id of an item that has gone and of a basket's end.
+    tallies: Int32s  # zero between steps
+    roles: Int64s
+    siblings: Int32s  # the items of the new node's older siblings
     items: Int32s  # of the new node
     words: Bitmaps
+    word_places: Int32s
     rows: Int32s  # that may hold it
-    pairs: Int32s  # (item, basket) in those that do
+    holders: Int32s  # the items of the baskets that do
     bitmaps: Bitmaps
     levels: Int64s  # where the bitmaps of each size of node start
 
 
-def new_scratch(table: Table, baskets: int) -> Scratch:
+def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
+    words, spare = (table.row_count + 63) // 64, 4 * baskets + (1 << 16)
+    roles = np.zeros(table.item_count + 1, np.int64)
+    roles[:-1] = tree.item_cells < 0
     return Scratch(
         np.zeros(table.item_count + 1, np.int32),
+        roles,
+        np.empty(table.item_count + tree.used[NODES_USED], np.int32),
         np.empty(MAX_DEPTH, np.int32),
-        np.empty((table.row_count + 63) // 64, np.uint64),
+        np.empty(words, np.uint64),
+        np.empty(words + 1, np.int32),
         np.empty(table.row_count + 1, np.int32),
-        np.empty((len(table.packed.data) // table.id_type.itemsize + 4 * baskets + (1 << 16), 2), np.int32),
-        np.empty(4 * baskets + (1 << 16), np.uint64),
+        np.empty(min(len(table.packed.data) // table.id_type.itemsize + spare, _MOST_LISTED), np.int32),
+        np.empty(spare, np.uint64),
         np.empty(MAX_DEPTH + 1, np.int64),
     )
 
@@ -64,16 +76,28 @@ def grow(
     for parent in range(old_nodes):
         if parent != ROOT and not ripe[parent]:
             continue
-        own = item_cells if parent == ROOT else cells[nodes[parent, CELLS] :]
-        for place in range(len(items) if parent == ROOT else nodes[parent, SLOT]):
-            cell = items[place] if parent == ROOT else place
+        own, count = cells[nodes[parent, CELLS] :], signed(nodes[parent, SLOT])
+        if parent == ROOT:
+            own, count = item_cells, len(items)
+        place = known = 0
+        while True:
+            place = place if parent == ROOT else _next_at_floor(own, place, count, floor)
+            if place >= count:
+                break
+            cell = item = items[place] if parent == ROOT else place
+            place += 1
             if own[cell] < floor:
                 continue
             if used[STEPS] >= pause:
                 return PAUSED
-            item = cell
-            if parent != ROOT:
+            if parent == ROOT:
+                scratch.roles[item] = LISTED
+            else:
                 item = nodes[cells[nodes[nodes[parent, PARENT], CHILDREN] + cell], ITEM]
+            for slot in range(known, nodes[parent, CHILD_COUNT]):
+                sibling = nodes[unsigned(cells[nodes[parent, CHILDREN] + slot]), ITEM]
+                scratch.siblings[slot] = sibling if sibling >= 0 else len(item_cells)
+            known = signed(nodes[parent, CHILD_COUNT])
             node = add_node(nodes, cells, used, parent, item, signed(own[cell]))
             own[cell] = -node
             if not node or not _fill(tree, index, scratch, node, floor):
@@ -84,70 +108,77 @@ def grow(
 
 
 @step
+def _next_at_floor(cells: Int32s, place: int, end: int, floor: int) -> int:
+    """The first such cell from `place` on, or a place from `end` on."""
+    while place + LANES <= end and count_below(cells, place, place + LANES, floor) == LANES:
+        place += LANES
+    while place < end and cells[unsigned(place)] < floor:
+        place += 1
+    return place
+
+
+@step
 def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> bool:
     """Count a new node's cells in the baskets that hold it, and build all that is frequent below it."""
-    nodes, cells, used, tallies = tree.nodes, tree.cells, tree.used, scratch.tallies
-    if nodes[node, SLOT] == 0:
+    nodes, tallies, siblings = tree.nodes, scratch.tallies, scratch.siblings
+    own, count = tree.cells[nodes[node, CELLS] :], signed(nodes[node, SLOT])
+    if count == 0:
         return True
     listed = _list_holders(tree, index, scratch, node)
     if listed < 0:
         return False
-    for pair in range(listed):
-        tallies[unsigned(scratch.pairs[pair, 0])] += 1
-    siblings, first_cell = nodes[nodes[node, PARENT], CHILDREN], nodes[node, CELLS]
-    for slot in range(nodes[node, SLOT]):
-        item = signed(nodes[unsigned(cells[unsigned(siblings + slot)]), ITEM])
-        count = signed(tallies[item])
-        if count >= floor:
-            count = -add_node(nodes, cells, used, node, item, count)
-            if not count:
-                return False
-        cells[unsigned(first_cell + slot)] = count
-    for pair in range(listed):
-        tallies[unsigned(scratch.pairs[pair, 0])] = 0
+    holders = scratch.holders[:listed]
+    for at in range(listed):
+        tallies[unsigned(holders[at])] += 1
+    tallies[-1] = 0
+    for slot in range(count):
+        own[slot] = tallies[unsigned(siblings[slot])]
+    for at in range(listed):
+        tallies[unsigned(holders[at])] = 0
+    slot = _next_at_floor(own, 0, count, floor)
+    while slot < count:
+        own[slot] = -add_node(nodes, tree.cells, tree.used, node, signed(siblings[slot]), signed(own[slot]))
+        if not own[slot]:
+            return False
+        slot = _next_at_floor(own, slot, count, floor)
     if nodes[node, CHILD_COUNT] < 2:
         return True
-    return _draw(tree, scratch, node, listed) and _descend(tree, scratch, node, floor)
+    return _draw(tree, scratch, node, holders) and _descend(tree, scratch, node, floor)
 
 
 @step
 def _list_holders(tree: Tree, index: Index, scratch: Scratch, node: int) -> int:
-    marks, size = scratch.tallies, tree.nodes[node, SIZE]
+    size, rows = tree.nodes[node, SIZE], scratch.rows
     items = scratch.items[:size]
     for place in range(size):
         items[place], node = tree.nodes[node, ITEM], tree.nodes[node, PARENT]
-        marks[items[place]] = 1
-    suspects = scratch.rows[: find_suspects(index.filters, items, scratch.words, scratch.rows)]
-    listed = list_holders(index, suspects, marks, size, tree.item_cells, scratch.pairs)
+        scratch.roles[items[place]] = REQUIRED
+    suspects = rows[: find_suspects(index.filters, items, scratch.words, scratch.word_places, rows)]
+    listed = list_holders(index, suspects, scratch.roles, size, scratch.holders)
     for item in items:
-        marks[item] = 0
+        scratch.roles[item] = LISTED
     tree.used[STEPS] += len(scratch.words) * size + 30 * len(suspects) + 4 * listed
     return listed
 
 
 @step
-def _draw(tree: Tree, scratch: Scratch, node: int, listed: int) -> bool:
+def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s) -> bool:
     """A bitmap for each child, over the baskets that hold the node."""
-    nodes, cells = tree.nodes, tree.cells
-    ends, pairs, bitmaps = scratch.tallies, scratch.pairs, scratch.bitmaps
+    nodes, cells, firsts, bitmaps = tree.nodes, tree.cells, scratch.tallies, scratch.bitmaps
     children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
-    if children * length > len(bitmaps):
+    if (children + 1) * length >= len(bitmaps):
         return False
-    for word in range(children * length):
+    for word in range((children + 1) * length):
         bitmaps[word] = 0
     for slot in range(children):
-        ends[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = (slot + 1) * length
-    kept = 0
-    for pair in range(listed):
-        end = ends[unsigned(pairs[pair, 0])]
-        pairs[unsigned(kept), 0], pairs[unsigned(kept), 1] = end - length, pairs[pair, 1]
-        kept += end > 0
-    for pair in range(kept):
-        bitmaps[unsigned(pairs[pair, 0] + (pairs[pair, 1] >> 6))] |= unsigned(1) << unsigned(
-            pairs[pair, 1] & 63
-        )
+        firsts[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = (slot + 1) * length
+    basket = 0
+    for at in range(len(holders)):  # other items draw on the first bitmap, which is spare
+        item = holders[at]
+        bitmaps[unsigned(firsts[unsigned(item)] + (basket >> 6))] |= unsigned(1) << unsigned(basket & 63)
+        basket += item == len(firsts) - 1
     for slot in range(children):
-        ends[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
+        firsts[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
     return True
 
 
@@ -158,7 +189,7 @@ def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
     bitmaps, levels = scratch.bitmaps, scratch.levels
     length = (nodes[top, COUNT] + 63) // 64
     node = signed(cells[nodes[top, CHILDREN]])
-    levels[nodes[node, SIZE]] = 0
+    levels[nodes[node, SIZE]] = length
     while node != top:
         parent, size, slot = nodes[node, PARENT], nodes[node, SIZE], nodes[node, SLOT]
         free = levels[size] + nodes[parent, CHILD_COUNT] * length

@@ -17,6 +17,8 @@ from maxset.store.memory import load_word, lowest_bit, prefetch, signed, unsigne
 
 Bitmaps = NDArray[np.uint64]
 
+LISTED, REQUIRED = 1, 1 << 32  # the roles of an item
+
 _LEAST_BITS = 192
 _FREE_BITS = 1 << 26  # a small window can afford wider filters, which let fewer rows through
 _BITS_FOR_AN_ITEM = 28
@@ -45,7 +47,7 @@ def index_of(table: Table, weights: Int32s, filters: Bitmaps) -> Index:
 
 
 @step
-def _item_at(data: Bytes, at: int, width: int) -> np.uint64:
+def item_at(data: Bytes, at: int, width: int) -> np.uint64:
     """An `Interner` leaves spare bytes after its data, so a whole word can be read."""
     return unsigned(load_word(data, at) & ((1 << 8 * width) - 1))
 
@@ -64,40 +66,48 @@ def add_rows(index: Index, first_row: int) -> None:
         word, bit = unsigned(row >> 6), np.uint64(1) << np.uint64(row & 63)
         at, end = starts[row], starts[row + 1]
         while at < end:
-            item = _item_at(data, at, width)
+            item = item_at(data, at, width)
             for which in range(_HASHES):
                 filters[_bit(item, which, len(filters)), word] |= bit
             at += width
 
 
 @step
-def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, rows: Int32s) -> int:
+def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, places: Int32s, rows: Int32s) -> int:
     """Write to `rows` those that may hold all the items, and return their number."""
     for word in range(len(words)):
         words[word] = ~np.uint64(0)
     for item in items:
-        for which in range(_HASHES):
-            bitmap = filters[_bit(unsigned(item), which, len(filters))]
-            for word in range(len(words)):
-                words[word] &= bitmap[word]
-    found = 0
+        first = filters[_bit(unsigned(item), 0, len(filters))]
+        second = filters[_bit(unsigned(item), 1, len(filters))]
+        third = filters[_bit(unsigned(item), 2, len(filters))]
+        for word in range(len(words)):
+            words[word] &= first[word] & second[word] & third[word]
+    pending = found = 0
     for word in range(len(words)):
-        bits = words[word]
-        while bits:
-            rows[unsigned(found)] = 64 * word + signed(lowest_bit(bits))
-            found += 1
-            bits &= bits - np.uint64(1)
+        places[unsigned(pending)] = word
+        pending += words[word] != 0
+    # Each round takes one row from every word that has any left, so no branch depends on how many it has.
+    while pending:
+        taking, pending = pending, 0
+        for at in range(taking):
+            place = unsigned(places[at])
+            rows[unsigned(found + at)] = 64 * signed(place) + signed(lowest_bit(words[place]))
+            words[place] &= words[place] - np.uint64(1)
+            places[unsigned(pending)] = place
+            pending += words[place] != 0
+        found += taking
     return found
 
 
 @step
-def list_holders(index: Index, suspects: Int32s, marks: Int32s, size: int, cells: Int32s, out: Int32s) -> int:
-    """List the baskets that hold all `size` marked items, as (item, basket number) pairs.
+def list_holders(index: Index, suspects: Int32s, roles: Int64s, size: int, out: Int32s) -> int:
+    """List the LISTED items of the baskets that hold all `size` REQUIRED ones.
 
-    Only items whose cell is a node are listed. Returns the number of pairs, or -1 if they do not fit.
+    Each basket ends with the last id of `roles`. Returns the list's length, or -1 if it does not fit.
     """
     starts, data, width, weights, _ = index
-    listed = basket = 0
+    listed = 0
     for place in range(len(suspects)):
         distant = suspects[unsigned(min(place + 2 * _LOOK_AHEAD, len(suspects) - 1))]
         prefetch(starts, distant)
@@ -108,16 +118,16 @@ def list_holders(index: Index, suspects: Int32s, marks: Int32s, size: int, cells
         row = unsigned(suspects[place])
         copies = weights[row]
         while copies > 0:
-            at, end, kept, held = starts[row], starts[row + unsigned(1)], listed, 0
+            at, end, total = starts[row], starts[row + unsigned(1)], listed
             if listed + end - at >= len(out):
                 return -1
-            while at < end:
-                item = _item_at(data, at, width)
-                out[unsigned(kept), 0], out[unsigned(kept), 1] = item, basket
-                kept += cells[item] < 0
-                held += marks[item]
+            while at < end:  # one sum keeps both the place in the list and the number of required items
+                item = item_at(data, at, width)
+                out[np.uint32(total)] = item
+                total += roles[item]
                 at += width
-            if held < size:
-                break
-            listed, basket, copies = kept, basket + 1, copies - 1
+            held, kept = total >> 32, total & REQUIRED - 1
+            out[unsigned(kept)] = len(roles) - 1
+            listed += (kept + 1 - listed) * (held == size)
+            copies = (copies - 1) * (held == size)
     return listed

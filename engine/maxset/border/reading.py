@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, ROOT, SIZE, Tree
+from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.columns import Found, Int32s, Int64s
 from maxset.jit import kernel
 from maxset.query import Query
 from maxset.store import ragged
 from maxset.store.arrivals import Flags
 from maxset.store.memory import unsigned
+
+_USUAL_SIZE = 4  # every set is walked this far, which beats guessing where each short loop ends
 
 
 def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
@@ -22,8 +24,9 @@ def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
         wanted &= nodes[:, SIZE] >= np.int64(query.min_size)
     chosen = wanted.nonzero()[0]
     starts = ragged.starts_of(nodes[:, SIZE][chosen])
-    items = np.empty(starts[-1], np.int32)
-    _spell(nodes, chosen, items)
+    items = np.empty(starts[-1] + _USUAL_SIZE, np.int32)
+    _spell(nodes, chosen, starts, items)
+    items = items[: starts[-1]]
     if len(containing):
         held = ragged.sums(starts, np.isin(items, containing))
         kept = np.flatnonzero(held == len(containing))
@@ -34,18 +37,19 @@ def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
 @kernel
 def _drop_covered(nodes: Int32s, links: Int32s, frequent: Int64s, by_any: bool, wanted: Flags) -> None:
     """Drop each set that has a frequent superset: any, or one with the same count."""
-    for node in frequent:
-        for at in range(nodes[node, LINKS], nodes[node, LINKS] + nodes[node, SIZE]):
-            subset = unsigned(links[unsigned(at)])
+    for place in range(len(frequent)):
+        node = unsigned(frequent[place])
+        first, size = nodes[node, LINKS], nodes[node, SIZE]
+        for at in range(max(size, _USUAL_SIZE)):
+            subset = unsigned(links[unsigned(first + min(at, size - 1))])
             if by_any or nodes[subset, COUNT] == nodes[node, COUNT]:
                 wanted[subset] = False
 
 
 @kernel
-def _spell(nodes: Int32s, chosen: Int64s, items: Int32s) -> None:
-    written = 0
-    for node in chosen:
-        while node != ROOT:
-            items[written] = nodes[node, ITEM]
-            written += 1
-            node = nodes[node, PARENT]
+def _spell(nodes: Int32s, chosen: Int64s, starts: Int64s, items: Int32s) -> None:
+    for place in range(len(chosen)):
+        node = unsigned(chosen[place])
+        for at in range(max(nodes[node, SIZE], _USUAL_SIZE)):
+            items[unsigned(starts[place] + at)] = nodes[node, ITEM]
+            node = unsigned(nodes[node, PARENT])

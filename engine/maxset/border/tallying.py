@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from maxset.border.index import Index, item_at
 from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Int32s
 from maxset.jit import kernel, step
 from maxset.store.memory import copy, prefetch, unsigned
+from maxset.store.ragged import rank
 
 _BASKETS_AT_ONCE = 8
 _CELLS_AT_ONCE = 2048
@@ -43,9 +45,9 @@ def new_queue(nodes: int) -> Queue:
 
 @kernel
 def count_baskets(
-    tree: Tree, queue: Queue, starts: Int64s, items: Int32s, change: int, floor: int, pause: int
+    tree: Tree, queue: Queue, index: Index, rows: Int32s, change: int, floor: int, pause: int
 ) -> int:
-    """Add `change` to the count of every node and cell that each basket holds.
+    """Add `change` to the count of every node and cell that each of these rows holds.
 
     Returns how many baskets were done when the steps reached `pause`.
     """
@@ -53,11 +55,12 @@ def count_baskets(
     held, slots, first_cells, causes, listed_slots, listed_by, changes = queue
     changes[0] = change
     done = 0
-    while done < len(starts) - 1 and used[STEPS] < pause:
+    while done < len(rows) and used[STEPS] < pause:
         end = visit = run = counted = 0
-        for _ in range(min(_BASKETS_AT_ONCE, len(starts) - 1 - done)):
+        for _ in range(min(_BASKETS_AT_ONCE, len(rows) - done)):
+            prefetch(index.data, index.starts[unsigned(rows[min(done + _BASKETS_AT_ONCE, len(rows) - 1)])])
             done += 1
-            end = _visit_items(tree.item_cells, queue, items[starts[done - 1] : starts[done]], end, -done)
+            end = _visit_items(tree.item_cells, queue, index, rows[done - 1], end, -done)
         while visit < end:
             for at in range(unsigned(counted), unsigned(end)):
                 node = unsigned(held[at])
@@ -80,18 +83,19 @@ def count_baskets(
 
 
 @step
-def _visit_items(item_cells: Int32s, queue: Queue, items: Int32s, end: int, cause: int) -> int:
+def _visit_items(item_cells: Int32s, queue: Queue, index: Index, row: int, end: int, cause: int) -> int:
     """Touch the cells of single items, and queue the nodes among them. Returns the queue's new end."""
     unsorted, count = queue.listed_slots, 0
-    for item in items:
-        value = item_cells[unsigned(item)]
-        item_cells[unsigned(item)] = value + queue.changes[unsigned(value < 0)]
+    at, row_end = index.starts[row], index.starts[row + 1]
+    while at < row_end:
+        item = item_at(index.data, at, index.width)
+        value = item_cells[item]
+        item_cells[item] = value + queue.changes[unsigned(value < 0)]
         unsorted[unsigned(count)] = -value
         count += value < 0
+        at += index.width
     for at in range(count):
-        older = 0
-        for other in range(count):
-            older += unsorted[other] < unsorted[at]
+        older = rank(unsorted, 0, count, unsorted[at])
         queue.held[unsigned(end + older)], queue.causes[unsigned(end + at)] = unsorted[at], cause
     return end + count
 

@@ -95,7 +95,7 @@ class Tracker:
         rows = index.index_of(table, self._weights, self._filters)
         index.add_rows(rows, self._indexed)
         self._indexed = table.row_count
-        scratch = growth.new_scratch(table, self.contents.live.count)
+        scratch = growth.new_scratch(table, self.contents.live.count, tree)
         outcome = growth.PAUSED
         while outcome == growth.PAUSED:
             outcome = growth.grow(tree, rows, scratch, items, old_nodes, self._floor, self._pause())
@@ -113,10 +113,11 @@ class Tracker:
         return min(self.steps + _STEPS_AT_ONCE, allowed)
 
     def _count(self, table: Table, rows: Int32s, change: int) -> None:
-        starts, items = table.unpack(rows)
-        while len(starts) > 1:
-            done = count_baskets(self.tree, self._queue, starts, items, change, self._floor, self._pause())
-            starts = starts[done:]
+        stored = index.index_of(table, self._weights, self._filters)
+        while len(rows):
+            rows = rows[
+                count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause()) :
+            ]
 
     def _follow_items(self, old: Table, new: Table) -> None:
         """Keep up with item ids that were added or renumbered. A name that has gone has the count 0."""

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from maxset.columns import Int64s
 from maxset.jit import INTERPRETED, Function, step
 from maxset.store import memory
-from maxset.store.memory import signed as signed
+from maxset.store.memory import signed
 
 cgutils: Any = untyped_cgutils
 

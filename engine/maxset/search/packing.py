@@ -7,9 +7,10 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK, WORD_BITS, bit_count, copy, lowest_bit, rotate, signed, swap_bits
+from maxset.search.bits import BLOCK, WORD_BITS, bit_count, copy, lowest_bit, rotate, swap_bits
 from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
+from maxset.store.memory import signed
 
 SCRATCH = WORD_BITS * BLOCK  # words at the start of the array, where a block of 64 bitsets is transposed
 _MOST_SLOT_BITS = 16

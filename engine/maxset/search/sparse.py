@@ -9,9 +9,10 @@ import numpy as np
 
 from maxset.columns import Rows
 from maxset.jit import step
-from maxset.search.bits import copy, prefetch, signed
+from maxset.search.bits import copy, prefetch
 from maxset.search.node import offer, put, report_infrequent
 from maxset.search.state import BORDER, CELLS, MAXIMAL, OCCURRENCES, Indices, Record, Table, Walk, reserve
+from maxset.store.memory import signed
 
 POWER_BITS = 6
 POWER_MASK = (1 << POWER_BITS) - 1

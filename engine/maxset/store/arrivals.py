@@ -49,6 +49,9 @@ class Live:
     def since(self, earlier: "Live") -> tuple[Int32s, Int32s]:
         """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
         first, end = earlier._head, earlier._head + len(earlier._columns["rows"])
+        if earlier.layout == self.layout and earlier._alive is None and self._alive is None:
+            left = earlier.rows[: self._head - first]
+            return left, self.rows[earlier.count - len(left) :]
         if earlier.layout == self.layout:
             stayed = self._flags(first, end)
         else:

@@ -13,7 +13,7 @@ from maxset.store import ragged
 from maxset.store.interner import Interner, Spans, Strings
 from maxset.store.memory import unsigned
 
-_FREE_BASKETS = 30_000
+_FREE_BASKETS = 65_536
 _CHUNK = 1 << 13  # rows moved or counted at a time
 
 
@@ -125,7 +125,8 @@ class MaxSet:
         kept = np.zeros(len(self._rows), np.bool_)
         count, size = _renumber(arrivals, self._rows.strings.starts, kept, np.empty(len(kept), np.int32))
         items = size // old_type.itemsize
-        items = capacity(items, len(coming.items), room, per_basket=items // max(count, 1) + 1)
+        per_basket = (items + len(coming.items)) // max(count + len(coming), 1) + 1
+        items = capacity(items, len(coming.items), room, per_basket)
         starts, data = self._renew_rows(capacity(count, len(coming), room), items, old_type)
         for first in range(0, len(kept), _CHUNK):
             rows = first + kept[first : first + _CHUNK].nonzero()[0]

@@ -15,6 +15,8 @@ unsigned = np.uint64
 signed = cast(Callable[[Any], int], np.int64)
 lowest_bit = cast(Callable[[Any], int], trailing_zeros)
 
+LANES = 16
+
 _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 _llvm: Any = cgutils  # it has no annotations
 
@@ -32,6 +34,25 @@ def load_word(_: Any, data: Any, index: Any) -> Any:
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
     return types.int64(data, types.int64), emit
+
+
+@_operation
+def count_below(_: Any, numbers: Any, first: Any, end: Any, limit: Any) -> Any:
+    """How many of the first LANES in `numbers[first:end]` are below `limit`. All LANES are read."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, flags, word = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES), ir.IntType(64)
+
+        def repeated(number: Any) -> Any:
+            single = builder.insert_element(vector(None), builder.trunc(number, ir.IntType(32)), word(0))
+            return builder.shuffle_vector(single, single, vector(None))
+
+        address = builder.bitcast(_address(context, builder, numbers, *args[:2]), vector.as_pointer())
+        below = builder.icmp_signed("<", builder.load(address, align=4), repeated(args[3]))
+        inside = builder.icmp_signed("<", vector(list(range(LANES))), repeated(builder.sub(args[2], args[1])))
+        return builder.zext(builder.ctpop(builder.bitcast(builder.and_(below, inside), flags)), word)
+
+    return types.int64(types.int32[::1], types.int64, types.int64, types.int64), emit
 
 
 @_operation

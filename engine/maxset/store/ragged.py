@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel
-from maxset.store.memory import copy, prefetch
+from maxset.jit import kernel, step
+from maxset.store.memory import LANES, copy, count_below, prefetch, unsigned
 
 Value = TypeVar("Value", bound=np.generic)
 Indices = NDArray[np.integer[Any]]
@@ -69,12 +69,22 @@ def renumber(codes: Int32s, code_count: int) -> tuple[Int32s, Int32s]:
 
 def map_sorted(starts: Int64s, codes: Int32s, mapping: Int32s) -> Int32s:
     """`mapping[codes]` with each list in ascending order. The values of a list must be distinct."""
-    mapped = np.empty(starts[-1] - starts[0], np.int32)
-    if _map_sorted(starts, codes, mapping, mapped, np.empty(_SHORT_LIST, np.int32)):
-        local = starts - starts[0]
+    unsorted, mapped = np.empty(len(codes) + LANES, np.int32), np.empty(len(codes), np.int32)
+    if _map_sorted(starts, codes, mapping, unsorted, mapped):
         for index in np.flatnonzero(lengths_of(starts) > _SHORT_LIST).tolist():
-            mapped[local[index] : local[index + 1]].sort()
+            long = slice(starts[index], starts[index + 1])
+            mapped[long] = np.sort(unsorted[long])
     return mapped
+
+
+@step
+def rank(numbers: Int32s, first: int, end: int, number: int) -> int:
+    """How many of `numbers[first:end]` are below `number`. The array must go on for LANES beyond `end`."""
+    below = count_below(numbers, first, end, number)
+    while first + LANES < end:
+        first += LANES
+        below += count_below(numbers, first, end, number)
+    return below  # type: ignore[no-any-return]
 
 
 @kernel
@@ -92,11 +102,11 @@ def _copy_lists(
 def _drop_repeats(starts: Int64s, codes: Int32s, last_seen_in: Int64s) -> None:
     kept = first = 0
     for following in range(1, len(starts)):
-        for at in range(first, starts[following]):
+        for at in range(unsigned(first), unsigned(starts[following])):
             code = codes[at]
-            if code >= 0 and last_seen_in[code] != following:
-                last_seen_in[code] = following
-                codes[kept] = code
+            if code >= 0 and last_seen_in[unsigned(code)] != following:
+                last_seen_in[unsigned(code)] = following
+                codes[unsigned(kept)] = code
                 kept += 1
         first = starts[following]
         starts[following] = kept
@@ -106,7 +116,7 @@ def _drop_repeats(starts: Int64s, codes: Int32s, last_seen_in: Int64s) -> None:
 def _renumber(codes: Int32s, numbers: Int32s, renumbered: Int32s, used: Int32s) -> int:
     count = 0
     for at in range(len(codes)):
-        code = codes[at]
+        code = unsigned(codes[at])
         if numbers[code] == 0:
             used[count] = code
             count += 1
@@ -116,22 +126,16 @@ def _renumber(codes: Int32s, numbers: Int32s, renumbered: Int32s, used: Int32s) 
 
 
 @kernel
-def _map_sorted(starts: Int64s, codes: Int32s, mapping: Int32s, mapped: Int32s, short: Int32s) -> bool:
+def _map_sorted(starts: Int64s, codes: Int32s, mapping: Int32s, unsorted: Int32s, mapped: Int32s) -> bool:
     """Returns whether any list was too long to sort here."""
+    for at in range(len(codes)):
+        unsorted[at] = mapping[unsigned(codes[at])]
     any_long = False
     for index in range(len(starts) - 1):
-        first, length = starts[index], starts[index + 1] - starts[index]
-        target = first - starts[0]
-        if length > _SHORT_LIST:
+        first, end = starts[index], starts[index + 1]
+        if end - first > _SHORT_LIST:
             any_long = True
-            for at in range(length):
-                mapped[target + at] = mapping[codes[first + at]]
             continue
-        for at in range(length):
-            short[at] = mapping[codes[first + at]]
-        for at in range(length):
-            rank = 0
-            for other in range(length):
-                rank += short[other] < short[at]
-            mapped[target + rank] = short[at]
+        for at in range(unsigned(first), unsigned(end)):
+            mapped[unsigned(first + rank(unsorted, first, end, unsorted[at]))] = unsorted[at]
     return any_long
