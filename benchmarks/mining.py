@@ -139,6 +139,7 @@ def _threads() -> Iterator[Measure]:
             if threads not in best:
                 answers.add(hash(tuple(result.json_chunks(2**20))))
             best[threads] = min(seconds, best.get(threads, seconds))
+            del result  # so that each run finds the same memory free
         check(len(answers) == 1, name)
         detail = f"{_shown(best[1])} to {_shown(best[2])} by the clock"
         yield Measure(name, best[1] / best[2], "x one thread", 1.7, detail=detail)

@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from maxset.errors import MaxsetError
 from maxset_consumer.settings import ConnectionSettings, SettingsError
@@ -53,9 +54,23 @@ class Connection:
             raise TopicError(f"topic {topic} does not exist")
         return facts
 
+    def ask_ends(self, places: Iterable[TopicPartition], timeout: float) -> dict[TopicPartition, Future[Any]]:
+        """Where partitions end, open transactions included. A consumer's watermarks stop short of those."""
+        answers: dict[TopicPartition, Future[Any]] = self.admin.list_offsets(
+            dict.fromkeys(places, OffsetSpec.latest()),
+            isolation_level=IsolationLevel.READ_UNCOMMITTED,
+            request_timeout=timeout,
+        )
+        return answers
+
     def consumer(self, required: Config | None = None) -> Consumer:
         """A `read_committed` consumer that commits nothing. It joins the group only if it subscribes."""
-        tuning = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100}
+        tuning = {
+            "fetch.queue.backoff.ms": 10,
+            "fetch.wait.max.ms": 100,
+            # This also caps a fetch, which is unpacked whole and may then be a hundred times its size.
+            "queued.max.messages.kbytes": 1024,
+        }
         safety = {
             "group.id": self.settings.name,
             "isolation.level": "read_committed",

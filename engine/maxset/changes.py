@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from maxset.baskets import Baskets
 from maxset.columns import Int32s
 from maxset.counting import count_sets
 from maxset.query import Cancel, Query, QueryError
@@ -53,9 +52,8 @@ class _Held(NamedTuple):
     arrivals: Int32s
 
     def counts(self, itemsets: Iterable[Items]) -> list[int]:
-        batch = Baskets.encode(itemsets)
-        ids = self.table.ids(batch.dictionary).take(batch.items)
-        counts: list[int] = count_sets(self.table.weighted(self.arrivals), batch.starts, ids).tolist()
+        rows = self.table.weighted(self.arrivals)
+        counts: list[int] = count_sets(rows, *self.table.encode(itemsets)).tolist()
         return counts
 
 

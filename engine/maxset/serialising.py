@@ -62,16 +62,35 @@ def _field(before: bytes, column: Baskets | NDArray[Any], after: bytes) -> _Fiel
         ends = _bytes(before + b"["), _bytes(b"]" + after)
         return _Field(*ends, column.starts, column.items, column.dictionary, True)
     # Ordered columns repeat themselves, so each run of equal numbers is spelled once.
-    fresh = np.concatenate([[True], column[1:] != column[:-1]])
-    spelled = _bytes(orjson.dumps(column[fresh], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b",")
-    commas = np.flatnonzero(spelled == _COMMA)
-    texts = Strings(np.append(0, commas - np.arange(len(commas))), spelled[spelled != _COMMA])
-    codes = np.cumsum(fresh, dtype=np.int32) - 1
+    fresh = np.ones(len(column), np.bool_)
+    np.not_equal(column[1:], column[:-1], out=fresh[1:])
+    distinct = column[fresh]
+    spelled = _bytes(orjson.dumps(distinct, option=orjson.OPT_SERIALIZE_NUMPY))
+    texts, codes = Strings(np.empty(len(distinct) + 1, np.int64), spelled), np.empty(len(column), np.int32)
+    _part_numbers(texts, fresh, codes)
     return _Field(_bytes(before), _bytes(after), np.arange(len(column) + 1), codes, texts, False)
 
 
 def _bytes(text: bytes) -> Bytes:
     return np.frombuffer(bytearray(text), np.uint8)
+
+
+@kernel
+def _part_numbers(texts: Strings, fresh: NDArray[np.bool_], codes: Int32s) -> None:
+    """Turn a JSON array of numbers into their texts, in place, and give each row the code of its own."""
+    starts, data = texts
+    count = size = starts[0] = 0
+    for at in range(1, len(data)):
+        if data[at] == _COMMA or at == len(data) - 1:
+            count += 1
+            starts[count] = size
+        else:
+            data[size] = data[at]
+            size += 1
+    code = -1
+    for row in range(len(codes)):
+        code += fresh[row]
+        codes[row] = code
 
 
 @kernel

@@ -63,7 +63,7 @@ class View:
 
     def run(self, query: Query, cancel: Cancel | None = None) -> Result:
         min_count = query.threshold(self.baskets)
-        containing = self.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
+        containing = self.table.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
         if not self.baskets or (len(containing) and containing.min() < 0):
             found = nothing()
         else:
@@ -82,8 +82,7 @@ class View:
 
     def counts(self, itemsets: Iterable[Iterable[Any]]) -> list[int]:
         """How many baskets hold each itemset, frequent or not."""
-        starts, items = self.encode(itemsets)
-        counts: list[int] = count_sets(self.rows, starts, items).tolist()
+        counts: list[int] = count_sets(self.rows, *self.table.encode(itemsets)).tolist()
         return counts
 
     def distinct(self) -> Iterator[tuple[tuple[str, ...], int]]:
@@ -92,11 +91,6 @@ class View:
         for basket, count in zip(self.table.baskets(rows).to_lists(), counts.tolist(), strict=True):
             distinct[tuple(sorted(basket))] += count
         return iter(distinct.items())
-
-    def encode(self, itemsets: Iterable[Iterable[Any]]) -> tuple[Int64s, Int32s]:
-        """The starts and item ids of itemsets. An item that the view does not know is -1."""
-        batch = Baskets.encode(itemsets)
-        return batch.starts, self.table.ids(batch.dictionary).take(batch.items)
 
     def by_name(self, starts: Int64s, items: Int32s) -> Baskets:
         """Itemsets of ids, recoded so that codes ascend as names do, and each set's items ascend."""

@@ -14,10 +14,12 @@ from maxset.errors import MaxsetError
 from maxset.interrupts import uninterrupted
 from maxset.query import Query
 from maxset.result import Result
+from maxset.store import tokens
 from maxset.store.arrivals import Arrivals, Columns
 from maxset.store.contents import Contents
 from maxset.store.encoding import is_plain
 from maxset.store.groups import Groups
+from maxset.store.interner import Strings
 from maxset.store.max_set import MaxSet, capacity
 from maxset.times import Duration, Instant, duration_ms, instants_ms
 from maxset.view import View
@@ -121,7 +123,7 @@ class Window:
     def drop(self, groups: Iterable[str]) -> None:
         """Remove every basket of these groups."""
         self._catch_up()
-        entries = self._entries_of(groups)
+        entries = self._entries_of(Baskets.labels(groups).dictionary)
         with uninterrupted():
             self._remove(entries)
             self._settle()
@@ -134,7 +136,7 @@ class Window:
             return View(
                 Contents(table, self._arrivals.live(), *facts, self._groups is not None), self._borders
             )
-        rows, live = self._arrivals.excerpt(self._entries_of([group]))
+        rows, live = self._arrivals.excerpt(self._entries_of(tokens.name(group)))
         return View(Contents(table.excerpt(rows), live, *facts, False))
 
     def mine(self, kind: str | None = None, **query: Any) -> Result:
@@ -176,8 +178,7 @@ class Window:
                 waiting, self._waiting = self._waiting, []
                 self.extend(waiting)
 
-    def _entries_of(self, groups: Iterable[str]) -> Int32s:
-        names = Baskets.labels(groups)
+    def _entries_of(self, names: Strings) -> Int32s:
         return np.empty(0, np.int32) if self._groups is None else self._groups.entries(names, self._arrivals)
 
     def _checked_columns(self, count: int, labels: Baskets | None, positions: ArrayLike | None) -> Columns:

@@ -73,6 +73,7 @@ class Checkpoint(Struct, kw_only=True):
     sources: dict[int, Source] = {}
     requests: dict[str, int] = {}  # the first offset not yet answered, for each partition of requests
     baselines: Blob | None = None
+    baseline_edits: list[Blob] = []
 
 
 class StateLog:

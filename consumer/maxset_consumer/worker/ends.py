@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from confluent_kafka import IsolationLevel, TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import TopicPartition
 
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.tasks.clock import wall_ms
@@ -43,9 +42,5 @@ class Ends:
     def _ask(self, tasks: dict[TopicPartition, Task]) -> None:
         self._asked, self._asked_ms = {}, wall_ms()
         if tasks:
-            answers = self._cluster.connection.admin.list_offsets(
-                dict.fromkeys(tasks, OffsetSpec.latest()),
-                isolation_level=IsolationLevel.READ_UNCOMMITTED,
-                request_timeout=self._cluster.timeout,
-            )
+            answers = self._cluster.connection.ask_ends(tasks, self._cluster.timeout)
             self._asked = {tasks[place]: answer for place, answer in answers.items()}

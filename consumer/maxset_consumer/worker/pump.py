@@ -32,8 +32,7 @@ Step: TypeAlias = Callable[[], None]
 
 _FIRST_FETCH_RECORDS = 64
 _FETCH_RECORDS = 16_384
-_FETCH_BYTES = 8 << 20
-_BATCH_RECORDS = 2048  # parsed records of larger batches no longer fit the processor's cache
+_FETCH_BYTES = 1 << 20
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -182,7 +181,7 @@ class Pump:
 
 def _records_to_fetch(latest: Sequence[Message]) -> int:
     """A consumer counts records and not bytes, so the latest ones stand in for the next."""
-    sample = latest[::32]
+    sample = latest[::64]
     mean_bytes = sum(map(len, sample)) // len(sample) + 1
     return max(1, min(_FETCH_BYTES // mean_bytes, _FETCH_RECORDS, 8 * max(len(latest), _FIRST_FETCH_RECORDS)))
 
@@ -198,12 +197,8 @@ def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
         if error and error.code() != KafkaError._PARTITION_EOF:
             raise KafkaException(error)
         ends[cluster.task_id(event.topic() or "", event.partition() or 0)] = event.offset() or 0
-    for topic, of_topic in groupby(messages, Message.topic):
+    topics = cluster.subscription
+    for topic, of_topic in groupby(messages, Message.topic) if len(topics) > 1 else [(topics[0], messages)]:
         for partition, run in groupby(of_topic, Message.partition):
             records[cluster.task_id(topic or "", partition or 0)].extend(run)
-    batches = [
-        Batch(task, run[first : first + _BATCH_RECORDS], 0)
-        for task, run in records.items()
-        for first in range(0, len(run), _BATCH_RECORDS)
-    ]
-    return batches + [Batch(task, (), end) for task, end in ends.items()]
+    return [Batch(task, records.get(task, ()), ends.get(task, 0)) for task in {*records, *ends}]

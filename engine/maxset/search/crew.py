@@ -19,11 +19,12 @@ from maxset.search.walker import Walker
 
 _SLICE_SECONDS = 0.05  # longer delays Ctrl-C; shorter waits more often for the GIL
 _WORK_PER_SECOND = 1e9
+_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 def allowed_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _cpu_quota(Path("/sys/fs/cgroup/cpu.max")))
+    return min(cores, _cpu_quota(_QUOTA_FILE))
 
 
 @functools.cache
@@ -77,9 +78,8 @@ class Crew:
                     break
                 walker.aim(*harvest.floor, harvest.appetite)
                 found = walker.advance(int(seconds * _WORK_PER_SECOND), self._cancel.flag, self._idle)
-                found = sift(found) if sift else found
+                harvest.add(sift(found) if sift else found)
                 with self._lock:
-                    harvest.add(found)
                     if self._idle[0] and (twin := walker.split()):
                         self._idle[0] -= 1
                         self._jobs.append(self._pool.submit(self._work, twin, harvest, sift))

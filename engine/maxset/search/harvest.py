@@ -1,5 +1,8 @@
 """Gathers what the walks find, within the limits of a query."""
 
+import threading
+from contextlib import nullcontext
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,6 +32,7 @@ class Harvest:
         self._top = top and min(top, max_itemsets + 1)
         self._most_sets = max_itemsets if top is None else max(max_itemsets + 1, SAFE_ITEMSETS)
         self._most_items = ITEMS_PER_ITEMSET * max(max_itemsets, SAFE_ITEMSETS)
+        self._lock = threading.RLock()
         self._store = nothing()  # with room to spare
         self._sets = self._items = self._trim_at = 0
         self.floor = (0, 0)  # a count, and a size among the sets of that count
@@ -41,13 +45,15 @@ class Harvest:
         return max(wanted - self._sets, 1)
 
     def add(self, found: Found) -> None:
+        """Any thread may call this."""
         if not len(found.counts):
             return
-        self._append(found)
-        if self._top and self._sets >= max(self._top, min(self._trim_at, self._most_sets)):
-            self._trim(self._top)
-        if self._sets > self._most_sets or self._items > self._most_items:
-            self.limit = self.limit or "max_itemsets"
+        with self._lock if self._top else nullcontext():  # a trim must find every set written
+            self._append(found)
+            if self._top and self._sets >= max(self._top, min(self._trim_at, self._most_sets)):
+                self._trim(self._top)
+            if self._sets > self._most_sets or self._items > self._most_items:
+                self.limit = self.limit or "max_itemsets"
 
     def result(self) -> Found:
         if self._top and self._sets > self._top:
@@ -75,26 +81,34 @@ class Harvest:
         self._trim_at = 2 * self._sets + 256
 
     def _append(self, found: Found) -> None:
-        starts, items, counts, _ = self._store
-        self._store = Found(
-            _extended(starts, self._sets + 1, found.starts[1:] + self._items),
-            _extended(items, self._items, found.items),
-            _extended(counts, self._sets, found.counts),
-        )
-        self._sets += len(found.counts)
-        self._items += len(found.items)
+        """Only the room is claimed in turn. Copying into fresh memory is slow, so threads do that at once."""
+        with self._lock:
+            sets = slice(self._sets, self._sets + len(found.counts))
+            items = slice(self._items, self._items + len(found.items))
+            self._sets, self._items = sets.stop, items.stop
+            starts, stored_items, counts, _ = self._store
+            if sets.stop >= len(starts) or items.stop > len(stored_items) or sets.stop > len(counts):
+                self._store = Found(
+                    _with_room(starts, sets.start + 1, sets.stop + 1),
+                    _with_room(stored_items, items.start, items.stop),
+                    _with_room(counts, sets.start, sets.stop),
+                )
+            store, written = self._store, None
+        while written is not store:  # another thread may have moved the store before this copy was in it
+            np.add(found.starts[1:], items.start, out=store.starts[1:][sets])
+            store.items[items], store.counts[sets] = found.items, found.counts
+            with self._lock:
+                store, written = self._store, store
 
     def _held(self) -> Found:
         starts, items, counts, _ = self._store
         return Found(starts[: self._sets + 1], items[: self._items], counts[: self._sets])
 
 
-def _extended(array: NDArray[Value], used: int, more: NDArray[Value]) -> NDArray[Value]:
+def _with_room(array: NDArray[Value], used: int, end: int) -> NDArray[Value]:
     """Grows by leaps, since copying is dear and memory is only taken up as it is written to."""
-    end = used + len(more)
-    if end > len(array):
-        grown = np.empty(max(end, min(16 * used, 2 * used + _LONGEST_LEAP)), array.dtype)
-        grown[:used] = array[:used]
-        array = grown
-    array[used:end] = more
-    return array
+    if end <= len(array):
+        return array
+    grown = np.empty(max(end, min(16 * used, 2 * used + _LONGEST_LEAP)), array.dtype)
+    grown[:used] = array[:used]
+    return grown

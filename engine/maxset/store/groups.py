@@ -54,9 +54,9 @@ class Groups:
     def note_left(self, codes: Int32s) -> None:
         _note_left(self._state, codes)
 
-    def entries(self, names: Baskets, arrivals: Arrivals) -> Int32s:
+    def entries(self, names: Strings, arrivals: Arrivals) -> Int32s:
         """The live entries of these groups, each group's oldest first."""
-        codes = self._names.find(names.dictionary.spans)
+        codes = self._names.find(names.spans)
         codes = codes[codes >= 0]
         entries = np.empty(self._state[codes, _SIZE].sum(), np.int32)
         _follow(self._state, self._following, arrivals.alive, codes, entries)

@@ -1,6 +1,7 @@
 """The Max-Set of Max-FISM: each distinct basket, stored once."""
 
 import weakref
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Table(NamedTuple):
         ids = self.vocabulary.find(names.spans)
         ids[ids >= self.item_count] = -1
         return ids
+
+    def encode(self, itemsets: Iterable[Iterable[Any]]) -> tuple[Int64s, Int32s]:
+        """The starts and item ids of itemsets. An unknown item is -1."""
+        batch = Baskets.encode(itemsets)
+        return batch.starts, self.ids(batch.dictionary).take(batch.items)
 
     def unpack(self, rows: ragged.Indices | None = None) -> tuple[Int64s, Int32s]:
         """The starts and item ids of these rows, or of all."""

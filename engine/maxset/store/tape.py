@@ -14,10 +14,19 @@ from maxset.store.memory import load_word, lowest_bit, unsigned
 
 QUOTE, BACKSLASH, NULL, LIST, OBJECT = b'"\\n[{'  # what a value's first byte can be
 ABSENT = -1  # in place of a token
+NOTHING, SINGLE, SEVERAL = range(3)  # the kinds of `Elements`
 
 _COMMA, _COLON, _SPACE, _LIST_END, _OBJECT_END = b",: ]}"
 _EACH_BYTE = 0x0101010101010101
 _PADDING = bytes(8)  # so that a word may be read from any byte on
+
+
+class Elements(NamedTuple):
+    """For each of some tokens: the elements of a list, any other value itself, or nothing."""
+
+    kinds: Bytes
+    starts: Int64s
+    tokens: Int32s
 
 
 class Tape(NamedTuple):
@@ -30,9 +39,6 @@ class Tape(NamedTuple):
 
     def spans(self, tokens: Int32s) -> Spans:
         return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
-
-    def start_with(self, byte: int, tokens: Int32s) -> np.typing.NDArray[np.bool_]:
-        return (self.data.take(self.firsts.take(tokens)) == byte) & (tokens != ABSENT)  # type: ignore[no-any-return]
 
 
 def scan(text: bytes) -> tuple[Tape, Int32s]:
@@ -52,11 +58,12 @@ def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
     return found
 
 
-def elements(tape: Tape, tokens: Int32s) -> tuple[Int64s, Int32s]:
-    """For each of some distinct tokens: the elements of a list, any other value itself, or nothing."""
-    starts, found = np.zeros(len(tokens) + 1, np.int64), np.empty(len(tape.nexts), np.int32)
-    _elements(tape, tokens, starts, found)
-    return starts, found[: starts[-1]]
+def elements(tape: Tape, tokens: Int32s) -> Elements:
+    """None of the tokens may lie inside another, or come twice."""
+    kinds, starts = np.empty(len(tokens), np.uint8), np.empty(len(tokens) + 1, np.int64)
+    found = np.empty(len(tape.nexts), np.int32)
+    _elements(tape, tokens, Elements(kinds, starts, found))
+    return Elements(kinds, starts, found[: starts[-1]])
 
 
 def _padded(text: bytes) -> Bytes:
@@ -116,6 +123,8 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
             token = unsigned(innermost)
             innermost = nexts[token]
             ends[token], nexts[token] = at, count
+            if data[unsigned(at)] == _COMMA:
+                at += 1
         elif byte == _COLON:
             escaped_keys[escaped] = last_escaped
             escaped += last_escaped == count - 1
@@ -131,27 +140,37 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
 @kernel
 def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s) -> None:
     data, firsts, ends, nexts = tape
+    start, mask = load_word(key, 0), -1 if length >= 8 else (1 << 8 * length) - 1
     for place in range(len(tokens)):
         token, value = tokens[place], ABSENT
         if token != ABSENT and data[unsigned(firsts[unsigned(token)])] == OBJECT:
-            name = token + 1
-            while name < nexts[unsigned(token)]:
-                first, end = firsts[unsigned(name)], ends[unsigned(name)]
-                if end - first == length and equal(data, first, end, key, -first):
+            name, end = token + 1, nexts[unsigned(token)]
+            while name < end:
+                first = firsts[unsigned(name)]
+                if load_word(data, first) & mask == start and (
+                    length <= 8
+                    or (
+                        ends[unsigned(name)] - first == length
+                        and equal(data, first, first + length, key, -first)
+                    )
+                ):
                     value = name + 1
                 name = nexts[unsigned(name + 1)]
         found[place] = value
 
 
 @kernel
-def _elements(tape: Tape, tokens: Int32s, starts: Int64s, found: Int32s) -> None:
+def _elements(tape: Tape, tokens: Int32s, found: Elements) -> None:
     data, firsts, _, nexts = tape
-    count = 0
+    count = found.starts[0] = 0
     for place in range(len(tokens)):
-        token = tokens[place]
-        if token != ABSENT:
-            element = token + (data[unsigned(firsts[unsigned(token)])] == LIST)
-            while element < nexts[unsigned(token)]:
-                found[unsigned(count)] = element
+        token, kind = tokens[place], NOTHING
+        if token != ABSENT and data[unsigned(firsts[unsigned(token)])] != LIST:
+            found.tokens[unsigned(count)] = token
+            kind, count = SINGLE, count + 1
+        elif token != ABSENT:
+            kind, element, end = SEVERAL, token + 1, nexts[unsigned(token)]
+            while element < end:
+                found.tokens[unsigned(count)] = element
                 element, count = nexts[unsigned(element)], count + 1
-        starts[place + 1] = count
+        found.kinds[place], found.starts[place + 1] = kind, count

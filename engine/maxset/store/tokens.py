@@ -37,6 +37,12 @@ def tokenise(text: bytes, baskets: int) -> Tokens:
     return Tokens(Spans(tape.data, tape.firsts[: starts[-1]], tape.ends[: starts[-1]]), starts, faults)
 
 
+def name(text: str) -> Strings:
+    """One name, without the fixed cost of a batch."""
+    data = np.frombuffer(bytearray(orjson.dumps(str(text))[1:-1]), np.uint8)
+    return Strings(np.array([0, len(data)]), data)
+
+
 def decode(names: Strings) -> list[str]:
     texts: list[str] = orjson.loads(b'["%b"]' % join(names, b'","')) if len(names.starts) > 1 else []
     return texts

@@ -8,18 +8,14 @@ from numpy.typing import NDArray
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.store import ragged
-from maxset.store.tape import ABSENT, LIST, Tape, elements
+from maxset.store.tape import NOTHING, SEVERAL, SINGLE, Elements, Tape, elements
 from maxset_topics.records.documents import Documents
 
 
 class Kind:
     """A record that has no such place is ABSENT, which is not the same as holding null there."""
 
-    ABSENT, SINGLE, LIST, UNREADABLE = range(4)
-
-
-def kinds_of(tape: Tape, tokens: Int32s) -> Bytes:
-    return np.add(tokens != ABSENT, tape.start_with(LIST, tokens), dtype=np.uint8)
+    ABSENT, SINGLE, LIST, UNREADABLE = NOTHING, SINGLE, SEVERAL, SEVERAL + 1
 
 
 class Column(NamedTuple):
@@ -37,10 +33,11 @@ class Column(NamedTuple):
     def of(cls, values: list[Any]) -> "Column":
         """From one Python object for each record."""
         tape, roots = Documents.of(values)
-        return cls.of_tokens(tape, kinds_of(tape, roots), *elements(tape, roots))
+        return cls.of_tokens(tape, elements(tape, roots))
 
     @classmethod
-    def of_tokens(cls, tape: Tape, kinds: Bytes, starts: Int64s, tokens: Int32s) -> "Column":
+    def of_tokens(cls, tape: Tape, found: Elements) -> "Column":
+        kinds, starts, tokens = found
         codes, values, unreadable = Documents(tape, tokens).values()
         if unreadable:
             kinds[ragged.sums(starts, np.isin(codes, unreadable)) > 0] = Kind.UNREADABLE

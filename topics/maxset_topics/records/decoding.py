@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from maxset_topics.records.documents import check_json
+from maxset_topics.records.documents import Documents, check_json, sizes_of
 from maxset_topics.records.errors import ShapeError, Unusable
 from maxset_topics.records.registry import Reader, Registry
 from maxset_topics.records.shape import Format
@@ -49,13 +49,10 @@ class Decoder:
             return msgspec.json.encode(read(indexes + body))
         return check_json(_check_depth(body.removeprefix(codecs.BOM_UTF8)))
 
-    def open_alike(self, values: Sequence[bytes]) -> tuple[Sequence[bytes], Reader | None]:
-        """The bodies of values that have no schema header, and their one reader, or None for JSON.
-
-        `Unusable`, from here or from reading a body, means that the values must be opened one by one.
-        """
-        longest = max(map(len, values))
-        _check_size(longest)
+    def open_alike(self, values: Sequence[bytes]) -> Documents:
+        """The documents in values that have no schema header. If `Unusable`, open them one by one."""
+        sizes = sizes_of(values)
+        _check_size(int(sizes.max()))
         length = _ID_LENGTHS.get(values[0][:1], 0)
         schema_id, bodies = values[0][:length], values
         if length:
@@ -63,10 +60,11 @@ class Decoder:
             looks = {body.startswith(_SURELY_JSON) for body in bodies}
             if len(bodies) < len(values) or len(schema_id) < length or len(looks) > 1:
                 raise Unusable("bad_encoding", "the records are not framed alike")
-        read = self._reader(schema_id, bodies[0])
-        if read is None and longest > _SURELY_WITHIN_DEPTH:
-            bodies = list(map(_check_depth, bodies))
-        return bodies, read
+        if read := self._reader(schema_id, bodies[0]):
+            return Documents.of(list(map(read, bodies)))
+        for row in np.flatnonzero(sizes > _SURELY_WITHIN_DEPTH).tolist():
+            _check_depth(bodies[row])
+        return Documents.parse(bodies, sizes - length)
 
     def _reader(self, schema_id: bytes, body: bytes) -> Reader | None:
         if self._format in ("avro", "protobuf"):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from maxset.columns import Int32s
+from maxset.columns import Int32s, Int64s
 from maxset.store import ragged, tokens
 from maxset.store.interner import Interner
 from maxset.store.tape import Tape, elements, scan
@@ -33,12 +33,12 @@ class Documents(NamedTuple):
     roots: Int32s
 
     @classmethod
-    def parse(cls, texts: Sequence[bytes]) -> "Documents":
-        """Raises `Unusable` unless each text is one valid document."""
+    def parse(cls, texts: Sequence[bytes], sizes: Int64s | None = None) -> "Documents":
+        """Raises `Unusable` unless each text is one valid document. Given `sizes`, it need not measure."""
         tape, escaped_keys = scan(check_json(b"[%b]" % b",".join(texts)))
-        roots = elements(tape, _WHOLE_TEXT)[1]
+        roots = elements(tape, _WHOLE_TEXT).tokens
         # Broken texts can make a valid whole, but then some comma between them parts no documents.
-        commas = ragged.starts_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
+        commas = ragged.starts_of((sizes_of(texts) if sizes is None else sizes) + 1)
         _, firsts, ends = tape.spans(roots)
         if len(roots) != len(texts) or (firsts <= commas[:-1]).any() or (ends > commas[1:]).any():
             raise Unusable("not_json", "the record is not valid JSON")
@@ -48,7 +48,7 @@ class Documents(NamedTuple):
     def of(cls, documents: list[Any]) -> "Documents":
         """From Python objects of JSON's types."""
         tape, _ = scan(msgspec.json.encode(documents))
-        return cls(tape, elements(tape, _WHOLE_TEXT)[1])
+        return cls(tape, elements(tape, _WHOLE_TEXT).tokens)
 
     def values(self) -> Values:
         spellings = Interner(
@@ -65,6 +65,10 @@ class Documents(NamedTuple):
             except JSON_ERRORS:
                 unreadable.append(code)
         return Values(codes, distinct, unreadable)
+
+
+def sizes_of(texts: Sequence[bytes]) -> Int64s:
+    return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
 def check_json(text: bytes) -> bytes:

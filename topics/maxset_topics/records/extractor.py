@@ -75,8 +75,7 @@ class Extractor:
         ):
             return None
         try:
-            bodies, read = self._decoder.open_alike(cast(Sequence[bytes], values))
-            return Documents.parse(bodies) if read is None else Documents.of(list(map(read, bodies)))
+            return self._decoder.open_alike(cast(Sequence[bytes], values))
         except Unusable:
             return None
 

@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 from jmespath.exceptions import JMESPathError
 
-from maxset.columns import Bytes, Int32s, Int64s
+from maxset.columns import Int32s
 from maxset.store import ragged
-from maxset.store.tape import ABSENT, LIST, Tape, elements, members
-from maxset_topics.records.column import Column, Kind, kinds_of
+from maxset.store.tape import ABSENT, Elements, Tape, elements, members
+from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import ShapeError
 
@@ -60,9 +60,9 @@ class Path:
             return self._search(documents)
         tape, roots = documents
         places = _descend(tape, roots, self.legs[0])
-        if or_bare_list:
-            places = np.where(tape.start_with(LIST, roots), roots, places)
-        return Column.of_tokens(tape, *_gather(tape, places, self.legs[1:]))
+        if or_bare_list and places.min(initial=0) == ABSENT:
+            places = np.where(elements(tape, roots).kinds == Kind.LIST, roots, places)
+        return Column.of_tokens(tape, _gather(tape, places, self.legs[1:]))
 
     def _search(self, documents: Documents) -> Column:
         codes, distinct, unreadable = documents.values()
@@ -82,26 +82,25 @@ class Path:
 
 def _descend(tape: Tape, tokens: Int32s, keys: Keys) -> Int32s:
     """A dot is nesting, or failing that a part of a key."""
-    if not keys:
-        return tokens
-    found = np.full_like(tokens, ABSENT)
+    found = tokens
     for taken in range(1, len(keys) + 1):
-        tokens = np.where(found == ABSENT, tokens, found.dtype.type(ABSENT))
-        if tokens.max(initial=ABSENT) == ABSENT:
-            break
         inside = members(tape, tokens, msgspec.json.encode(".".join(keys[:taken])))
-        np.maximum(found, _descend(tape, inside, keys[taken:]), out=found)
+        if taken < len(keys) and inside.max(initial=ABSENT) != ABSENT:
+            inside = _descend(tape, inside, keys[taken:])
+        found = inside if taken == 1 else np.where(found == ABSENT, inside, found)
+        if found.min(initial=0) != ABSENT:
+            break
     return found
 
 
-def _gather(tape: Tape, places: Int32s, legs: tuple[Keys, ...]) -> tuple[Bytes, Int64s, Int32s]:
-    """The kind of what is at each place, and the values that the remaining legs lead to from its elements."""
-    kinds = kinds_of(tape, places)
+def _gather(tape: Tape, places: Int32s, legs: tuple[Keys, ...]) -> Elements:
+    """The values that the remaining legs lead to from the elements of the list at each place."""
+    kinds, starts, inside = outer = elements(tape, places)
     if not legs:
-        return kinds, *elements(tape, places)
-    starts, inside = elements(tape, np.where(kinds == Kind.LIST, places, places.dtype.type(ABSENT)))
-    inner_kinds, inner_starts, values = _gather(tape, _descend(tape, inside, legs[0]), legs[1:])
-    kinds[kinds != Kind.LIST] = Kind.ABSENT
-    if not inner_kinds.all():  # a misspelt key must not look like a stream of empty baskets
-        kinds[(ragged.sums(starts, inner_kinds) == 0) & (ragged.lengths_of(starts) > 0)] = Kind.ABSENT
-    return kinds, inner_starts.take(starts), values
+        return outer
+    if (single := kinds == Kind.SINGLE).any():
+        return _gather(tape, np.where(single, np.int32(ABSENT), places), legs)
+    inner = _gather(tape, _descend(tape, inside, legs[0]), legs[1:])
+    if not inner.kinds.all():  # a misspelt key must not look like a stream of empty baskets
+        kinds[(ragged.sums(starts, inner.kinds) == 0) & (ragged.lengths_of(starts) > 0)] = Kind.ABSENT
+    return Elements(kinds, inner.starts.take(starts), inner.tokens)

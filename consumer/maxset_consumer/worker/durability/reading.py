@@ -18,20 +18,27 @@ _ABORT_SECONDS = 30
 class StateReader:
     """Follows partitions of the state topic from their start."""
 
-    def __init__(self, connection: Connection, partitions: Collection[int], timeout: float) -> None:
+    def __init__(
+        self, connection: Connection, partitions: Collection[int], timeout: float, *, lasting: bool = False
+    ) -> None:
         topic = connection.settings.topic_name("state")
         self._timeout = timeout
+        places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions]
+        # Reaching these ends means that each transaction that is open now has been decided.
+        ends = connection.ask_ends(places, timeout)
+        self._ends = {place.partition: end.result().offset for place, end in ends.items()}
         self._consumer = connection.consumer(
             {
                 "enable.partition.eof": True,
                 "auto.offset.reset": "earliest",
                 "max.partition.fetch.bytes": 8 << 20,
                 "queued.max.messages.kbytes": 16 << 10,
+                "fetch.wait.max.ms": 100 if lasting else 5,  # closing waits for the last fetch
             }
         )
-        places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions]
-        # These ends include open transactions, so reaching them means that each one has been decided.
-        self._ends = {p.partition: self._consumer.get_watermark_offsets(p, timeout)[1] for p in places}
+        self._consumer.list_topics(
+            topic, timeout
+        )  # or it would look for the leaders only after half a second
         self._consumer.assign(places)
 
     @property

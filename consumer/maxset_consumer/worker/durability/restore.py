@@ -1,9 +1,11 @@
 """Turns newly assigned partitions into tasks, from the state topic."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
+from maxset.search.crew import allowed_cores
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.durability import meaning
 from maxset_consumer.worker.durability.reading import read_tasks
@@ -27,15 +29,17 @@ def restore(
     # This waits for any transaction of the last owner, whose state is then ready to be read.
     committed = consumer.committed(list(partitions), 3 * cluster.timeout)
     places = {cluster.task_id(place.topic, place.partition): place for place in committed}
+    bounds = {task: consumer.get_watermark_offsets(place, cluster.timeout) for task, place in places.items()}
     log = StateLog()
     for key, value in read_tasks(cluster, places):
         log.apply(key, value)
         progress()
-    tasks = []
-    for task_id, place in places.items():
+
+    def load(task_id: TaskId) -> Task:
+        place = places[task_id]
         if place.error:
             raise KafkaException(place.error)
-        low, high = consumer.get_watermark_offsets(place, cluster.timeout)
+        low, high = bounds[task_id]
         try:
             checkpoint = _stored(cluster, log, task_id, place.offset, high)
             checkpoint = checkpoint or _fresh(cluster, starting_offset(cluster, task_id, low, high, progress))
@@ -48,9 +52,11 @@ def restore(
             ) from None
         if checkpoint.next_offset < low:
             task.skip_to(low)
-        tasks.append(task)
         progress()
-    return tasks
+        return task
+
+    with ThreadPoolExecutor(cluster.settings.threads or allowed_cores(), "restore") as pool:
+        return list(pool.map(load, places))
 
 
 def _stored(cluster: Cluster, log: StateLog, task: TaskId, committed: int, high: int) -> Checkpoint | None:

@@ -151,9 +151,9 @@ class Publisher:
             self._publish(header, job.parts)
         if header and not job.order:
             if header.scope == "group" and not header.baskets:
-                job.task.forget_baseline(_key(header))
+                job.task.baselines.forget(_key(header))
             else:
-                job.task.set_baseline(_key(header), job.baseline)
+                job.task.baselines.set(_key(header), job.baseline)
             metrics.CHANGES.inc(len(job.changes))
             for change in job.changes:
                 self._outbox.add(Outgoing("changes", _key(header), change))

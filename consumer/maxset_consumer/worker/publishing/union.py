@@ -29,7 +29,7 @@ class Union:
         self._cluster = cluster
         self._settings = cluster.settings
         self._reader = StateReader(
-            cluster.connection, range(cluster.own["state"].partitions), cluster.timeout
+            cluster.connection, range(cluster.own["state"].partitions), cluster.timeout, lasting=True
         )
         self._log = StateLog()
         self._window = self._settings.new_window()

@@ -39,7 +39,7 @@ class InputTask(Task):
 
     @abstractmethod
     def _hand_over(self) -> None:
-        """Pass the waiting baskets on. Parsing likes small batches, and all that follows large ones."""
+        """Pass the waiting baskets on. All that follows parsing is cheaper in large batches."""
 
     def was_caught_up(self, as_of_ms: int) -> None:
         if self.settings.needs_clock and self._intake.is_quiet():

@@ -5,14 +5,14 @@ from abc import abstractmethod
 import numpy as np
 
 from maxset import Window
-from maxset.changes import Baseline
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.durability.baselines import Baselines
 from maxset_consumer.worker.outbox import Outbox
 from maxset_consumer.worker.publishing.coverage import Subject
 from maxset_consumer.worker.tasks.task import Task
-from maxset_topics.segments import Segment, pack, unpack
+from maxset_topics.segments import Segment
 from maxset_topics.state import Checkpoint, StateLog, TaskId
 
 
@@ -36,9 +36,7 @@ class WindowedTask(Task):
     def __init__(self, task_id: TaskId, state: Checkpoint, cluster: Cluster, outbox: Outbox) -> None:
         super().__init__(task_id, state, cluster, outbox)
         self.window = self.settings.new_window()
-        # By record key, each window that has been published, and where its change feed stands.
-        self.baselines: dict[str, Baseline | None] = {}
-        self._baselines_changed = False
+        self.baselines = Baselines(state, self.writer)
         self._stored = self.ledger(state.segments)
 
     @property
@@ -62,21 +60,12 @@ class WindowedTask(Task):
     def load(self, stored: StateLog) -> None:
         for entry in self.state.segments:
             self._admit(Segment.decode(stored.take(self.id, entry.blob)))
-        if self.state.baselines:
-            self.baselines = unpack(stored.take(self.id, self.state.baselines), dict[str, Baseline | None])
+        self.baselines.load(self.id, stored)
 
     def add(self, segment: Segment) -> None:
         if len(segment):
             self._admit(segment)
             self._stored.append(segment)
-
-    def set_baseline(self, key: str, baseline: Baseline | None) -> None:
-        self._baselines_changed |= key not in self.baselines or self.baselines[key] != baseline
-        self.baselines[key] = baseline
-
-    def forget_baseline(self, key: str) -> None:
-        self._baselines_changed |= key in self.baselines
-        self.baselines.pop(key, None)
 
     def save(self) -> None:
         size, duration_ms = self.settings.window
@@ -86,10 +75,7 @@ class WindowedTask(Task):
             self._stored.keep_later_than(self.clock_ms - duration_ms)
         elif size and not self.settings.group_by:
             self._stored.keep_last(size)
-        if self._baselines_changed:
-            if self.state.baselines:
-                self.writer.delete(self.state.baselines)
-            self.state.baselines, self._baselines_changed = self.writer.put(pack(self.baselines)), False
+        self.baselines.save()
         super().save()
         metrics.WINDOW_BASKETS.labels(self.topic, self.id.partition).set(len(self.window))
         metrics.WINDOW_BYTES.labels(self.topic, self.id.partition).set(self.window.nbytes)

@@ -1,0 +1,61 @@
+"""Each window that a task has published, by record key, and where its change feed stands."""
+
+from collections.abc import Iterator
+
+from maxset.changes import Baseline
+from maxset_topics.segments import pack, unpack
+from maxset_topics.state import Checkpoint, StateLog, StateWriter, TaskId
+
+_MOST_EDITS = 64
+
+_Stored = dict[str, Baseline | None]
+
+
+class Baselines:
+    """Stored whole now and then, and in between as edits, so that a commit costs only what changed."""
+
+    def __init__(self, state: Checkpoint, writer: StateWriter) -> None:
+        self._state = state
+        self._writer = writer
+        self._by_key: _Stored = {}
+        self._changed: set[str] = set()
+        self._edited = 0  # keys in the stored edits
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_key)
+
+    def get(self, key: str) -> Baseline | None:
+        return self._by_key.get(key)
+
+    def set(self, key: str, baseline: Baseline | None) -> None:
+        if key not in self._by_key or self._by_key[key] != baseline:
+            self._changed.add(key)
+        self._by_key[key] = baseline
+
+    def forget(self, key: str) -> None:
+        if key in self._by_key:
+            self._changed.add(key)
+            del self._by_key[key]
+
+    def load(self, task: TaskId, stored: StateLog) -> None:
+        if self._state.baselines:
+            self._by_key = unpack(stored.take(task, self._state.baselines), _Stored)
+        for blob in self._state.baseline_edits:
+            written, forgotten = unpack(stored.take(task, blob), tuple[_Stored, list[str]])
+            self._by_key |= written
+            for key in forgotten:
+                self._by_key.pop(key, None)
+            self._edited += len(written) + len(forgotten)
+
+    def save(self) -> None:
+        if not self._changed:
+            return
+        state, changed, self._changed = self._state, self._changed, set()
+        self._edited += len(changed)
+        if self._edited < len(self._by_key) and len(state.baseline_edits) < _MOST_EDITS:
+            written = {key: self._by_key[key] for key in changed if key in self._by_key}
+            state.baseline_edits.append(self._writer.put(pack((written, [*changed.difference(written)]))))
+            return
+        for blob in filter(None, [state.baselines, *state.baseline_edits]):
+            self._writer.delete(blob)
+        state.baselines, state.baseline_edits, self._edited = self._writer.put(pack(self._by_key)), [], 0
