@@ -105,6 +105,8 @@ def _rules() -> Iterator[Measure]:
         check({(frozenset(rule[0]), frozenset(rule[1])) for rule in rules} == expected, f"rules of {name}")
         detail = f"{len(rules):,} rules in {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms"
         yield Measure(f"rules of {name}", theirs / ours, "x mlxtend", target, detail=detail)
+        framed, _ = _best(lambda: result.rules(min_confidence=confidence).to_pandas())  # noqa: B023
+        yield Measure(f"rules of {name}, as a DataFrame", theirs / framed, "x mlxtend")
 
 
 def _validity_and_changes() -> Iterator[Measure]:

@@ -1,6 +1,7 @@
 """The whole worker on a private Apache Kafka, against other stream processors and across record shapes.
 
 Rates are per CPU-second of the consuming process, from a full topic, once it is under way. Needs Linux.
+A machine's speed drifts, so the contenders take turns, and each gets the median of its rounds.
 """
 
 import itertools
@@ -11,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +35,9 @@ RECORDS = 2_000_000
 GROUPS, GROUP_WINDOW = 10_000, 1_000
 RESTORED = 1_000_000
 WARM_UP = 10_000
+ROUNDS = 5
 SETTINGS = {"start": "beginning", "every": 1, "min_support": 0.005, "session_timeout": None}
+QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 FIELD_SIZES = {"service": 40, "status": 6, "region": 8, "method": 4, "version": 12, "customer": 500}
 
 
@@ -57,27 +61,45 @@ class Reading(NamedTuple):
     wall_seconds: float
 
 
+class Rates(list[float]):
+    @property
+    def median(self) -> float:
+        return statistics.median(self)
+
+    def __str__(self) -> str:
+        return f"{self.median:,.0f}/CPU-s, from {min(self):,.0f} to {max(self):,.0f}"
+
+
 def run() -> Iterator[Measure]:
     baskets = quest(DISTINCT)
     with LocalKafka() as kafka:
         plain = _fill(kafka.bootstrap, baskets, [{"items": basket} for basket in baskets])
-        with _deployment(plain) as (workers, subscriber):
-            rate = _rate(workers.start(), subscriber, plain)
-            yield Measure("worker, plain records", rate, "baskets/CPU-s", detail="topic and partition scope")
-            yield _round_trip(subscriber)
-        yield from _against_peers(plain, rate)
+        shapes = _shapes(plain)
+        peer = partial(peers_kafka.rate, bootstrap=plain.bootstrap, topic=plain.topic, warm_up=WARM_UP)
+        contenders: dict[str, Callable[[], float]] = {
+            "plain": partial(_rate, plain),
+            QUIX: partial(peer, "quix_parse", records=500_000),
+            FAUST: partial(peer, "faust_agent", records=40_000),
+            **{label: work for label, (work, _) in shapes.items()},
+        }
+        rounds = [{label: work() for label, work in contenders.items()} for _ in range(ROUNDS)]
+        rates = {label: Rates([each[label] for each in rounds]) for label in contenders}
+        rate = rates["plain"].median
+        yield Measure("worker, plain records", rate, "baskets/CPU-s", detail=str(rates["plain"]))
+        for label, target in ((QUIX, 2), (FAUST, 25)):
+            yield Measure(
+                f"worker against {label}", rate / rates[label].median, "x", target, detail=str(rates[label])
+            )
+        for label, (_, goal) in shapes.items():
+            yield Measure(
+                label, 100 * rates[label].median / rate, "% of plain", goal, detail=str(rates[label])
+            )
         yield _restore(plain)
-        yield from _shapes(plain, rate)
         yield from _groups(plain, rate)
-
-
-def _against_peers(plain: Input, rate: float) -> Iterator[Measure]:
-    for label, peer, records, target in (
-        ("Quix Streams, JSON parse only", "quix_parse", 500_000, 2),
-        ("stock Faust agent, no parsing", "faust_agent", 40_000, 25),
-    ):
-        theirs = peers_kafka.rate(peer, plain.bootstrap, plain.topic, WARM_UP, records)
-        yield Measure(f"worker against {label}", rate / theirs, "x", target, detail=f"{theirs:,.0f}/CPU-s")
+        with _deployment(plain) as (workers, subscriber):
+            workers.start()
+            subscriber.wait_snapshot(scope="topic", ends=plain.ends)
+            yield _round_trip(subscriber)
 
 
 def _round_trip(subscriber: Subscriber) -> Measure:
@@ -92,6 +114,13 @@ def _round_trip(subscriber: Subscriber) -> Measure:
 
 
 def _restore(plain: Input) -> Measure:
+    rounds = [_ingest_and_restore(plain) for _ in range(ROUNDS)]
+    ingest, restore = map(statistics.median, zip(*rounds, strict=True))
+    detail = f"{restore:.2f} s against {ingest:.2f} s, by the wall clock"
+    return Measure("restoring 1,000,000 baskets against ingesting", ingest / restore, "x", 10, detail=detail)
+
+
+def _ingest_and_restore(plain: Input) -> tuple[float, float]:
     with _deployment(plain, window=RESTORED // PARTITIONS, start="window") as (workers, subscriber):
         worker = workers.start()
         first, last = _reading(worker, WARM_UP), _reading(worker, RESTORED)
@@ -102,24 +131,24 @@ def _restore(plain: Input) -> Measure:
         worker = workers.start()
         snapshot = subscriber.wait_snapshot(since=seen, scope="topic", ends=plain.ends, baskets=RESTORED)
         _check(snapshot, plain)
-        restore = worker.metric("maxset_restore_seconds_sum")
-    detail = f"{restore:.2f} s against {ingest:.2f} s, by the wall clock"
-    return Measure("restoring 1,000,000 baskets against ingesting", ingest / restore, "x", 10, detail=detail)
+        return ingest, worker.metric("maxset_restore_seconds_sum")
 
 
-def _shapes(plain: Input, plain_rate: float) -> Iterator[Measure]:
-    def share(label: str, target: int, source: Input, **settings: Any) -> Measure:
-        with _deployment(source, **settings) as (workers, subscriber):
-            return _share(label, _rate(workers.start(), subscriber, source), plain_rate, target)
-
-    # At four records a millisecond, this window holds as many baskets as the default one.
-    yield share("time window", 80, plain, window="100s", idle_after="1h")
-    orders = ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in plain.baskets)
-    nested = _fill(plain.bootstrap, plain.baskets, orders)
-    yield share("nested path", 60, nested, items="order.lines[*].sku")
+def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int | None]]:
+    """What measures each, and its target."""
+    fill, baskets = partial(_fill, plain.bootstrap), plain.baskets
+    orders = ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in baskets)
+    # As large as the nested records, to tell the cost of the path from that of the bytes.
+    padded = ({"items": basket, "lines": [{"no": 10, "q": 1}] * len(basket)} for basket in baskets)
     events = _events()
     pairs = [[f"{field}={value}" for field, value in event.items()] for event in events]
-    yield share("field mode", 60, _fill(plain.bootstrap, pairs, events), fields=",".join(FIELD_SIZES))
+    return {
+        # At four records a millisecond, this window holds as many baskets as the default one.
+        "time window": (partial(_rate, plain, window="100s", idle_after="1h"), 80),
+        "nested path": (partial(_rate, fill(baskets, orders), items="order.lines[*].sku"), 60),
+        "a plain list in records of that size": (partial(_rate, fill(baskets, padded)), None),
+        "field mode": (partial(_rate, fill(pairs, events), fields=",".join(FIELD_SIZES)), 60),
+    }
 
 
 def _events() -> list[dict[str, str]]:
@@ -153,13 +182,10 @@ def _groups(plain: Input, plain_rate: float) -> Iterator[Measure]:
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
     rate = (records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
     label = f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
-    yield _share(f"{label}, re-keyed, a snapshot each 10 s", rate, plain_rate, 40)
+    name = f"{label}, re-keyed, a snapshot each 10 s"
+    yield Measure(name, 100 * rate / plain_rate, "% of plain", 40, detail=f"{rate:,.0f}/CPU-s")
     peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
     yield Measure(f"{label}, peak memory of the worker", peak, "MiB", 1024, lower_is_better=True)
-
-
-def _share(label: str, rate: float, plain_rate: float, target: int) -> Measure:
-    return Measure(label, 100 * rate / plain_rate, "% of plain", target, detail=f"{rate:,.0f}/CPU-s")
 
 
 def _fill(bootstrap: str, baskets: Sequence[list[str]], documents: Iterable[object]) -> Input:
@@ -195,11 +221,13 @@ def _deployment(source: Input, **settings: Any) -> Iterator[tuple[Workers, Subsc
         yield workers, subscriber
 
 
-def _rate(worker: Worker, subscriber: Subscriber, source: Input) -> float:
+def _rate(source: Input, **settings: Any) -> float:
     """Counts all the worker's CPU time up to the snapshot of the last record."""
-    first = _reading(worker, WARM_UP)
-    snapshot = subscriber.wait_snapshot(scope="topic", ends=source.ends)
-    last = _reading(worker, source.records)
+    with _deployment(source, **settings) as (workers, subscriber):
+        worker = workers.start()
+        first = _reading(worker, WARM_UP)
+        snapshot = subscriber.wait_snapshot(scope="topic", ends=source.ends)
+        last = _reading(worker, source.records)
     _check(snapshot, source)
     return (last.accepted - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
 

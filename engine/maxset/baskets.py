@@ -52,7 +52,7 @@ class Baskets:
 
     @classmethod
     def sift_coded(cls, starts: Int64s, places: Int32s, values: Sequence[Any]) -> tuple[Self, list[Refusal]]:
-        """Like `sift`, for baskets whose items are given as places in `values`. Each value must be in use."""
+        """Like `sift`, for baskets whose items are given as places in `values`."""
         return cls._cleaned(encoding.encode_coded(starts, places, values))
 
     @classmethod

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from maxset.baskets import BasketError, Baskets
+from maxset.store import ragged
 
 AWKWARD = ['"', "\\", "a,b", "]", "[x", "{}", "é", "日本", "🍞", "a\0b", "x\n", " x", "null", "1.0", "y" * 70]
 
@@ -130,3 +131,11 @@ def test_damaged_columns_are_refused(lengths, codes, names):
         Baskets.from_columns(columns)
     with pytest.raises(BasketError, match="damaged"):
         Baskets.from_columns(columns[:2])
+
+
+def test_lists_of_any_length_are_mapped_and_sorted():
+    rng = np.random.default_rng(0)
+    lists = [rng.permutation(70)[:length] for length in rng.permutation(70)]
+    starts, mapping = ragged.starts_of([*map(len, lists)]), rng.permutation(70).astype(np.int32)
+    mapped = ragged.map_sorted(starts, np.concatenate(lists).astype(np.int32), mapping)
+    assert ragged.split(starts, mapped.tolist()) == [sorted(mapping[each].tolist()) for each in lists]

@@ -2,10 +2,12 @@
 
 import _thread
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from maxset.columns import Found
 from maxset.query import KINDS, MAX_THREADS, Cancel, Cancelled
 from maxset.search import crew, harvest, walker
 from tests.engine.search_cases import as_dict, rows_of, run
@@ -95,3 +97,20 @@ def test_ctrl_c(threads):
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, _thread.interrupt_main).start()
         run(ENDLESS, "maximal", MIN_COUNT, threads=threads, min_size=40)
+
+
+def test_threads_that_hand_over_sets_while_the_store_moves_lose_none():
+    def hand_over(thread):
+        for step in range(12):
+            numbers = np.full(3**step // 3 + 1, 100 * thread + step)
+            gathered.add(Found(np.arange(len(numbers) + 1) * 2, numbers.repeat(2).astype(np.int32), numbers))
+
+    for _ in range(20):
+        gathered = harvest.Harvest(10**7)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(hand_over, range(4)))
+        starts, items, counts, _ = gathered.result()
+        assert (starts == np.arange(len(counts) + 1) * 2).all() and (items == counts.repeat(2)).all()
+        assert (
+            np.unique(counts, return_counts=True)[1].tolist() == [3**step // 3 + 1 for step in range(12)] * 4
+        )

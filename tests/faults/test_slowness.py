@@ -51,13 +51,17 @@ def test_mining_that_outlasts_the_session_stops_neither_ingest_nor_heartbeats(re
         assert worker.stop() == 0
 
 
-def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name):
+@pytest.mark.parametrize("compression", ["none", "lz4"])
+def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, compression):
     record, records = b'{"items": ["tea", "jam"], "note": "%s"}' % (b"x" * 1000), 600_000  # 600 MB
     with LocalKafka() as kafka:
         create_topic(kafka.bootstrap, name, PARTITIONS)
-        sender = Sender(
-            kafka.bootstrap, name, **{"transactional.id": name, "transaction.timeout.ms": 300_000}
-        )
+        config = {
+            "transactional.id": name,
+            "transaction.timeout.ms": 300_000,
+            "compression.type": compression,
+        }
+        sender = Sender(kafka.bootstrap, name, **config)
         settings = {"topic": name, "window": 1000, "every": 0.5, "session_timeout": 10}
         with Workers(kafka.bootstrap, name, **settings) as workers, Subscriber(kafka.bootstrap, name) as seen:
             worker = workers.start().wait_ready()

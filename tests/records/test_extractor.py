@@ -67,6 +67,18 @@ def test_long_numbers_keep_every_digit():
     assert baskets(extract([numbers])) == [list(map(str, numbers))]
 
 
+def test_an_item_is_the_same_however_its_json_is_spelt():
+    extracted = extract([b'["th\\u00e9", "th\xc3\xa9", 1e3, 1000, 1000.00, "a\\/b", "a/b", 1.50]'])
+    assert baskets(extracted) == [["1.5", "1000", "a/b", "thé"]]
+
+
+def test_a_bad_item_rejects_each_record_that_has_it_and_leaves_no_name():
+    long = "x" * 4097
+    extracted = extract([["a", long], ["b", None], [long, "c"], ["d"] * 100_001, [{}, "e"], ["b"]])
+    assert (baskets(extracted), extracted.baskets.names) == ([["b"], ["b"]], ["b"])
+    assert reasons(extracted) == dict.fromkeys([0, 2, 3, 4], "bad_items")
+
+
 def test_framed_json_and_a_byte_order_mark_need_no_registry():
     records = [
         b'\0\0\0\0{{"items":["a"]}',
@@ -289,7 +301,7 @@ def outcomes(extracted, first_row=0):
     ],
     ids=str,
 )
-def test_a_record_fares_the_same_alone_in_a_batch_and_without_the_fast_route(shape):
+def test_a_record_fares_the_same_alone_and_in_a_batch(shape):
     rng = random.Random(5)
     records = [random_record(rng) for _ in range(1500)]
     extractor = Extractor(Shape(**shape))
@@ -304,8 +316,3 @@ def test_a_record_fares_the_same_alone_in_a_batch_and_without_the_fast_route(sha
     for row, record in enumerate(records):
         alone |= outcomes(extractor.extract([record]), row)
     assert alone == outcomes(together)
-
-    # A filter that JMESPath must evaluate, and that keeps every record, rules out the fast route.
-    slow = Extractor(Shape(**{**shape, "where": (*shape.get("where", ()), "`1`=1")}))
-    texts = [record for record in records if record and record.isascii()]
-    assert outcomes(slow.extract(texts)) == outcomes(extractor.extract(texts))

@@ -5,7 +5,7 @@ import csv
 import random
 import time
 import uuid
-from collections import Counter, defaultdict
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -256,6 +256,19 @@ def test_records_delivered_again_after_a_crash_count_once(deploy, real_bootstrap
         assert deployment.workers.running[0].metric("maxset_records_total", outcome="accepted") > 1
 
 
+def closed_sets(baskets, min_count):
+    """From every intersection of the items' sets of baskets, as real baskets are too long for brute force."""
+    holders = defaultdict(set)
+    for number, basket in enumerate(baskets):
+        for item in basket:
+            holders[item].add(number)
+    holders = {item: frozenset(rows) for item, rows in holders.items() if len(rows) >= min_count}
+    shared = set()
+    for rows in holders.values():
+        shared |= {rows} | {both for other in shared if len(both := rows & other) >= min_count}
+    return {frozenset(item for item in holders if holders[item] >= rows): len(rows) for rows in shared}
+
+
 def test_scattered_line_items_give_each_countrys_itemsets(deploy):
     with (data.folder() / "named" / "online-retail-2010-12.csv").open(newline="") as file:
         lines = list(csv.DictReader(file))
@@ -274,12 +287,10 @@ def test_scattered_line_items_give_each_countrys_itemsets(deploy):
         for country, baskets in invoices.items():
             deployment.out.wait_snapshot(group=country, baskets=len(baskets), timeout=WAIT)
         assert deployment.out.rejected == []
+        longest = 0
         for country, baskets in invoices.items():
             min_count = max(2, len(baskets) // 40)
-            [reply] = deployment.out.ask(
-                group=country, kind="frequent", min_count=min_count, max_size=2, timeout=WAIT
-            )
-            counts = Counter(item for basket in baskets.values() for item in basket)
-            # Real baskets are too long for brute force until their rare items are gone.
-            pruned = [[item for item in basket if counts[item] >= min_count] for basket in baskets.values()]
-            assert itemsets(reply) == brute(pruned, "frequent", min_count, max_size=2), country
+            [reply] = deployment.out.ask(group=country, kind="closed", min_count=min_count, timeout=WAIT)
+            assert itemsets(reply) == closed_sets(list(baskets.values()), min_count), country
+            longest = max([longest, *map(len, itemsets(reply))])
+        assert longest > 2

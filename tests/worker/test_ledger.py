@@ -1,6 +1,10 @@
+import random
+
 import numpy as np
 
 from maxset.baskets import Baskets
+from maxset.changes import Baseline
+from maxset_consumer.worker.durability.baselines import Baselines
 from maxset_consumer.worker.durability.ledger import Ledger
 from maxset_topics.segments import Segment
 from maxset_topics.state import Checkpoint, StateLog, StateWriter, TaskId
@@ -83,3 +87,28 @@ def test_a_sweep_keeps_needed_rows_in_order_and_joins_the_remains():
     stored.ledger.sweep(needed, thoroughly=True)
     stored.commit()
     assert stored.origins() == needed.tolist()
+
+
+def test_baselines_come_back_whole_and_a_commit_stores_little_more_than_changed():
+    rng, stored, expected, written = random.Random(0), Stored(), {}, 0
+    baselines = Baselines(stored.state, stored.writer)
+    for step in range(200):
+        for key in map(str, rng.sample(range(500), 500 if step == 0 else 5)):
+            if step and rng.random() < 0.2:
+                baselines.forget(key)
+                expected.pop(key, None)
+            else:
+                expected[key] = Baseline(question=rng.randbytes(50).hex())
+                baselines.set(key, expected[key])
+        baselines.save()
+        before = set(stored.log.values)
+        stored.commit()
+        written += sum(len(value) for key, value in stored.log.values.items() if key not in before)
+
+        log = StateLog()
+        log.values = dict(stored.log.values)
+        restored = Baselines(log.checkpoint(TASK), stored.writer)
+        restored.load(TASK, log)
+        assert {key: restored.get(key) for key in restored} == expected
+        assert set(log.values) == {TASK.checkpoint_key}
+    assert written < 4 * 50 * (500 + 5 * 200)

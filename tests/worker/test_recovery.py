@@ -57,6 +57,29 @@ def test_a_landmark_window_outlives_its_input_and_may_then_shrink_but_not_grow(d
     )
 
 
+def test_state_that_lies_behind_an_open_transaction_is_waited_for(deploy):
+    deployment = deploy(partitions=1)
+    run_once(deployment)
+    worker = deployment.workers.start().wait_ready()
+    # As a worker leaves it that has died while writing to the same state partition.
+    other = Sender(deployment.bootstrap, f"{deployment.name}.state", **{"transactional.id": deployment.name})
+    other.producer.init_transactions(60)
+    other.producer.begin_transaction()
+    other.send(b"", key=b"rekeyed/0/checkpoint")
+    other.flush()
+    deployment.send_baskets(7)
+    deployment.next_snapshot(scope="partition", partition=0)
+    assert worker.stop() == 0
+
+    worker = deployment.workers.start()
+    worker.wait(lambda: "serving probes" in worker.stderr, "the worker to start")
+    time.sleep(6)  # for it to join and find the state blocked
+    other.producer.abort_transaction(60)
+    worker.wait_ready()
+    deployment.send_baskets(1)
+    deployment.check(deployment.next_snapshot(), 50)
+
+
 def test_another_item_path_is_refused_until_a_reset(deploy):
     deployment = deploy()
     run_once(deployment)

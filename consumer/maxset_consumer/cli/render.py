@@ -110,7 +110,7 @@ def notice(text: str) -> None:
 def compile_kernels() -> None:
     """On a first run, compile the kernels now and say why there is a wait."""
     if not maxset.is_compiled():
-        notice("First run: compiling the mining kernels. This can take a minute or two, and happens once.")
+        notice("First run: compiling the mining kernels. This takes about half a minute, and happens once.")
         maxset.warm_up()
 
 
