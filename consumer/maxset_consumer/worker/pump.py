@@ -33,6 +33,7 @@ Step: TypeAlias = Callable[[], None]
 _FIRST_FETCH_RECORDS = 64
 _FETCH_RECORDS = 16_384
 _FETCH_BYTES = 1 << 20
+_BATCH_BYTES = 2 << 20  # for when records suddenly grow, since parsing takes several times their size
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -181,9 +182,12 @@ class Pump:
 
 def _records_to_fetch(latest: Sequence[Message]) -> int:
     """A consumer counts records and not bytes, so the latest ones stand in for the next."""
-    sample = latest[::64]
-    mean_bytes = sum(map(len, sample)) // len(sample) + 1
-    return max(1, min(_FETCH_BYTES // mean_bytes, _FETCH_RECORDS, 8 * max(len(latest), _FIRST_FETCH_RECORDS)))
+    return min(_records_in(_FETCH_BYTES, latest), _FETCH_RECORDS, 8 * max(len(latest), _FIRST_FETCH_RECORDS))
+
+
+def _records_in(size: int, like: Sequence[Message]) -> int:
+    sample = like[::64]
+    return size // (sum(map(len, sample)) // len(sample) + 1) + 1
 
 
 def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
@@ -201,4 +205,8 @@ def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
     for topic, of_topic in groupby(messages, Message.topic) if len(topics) > 1 else [(topics[0], messages)]:
         for partition, run in groupby(of_topic, Message.partition):
             records[cluster.task_id(topic or "", partition or 0)].extend(run)
-    return [Batch(task, records.get(task, ()), ends.get(task, 0)) for task in {*records, *ends}]
+    batches = []
+    for task, held in records.items():
+        step = _records_in(_BATCH_BYTES, held)
+        batches += [Batch(task, held[first : first + step], 0) for first in range(0, len(held), step)]
+    return batches + [Batch(task, (), end) for task, end in ends.items()]
