@@ -26,7 +26,7 @@ STAND_IN_COUNTS = {
     "T30I20D200K": (2000,),
 }
 FOR_MLXTEND = {("mushroom", 812), ("chess", 2237), ("BMS-WebView-1", 60), ("T10I4D100K", 500)}
-FOR_THREADS = [("T30I20D200K", "maximal", 600), ("T10I5D1000K", "closed", 300), ("chess", "maximal", 200)]
+FOR_THREADS = [("T30I20D200K", "maximal", 600), ("T10I5D1000K", "closed", 100), ("chess", "maximal", 200)]
 HARDEST = FOR_THREADS[0]
 LARGE_RESULT = 10_000
 

@@ -4,6 +4,7 @@ The hundred slides start after one mine(), so they include building the counts t
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from statistics import mean
@@ -80,12 +81,16 @@ def _best_slides(baskets: Lists, size: int, support: float, keep_every: int) -> 
 
 def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
     baskets, name = datasets.load(dataset), f"1% slide: {dataset}, window {size:,} at {support:.1%}"
-    ours, theirs = _best_slides(baskets, size, support, keep_every=50), []
-    for number, result in ours.results.items():
-        first = number * size // SLIDES
-        peer = peers.pyfim(baskets[first : first + size], "maximal", result.min_count)
-        check(peers.fingerprint(result) == peer.fingerprint, f"{name}, slide {number}")
-        theirs.append(peer.seconds)
+    runs, peer_seconds = [], defaultdict(list)
+    for _ in range(REPEATS):  # in turns, since a machine's speed drifts
+        runs.append(_best_slides(baskets, size, support, keep_every=50))
+        for number, result in runs[-1].results.items():
+            first = number * size // SLIDES
+            peer = peers.pyfim(baskets[first : first + size], "maximal", result.min_count)
+            check(peers.fingerprint(result) == peer.fingerprint, f"{name}, slide {number}")
+            peer_seconds[number].append(peer.seconds)
+        runs[-1].results.clear()
+    ours, theirs = min(runs, key=lambda run: sum(run.seconds)), list(map(min, peer_seconds.values()))
     detail = f"{ours.describe()}; pyfim {mean(theirs) * 1000:.0f} ms"
     return Measure(name, mean(theirs) / mean(ours.seconds), "x pyfim", target, detail=detail)
 

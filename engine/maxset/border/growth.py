@@ -35,7 +35,7 @@ _MOST_LISTED = REQUIRED - 1
 class Scratch(NamedTuple):
     # For each item id, and last for the id of an item that has gone and of a basket's end.
     tallies: Int32s  # zero between steps
-    roles: Int64s
+    roles: Int64s  # LISTED for the siblings
     siblings: Int32s  # the items of the new node's older siblings
     items: Int32s  # of the new node
     words: Bitmaps
@@ -48,11 +48,9 @@ class Scratch(NamedTuple):
 
 def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
     words, spare = (table.row_count + 63) // 64, 4 * baskets + (1 << 16)
-    roles = np.zeros(table.item_count + 1, np.int64)
-    roles[:-1] = tree.item_cells < 0
     return Scratch(
         np.zeros(table.item_count + 1, np.int32),
-        roles,
+        np.zeros(table.item_count + 1, np.int64),
         np.empty(table.item_count + tree.used[NODES_USED], np.int32),
         np.empty(MAX_DEPTH, np.int32),
         np.empty(words, np.uint64),
@@ -90,18 +88,19 @@ def grow(
                 continue
             if used[STEPS] >= pause:
                 return PAUSED
-            if parent == ROOT:
-                scratch.roles[item] = LISTED
-            else:
+            if parent != ROOT:
                 item = nodes[cells[nodes[nodes[parent, PARENT], CHILDREN] + cell], ITEM]
             for slot in range(known, nodes[parent, CHILD_COUNT]):
                 sibling = nodes[unsigned(cells[nodes[parent, CHILDREN] + slot]), ITEM]
                 scratch.siblings[slot] = sibling if sibling >= 0 else len(item_cells)
+                scratch.roles[scratch.siblings[slot]] = LISTED
             known = signed(nodes[parent, CHILD_COUNT])
             node = add_node(nodes, cells, used, parent, item, signed(own[cell]))
             own[cell] = -node
             if not node or not _fill(tree, index, scratch, node, floor):
                 return FULL
+        for slot in range(known):
+            scratch.roles[scratch.siblings[slot]] = 0
         ripe[parent] = 0
         used[STEPS] += nodes[parent, SLOT]
     return DONE
@@ -132,9 +131,7 @@ def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> 
         tallies[unsigned(holders[at])] += 1
     tallies[-1] = 0
     for slot in range(count):
-        own[slot] = tallies[unsigned(siblings[slot])]
-    for at in range(listed):
-        tallies[unsigned(holders[at])] = 0
+        own[slot], tallies[unsigned(siblings[slot])] = tallies[unsigned(siblings[slot])], 0
     slot = _next_at_floor(own, 0, count, floor)
     while slot < count:
         own[slot] = -add_node(nodes, tree.cells, tree.used, node, signed(siblings[slot]), signed(own[slot]))
@@ -156,7 +153,7 @@ def _list_holders(tree: Tree, index: Index, scratch: Scratch, node: int) -> int:
     suspects = rows[: find_suspects(index.filters, items, scratch.words, scratch.word_places, rows)]
     listed = list_holders(index, suspects, scratch.roles, size, scratch.holders)
     for item in items:
-        scratch.roles[item] = LISTED
+        scratch.roles[item] = 0
     tree.used[STEPS] += len(scratch.words) * size + 30 * len(suspects) + 4 * listed
     return listed
 

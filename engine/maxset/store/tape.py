@@ -10,14 +10,13 @@ import numpy as np
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel, step
 from maxset.store.interner import Spans, equal
-from maxset.store.memory import load_word, lowest_bit, unsigned
+from maxset.store.memory import load_word, unsigned
 
 QUOTE, BACKSLASH, NULL, LIST, OBJECT = b'"\\n[{'  # what a value's first byte can be
 ABSENT = -1  # in place of a token
 NOTHING, SINGLE, SEVERAL = range(3)  # the kinds of `Elements`
 
 _COMMA, _COLON, _SPACE, _LIST_END, _OBJECT_END = b",: ]}"
-_EACH_BYTE = 0x0101010101010101
 _PADDING = bytes(8)  # so that a word may be read from any byte on
 
 
@@ -44,11 +43,11 @@ class Tape(NamedTuple):
 def scan(text: bytes) -> tuple[Tape, Int32s]:
     """The tape, and the keys in it that are spelt with an escape."""
     data = _padded(text)
-    most = _count_marks(data) + 1
-    tape = Tape(data, np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int32))
-    escaped_keys = np.empty(most, np.int32)
-    tokens, escaped = _scan(tape, len(text), escaped_keys)
-    return Tape(data, tape.firsts[:tokens], tape.ends[:tokens], tape.nexts[:tokens]), escaped_keys[:escaped]
+    # The allocator keeps one block for the next batch, but would hand several back to the system.
+    firsts, ends, rest = np.empty((3, _count_marks(data) + 1), np.int64)
+    nexts, escaped_keys = rest.view(np.int32).reshape(2, -1)
+    tokens, escaped = _scan(Tape(data, firsts, ends, nexts), len(text), escaped_keys)
+    return Tape(data, firsts[:tokens], ends[:tokens], nexts[:tokens]), escaped_keys[:escaped]
 
 
 def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
@@ -82,15 +81,10 @@ def _count_marks(data: Bytes) -> int:
 
 @step
 def _next_mark(data: Bytes, at: int) -> int:
-    """The place of the next quote or backslash, looking at eight bytes at a time."""
-    while True:
-        word = load_word(data, at)
-        quotes, backslashes = word ^ (QUOTE * _EACH_BYTE), word ^ (BACKSLASH * _EACH_BYTE)
-        # Subtracting 1 from each byte sets the top bit of the first that is zero.
-        marks = ((quotes - _EACH_BYTE) | (backslashes - _EACH_BYTE)) & ~word & (_EACH_BYTE << 7)
-        if marks:
-            return at + (lowest_bit(marks) >> 3)
-        at += 8
+    """The place of the next quote or backslash. Most strings are too short to gain from wider steps."""
+    while (data[unsigned(at)] != QUOTE) & (data[unsigned(at)] != BACKSLASH):
+        at += 1
+    return at
 
 
 @step
