@@ -14,7 +14,7 @@ from maxset.window import Window
 
 def warm_up() -> None:
     """Run every kernel that records and a `Window` need once, so that no later call has to compile."""
-    text, _ = tape.scan(b'{"a":[]}')
+    text, _ = tape.scan(tape.padded(b'{"a":[]}'))
     tape.elements(text, tape.members(text, np.zeros(1, np.int32), b'"a"'))
     # More than 64 items, to reach the sparse search as well as the dense one.
     baskets = Baskets.encode([[item, item + 1, item + 2, "a", "b"] for item in range(70)] * 3)

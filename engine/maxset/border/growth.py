@@ -22,7 +22,7 @@ from maxset.border.tree import (
     add_node,
 )
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.jit import lean_kernel, step
 from maxset.search.bits import bit_count
 from maxset.store.max_set import Table
 from maxset.store.memory import LANES, count_below, signed, unsigned
@@ -62,7 +62,7 @@ def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
     )
 
 
-@kernel
+@lean_kernel
 def grow(
     tree: Tree, index: Index, scratch: Scratch, items: Int64s, old_nodes: int, floor: int, pause: int
 ) -> int:

@@ -4,52 +4,65 @@ import numpy as np
 
 from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.columns import Found, Int32s, Int64s
-from maxset.jit import kernel
-from maxset.query import Query
+from maxset.jit import lean_kernel
+from maxset.query import MAX_NUMBER, Query
+from maxset.search.harvest import select
 from maxset.store import ragged
 from maxset.store.arrivals import Flags
 from maxset.store.memory import unsigned
 
+_NONE, _EQUAL, _ANY = range(3)  # which frequent supersets cover a set: by their count
 _USUAL_SIZE = 4  # every set is walked this far, which beats guessing where each short loop ends
 
 
 def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
     nodes = tree.nodes[: tree.used[NODES_USED]]
-    wanted = nodes[:, COUNT] >= np.int64(min_count)
-    if query.max_size is not None:
-        wanted &= nodes[:, SIZE] <= np.int64(query.max_size)
-    if query.kind != "frequent":
-        _drop_covered(nodes, tree.links, wanted.nonzero()[0], query.kind == "maximal", wanted)
-    if query.min_size > 1:
-        wanted &= nodes[:, SIZE] >= np.int64(query.min_size)
-    chosen = wanted.nonzero()[0]
-    starts = ragged.starts_of(nodes[:, SIZE][chosen])
-    items = np.empty(starts[-1] + _USUAL_SIZE, np.int32)
-    _spell(nodes, chosen, starts, items)
-    items = items[: starts[-1]]
+    chosen = np.empty(len(nodes) + 1, np.int32)
+    limits = min_count, query.min_size, query.max_size or MAX_NUMBER
+    covering = {"maximal": _ANY, "closed": _EQUAL}.get(query.kind, _NONE)
+    sets, size = _choose(nodes, tree.links, limits, covering, np.zeros(len(nodes), np.bool_), chosen)
+    found = Found(
+        np.empty(sets + 1, np.int64), np.empty(size + _USUAL_SIZE, np.int32), np.empty(sets, np.int64)
+    )
+    _spell(nodes, chosen, *found[:3])
+    found = found._replace(items=found.items[:size])
     if len(containing):
-        held = ragged.sums(starts, np.isin(items, containing))
-        kept = np.flatnonzero(held == len(containing))
-        (starts, items), chosen = ragged.take(starts, items, kept), chosen[kept]
-    return Found(starts, items, nodes[:, COUNT][chosen].astype(np.int64))
+        held = ragged.sums(found.starts, np.isin(found.items, containing))
+        return select(found, np.flatnonzero(held == len(containing)))
+    return found
 
 
-@kernel
-def _drop_covered(nodes: Int32s, links: Int32s, frequent: Int64s, by_any: bool, wanted: Flags) -> None:
-    """Drop each set that has a frequent superset: any, or one with the same count."""
-    for place in range(len(frequent)):
-        node = unsigned(frequent[place])
-        first, size = nodes[node, LINKS], nodes[node, SIZE]
-        for at in range(max(size, _USUAL_SIZE)):
-            subset = unsigned(links[unsigned(first + min(at, size - 1))])
-            if by_any or nodes[subset, COUNT] == nodes[node, COUNT]:
-                wanted[subset] = False
+@lean_kernel
+def _choose(
+    nodes: Int32s, links: Int32s, limits: tuple[int, int, int], covering: int, covered: Flags, chosen: Int32s
+) -> tuple[int, int]:
+    """List the frequent sets within the limits that no other covers. Returns how many, and their items."""
+    min_count, min_size, max_size = limits
+    frequent = sets = items = 0
+    for node in range(len(nodes)):
+        chosen[unsigned(frequent)] = node
+        frequent += (nodes[node, COUNT] >= min_count) & (nodes[node, SIZE] <= max_size)
+    for place in range(frequent if covering != _NONE else 0):
+        own = nodes[unsigned(chosen[place])]
+        for at in range(max(own[SIZE], _USUAL_SIZE)):
+            subset = unsigned(links[unsigned(own[LINKS] + min(at, own[SIZE] - 1))])
+            if covering == _ANY or nodes[subset, COUNT] == own[COUNT]:
+                covered[subset] = True
+    for place in range(frequent):
+        node = chosen[unsigned(sets)] = chosen[place]
+        size = nodes[unsigned(node), SIZE]
+        wanted = (size >= min_size) & (not covered[unsigned(node)])
+        sets, items = sets + wanted, items + wanted * size
+    return sets, items
 
 
-@kernel
-def _spell(nodes: Int32s, chosen: Int64s, starts: Int64s, items: Int32s) -> None:
-    for place in range(len(chosen)):
+@lean_kernel
+def _spell(nodes: Int32s, chosen: Int32s, starts: Int64s, items: Int32s, counts: Int64s) -> None:
+    start = starts[0] = 0
+    for place in range(len(counts)):
         node = unsigned(chosen[place])
-        for at in range(max(nodes[node, SIZE], _USUAL_SIZE)):
-            items[unsigned(starts[place] + at)] = nodes[node, ITEM]
+        size, counts[place] = nodes[node, SIZE], nodes[node, COUNT]
+        for at in range(max(size, _USUAL_SIZE)):
+            items[unsigned(start + at)] = nodes[node, ITEM]
             node = unsigned(nodes[node, PARENT])
+        start = starts[place + 1] = start + size

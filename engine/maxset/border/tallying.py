@@ -12,7 +12,7 @@ import numpy as np
 from maxset.border.index import Index, item_at
 from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.columns import Int32s
-from maxset.jit import kernel, step
+from maxset.jit import lean_kernel, step
 from maxset.store.memory import copy, prefetch, unsigned
 from maxset.store.ragged import rank
 
@@ -43,7 +43,7 @@ def new_queue(nodes: int) -> Queue:
     return Queue._make([*visits, *listed, np.zeros(2, np.int32)])
 
 
-@kernel
+@lean_kernel
 def count_baskets(
     tree: Tree, queue: Queue, index: Index, rows: Int32s, change: int, floor: int, pause: int
 ) -> int:

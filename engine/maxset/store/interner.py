@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.jit import lean_kernel, step
 from maxset.store.memory import copy, load_word, prefetch, unsigned
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
@@ -143,7 +143,7 @@ def equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
     return False
 
 
-@kernel
+@lean_kernel
 def _look_up(
     table: _Table, count: int, spans: Spans, done: int, numbers: Int32s, insert: bool
 ) -> tuple[int, int]:

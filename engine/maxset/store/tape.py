@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.jit import lean_kernel, step
 from maxset.store.interner import Spans, equal
 from maxset.store.memory import load_word, unsigned
 
@@ -17,7 +17,7 @@ ABSENT = -1  # in place of a token
 NOTHING, SINGLE, SEVERAL = range(3)  # the kinds of `Elements`
 
 _COMMA, _COLON, _SPACE, _LIST_END, _OBJECT_END = b",: ]}"
-_PADDING = bytes(8)  # so that a word may be read from any byte on
+_PADDING = b" " * 8  # so that a word may be read from any byte on
 
 
 class Elements(NamedTuple):
@@ -40,20 +40,23 @@ class Tape(NamedTuple):
         return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
 
 
-def scan(text: bytes) -> tuple[Tape, Int32s]:
-    """The tape, and the keys in it that are spelt with an escape."""
-    data = _padded(text)
+def padded(*parts: bytes) -> Bytes:
+    return np.frombuffer(bytearray().join([*parts, _PADDING]), np.uint8)
+
+
+def scan(data: Bytes) -> tuple[Tape, Int32s]:
+    """The tape of a `padded` text, and the keys in it that are spelt with an escape."""
     # The allocator keeps one block for the next batch, but would hand several back to the system.
     firsts, ends, rest = np.empty((3, _count_marks(data) + 1), np.int64)
     nexts, escaped_keys = rest.view(np.int32).reshape(2, -1)
-    tokens, escaped = _scan(Tape(data, firsts, ends, nexts), len(text), escaped_keys)
+    tokens, escaped = _scan(Tape(data, firsts, ends, nexts), len(data) - len(_PADDING), escaped_keys)
     return Tape(data, firsts[:tokens], ends[:tokens], nexts[:tokens]), escaped_keys[:escaped]
 
 
 def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
     """For each token, if it is an object, its last value under a key with just this spelling, or ABSENT."""
     found = np.empty_like(tokens)
-    _members(tape, tokens, _padded(key), len(key), found)
+    _members(tape, tokens, padded(key), len(key), found)
     return found
 
 
@@ -65,11 +68,7 @@ def elements(tape: Tape, tokens: Int32s) -> Elements:
     return Elements(kinds, starts, found[: starts[-1]])
 
 
-def _padded(text: bytes) -> Bytes:
-    return np.frombuffer(bytearray().join([text, _PADDING]), np.uint8)
-
-
-@kernel
+@lean_kernel
 def _count_marks(data: Bytes) -> int:
     """Each token but the first follows one of these marks."""
     marks = np.int32(0)
@@ -92,7 +91,7 @@ def _ends_word(byte: int) -> bool:
     return (byte == _COMMA) | (byte == _LIST_END) | (byte == _OBJECT_END) | (byte <= _SPACE)
 
 
-@kernel
+@lean_kernel
 def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
     data, firsts, ends, nexts = tape
     at = count = escaped = 0
@@ -131,10 +130,11 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
     return count, escaped
 
 
-@kernel
+@lean_kernel
 def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s) -> None:
     data, firsts, ends, nexts = tape
-    start, mask = load_word(key, 0), -1 if length >= 8 else (1 << 8 * length) - 1
+    mask = -1 if length >= 8 else (1 << 8 * length) - 1
+    start = load_word(key, 0) & mask
     for place in range(len(tokens)):
         token, value = tokens[place], ABSENT
         if token != ABSENT and data[unsigned(firsts[unsigned(token)])] == OBJECT:
@@ -153,7 +153,7 @@ def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s)
         found[place] = value
 
 
-@kernel
+@lean_kernel
 def _elements(tape: Tape, tokens: Int32s, found: Elements) -> None:
     data, firsts, _, nexts = tape
     count = found.starts[0] = 0

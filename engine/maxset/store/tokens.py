@@ -13,7 +13,7 @@ from maxset.columns import Bytes, Int64s
 from maxset.jit import kernel, step
 from maxset.store.interner import Spans, Strings
 from maxset.store.memory import copy, unsigned
-from maxset.store.tape import BACKSLASH, LIST, NULL, OBJECT, QUOTE, Tape, scan
+from maxset.store.tape import BACKSLASH, LIST, NULL, OBJECT, QUOTE, Tape, padded, scan
 
 MAX_ITEMS = 100_000
 MAX_ITEM_BYTES = 4096
@@ -31,7 +31,7 @@ class Tokens(NamedTuple):
 
 def tokenise(text: bytes, baskets: int) -> Tokens:
     """The items of a JSON array of that many baskets, less the nulls."""
-    tape, _ = scan(text)
+    tape, _ = scan(padded(text))
     starts, faults = np.zeros(baskets + 1, np.int64), np.zeros(baskets, np.uint8)
     _gather_items(tape, starts, faults)
     return Tokens(Spans(tape.data, tape.firsts[: starts[-1]], tape.ends[: starts[-1]]), starts, faults)

@@ -47,7 +47,10 @@ class Decoder:
         read = self._reader(schema_id if len(schema_id) == length else b"", body)
         if read is not None:
             return msgspec.json.encode(read(indexes + body))
-        return check_json(_check_depth(body.removeprefix(codecs.BOM_UTF8)))
+        text = body.removeprefix(codecs.BOM_UTF8)
+        _check_depth(text)
+        check_json(text)
+        return text
 
     def open_alike(self, values: Sequence[bytes]) -> Documents:
         """The documents in values that have no schema header. If `Unusable`, open them one by one."""
@@ -84,13 +87,11 @@ def _check_size(size: int) -> None:
         raise Unusable("too_large", f"the record is larger than {MAX_RECORD_BYTES:,} bytes")
 
 
-def _check_depth(text: bytes) -> bytes:
-    """Return JSON `text` if it is within the nesting limit."""
+def _check_depth(text: bytes) -> None:
     if len(text) > _SURELY_WITHIN_DEPTH and text.count(b"[") + text.count(b"{") > MAX_DEPTH:
         steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", text), np.uint8)]
         if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
             raise Unusable("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")
-    return text
 
 
 def header(headers: Headers, name: str) -> bytes | None:

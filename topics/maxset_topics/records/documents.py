@@ -10,7 +10,7 @@ import numpy as np
 from maxset.columns import Int32s, Int64s
 from maxset.store import ragged, tokens
 from maxset.store.interner import Interner
-from maxset.store.tape import Tape, elements, scan
+from maxset.store.tape import Tape, elements, padded, scan
 from maxset_topics.records.errors import Unusable
 
 JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -35,7 +35,9 @@ class Documents(NamedTuple):
     @classmethod
     def parse(cls, texts: Sequence[bytes], sizes: Int64s | None = None) -> "Documents":
         """Raises `Unusable` unless each text is one valid document. Given `sizes`, it need not measure."""
-        tape, escaped_keys = scan(check_json(b"[%b]" % b",".join(texts)))
+        whole = padded(b"[", b",".join(texts), b"]")
+        check_json(whole.data)
+        tape, escaped_keys = scan(whole)
         roots = elements(tape, _WHOLE_TEXT).tokens
         # Broken texts can make a valid whole, but then some comma between them parts no documents.
         commas = ragged.starts_of((sizes_of(texts) if sizes is None else sizes) + 1)
@@ -47,7 +49,7 @@ class Documents(NamedTuple):
     @classmethod
     def of(cls, documents: list[Any]) -> "Documents":
         """From Python objects of JSON's types."""
-        tape, _ = scan(msgspec.json.encode(documents))
+        tape, _ = scan(padded(msgspec.json.encode(documents)))
         return cls(tape, elements(tape, _WHOLE_TEXT).tokens)
 
     def values(self) -> Values:
@@ -71,8 +73,8 @@ def sizes_of(texts: Sequence[bytes]) -> Int64s:
     return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
-def check_json(text: bytes) -> bytes:
-    """Return `text` if it is JSON. Its UTF-8 and the size of its numbers matter only where a path reads."""
+def check_json(text: bytes | memoryview) -> None:
+    """Raises `Unusable`. It overlooks bad UTF-8 and huge numbers, which matter only where a path reads."""
     try:
         _skip_json(text)
     except JSON_ERRORS as error:
@@ -81,7 +83,6 @@ def check_json(text: bytes) -> bytes:
         raise Unusable(
             "not_json", f"the record is not valid JSON {position[0] if position else ''}".strip()
         ) from None
-    return text
 
 
 def _respelt(tape: Tape, keys: Int32s) -> Tape:
