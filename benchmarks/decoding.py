@@ -1,6 +1,6 @@
 """How fast records become baskets in a window, and `maxset mine` from start to end.
 
-Records are taken from memory in the worker's batches, so no time spent in Kafka dilutes the ratios.
+Records are taken from memory in batches, so no time spent in Kafka dilutes the ratios.
 """
 
 import json

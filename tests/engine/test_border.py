@@ -5,7 +5,7 @@ import random
 import pytest
 
 from maxset import Cancel, Cancelled, Query, Window
-from maxset.border import choice
+from maxset.border import choice, tracker
 from tests.support.brute import brute, ordered
 
 
@@ -93,6 +93,17 @@ def test_updating_goes_on_while_item_ids_are_renumbered(eager):
         assert pairs(window.mine("closed", min_count=90)) == fresh(held, kind="closed", min_count=90)
     assert window.view().table.item_count < 10_000  # of 13,800 seen
     assert window.updates >= 45
+
+
+def test_kernels_that_pause_go_on_where_they_stopped(eager, monkeypatch):
+    monkeypatch.setattr(tracker, "_STEPS_AT_ONCE", 1)
+    rng, window, held = random.Random(8), Window(size=500), []
+    for step in range(60):
+        baskets = shoppers(rng, 40 if step else 500, first_item=step // 15 * 10)
+        window.extend(baskets)
+        held = (held + baskets)[-500:]
+        assert pairs(window.mine("frequent", min_count=6)) == ordered(brute(held, "frequent", 6))
+    assert window.updates > 50
 
 
 def sliding(rng):

@@ -138,3 +138,16 @@ def test_memory_follows_the_window_and_not_the_file(mine):
 
     peak(1000)
     assert peak(300_000) < 1.5 * peak(30_000)
+
+
+@pytest.mark.parametrize(
+    "other", ["Café's", "café's.", " café's", "cafe\u0301's", "café\u2019s", "\uff43afé's"]
+)
+def test_items_that_look_alike_stay_apart_and_are_named(maxset, other):
+    def run(*items):
+        return maxset("mine", write_lines({"items": [item]} for item in items), "--min-count=1", "--json")
+
+    outcome = run("café's", "tea", other)
+    assert len(json.loads(outcome.out)["itemsets"]) == 3
+    assert outcome.err.count("are counted as two items") == 1
+    assert "two items" not in run("café's", "tea", "cafe's", "tea").err

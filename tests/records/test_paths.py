@@ -4,7 +4,9 @@ import json
 import random
 
 import pytest
+from numba.core import event
 
+import maxset
 from maxset_topics.records import Extractor, Shape, Unusable
 from maxset_topics.records.column import Kind
 from maxset_topics.records.documents import Documents
@@ -110,3 +112,12 @@ def test_a_value_that_cannot_be_read_matters_only_where_a_path_reads(bad):
     searched = Extractor(Shape("items[?@]")).extract([*records, b'{"items":["c"]}'])
     assert searched.baskets.to_lists() == [["c"]]
     assert [rejection.reason for rejection in searched.rejected] == ["not_json"] * 2
+
+
+def test_no_shape_compiles_anything_after_warming_up():
+    maxset.warm_up()
+    shape = Shape("a[*].b", fields=("a.b", "keys(@)"), where=("b!=x",), time="é", group_by="@key")
+    with event.install_recorder("numba:compile") as compiled:
+        for each in (shape, Shape(exclude=("x",))):
+            assert Extractor(each).extract([text.encode() for text in TEXTS], [b"k"] * len(TEXTS)).baskets
+    assert [record.data["dispatcher"] for _, record in compiled.buffer] == []

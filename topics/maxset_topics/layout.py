@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
 from maxset.errors import MaxsetError
@@ -55,6 +55,10 @@ class TopicFacts(NamedTuple):
     id: str
     partitions: int
 
+    @classmethod
+    def of(cls, topic: TopicDescription) -> "TopicFacts":
+        return cls(str(topic.topic_id), len(topic.partitions))
+
 
 def describe(admin: AdminClient, name: str, timeout: float) -> TopicFacts | None:
     """Look a topic up without creating it. None if it does not exist."""
@@ -66,7 +70,7 @@ def describe(admin: AdminClient, name: str, timeout: float) -> TopicFacts | None
         if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise TopicError(f"not allowed to use topic {name}; `maxset topics` lists the ACLs") from None
         raise
-    return TopicFacts(str(topic.topic_id), len(topic.partitions))
+    return TopicFacts.of(topic)
 
 
 def ensure(admin: AdminClient, topics: Iterable[OwnTopic], timeout: float) -> dict[Role, TopicFacts]:

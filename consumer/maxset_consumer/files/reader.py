@@ -13,6 +13,7 @@ from maxset_consumer.files.chunk import Chunk
 from maxset_consumer.files.joining import join_lines
 from maxset_consumer.files.layout import TITLE_DOUBT
 from maxset_consumer.files.lines import read_json_lines, read_spaced
+from maxset_consumer.files.lookalikes import Lookalikes
 from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import read_table
@@ -75,7 +76,9 @@ class BasketFile:
     def _records(self) -> Iterator[Chunk]:
         lines_read = self._settings.skip_lines or 0
         kept = filtered = zoneless = 0
+        lookalikes = Lookalikes(self._tell)
         for extracted in self._extract():
+            lookalikes.check(extracted.baskets)
             for row, _, detail in extracted.rejected:
                 self.refuse(lines_read + row + 1, detail)
             lines = extracted.rows + (lines_read + 1)

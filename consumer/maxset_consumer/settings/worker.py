@@ -30,7 +30,9 @@ class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, Connect
     timeout: Seconds = Field(10, description="Stop a search after this long. Requests cannot raise it.")
     max_itemsets: PositiveInt = Field(100_000, description="Stop a search here. Requests cannot raise it.")
     max_rules: PositiveInt = Field(1000, description="Publish only this many of the best rules.")
-    threads: PositiveInt | None = Field(None, description="Threads for a search. Unless set, all cores.")
+    threads: PositiveInt | None = Field(
+        None, description="Threads to search and restore. Unless set, all cores."
+    )
     changes: bool = Field(False, description="Publish the change feed.")
     change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
     max_clock_skew: Seconds = Field(300, description="Reject records dated further ahead than this.")

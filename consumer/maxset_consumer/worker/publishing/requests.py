@@ -1,30 +1,25 @@
 """Reads requests and queues each for the tasks that must answer it."""
 
-import time
 from collections import deque
 from collections.abc import Collection
-from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
-from confluent_kafka import KafkaException, Message, TopicCollection, TopicPartition
+from confluent_kafka import KafkaException, Message, TopicPartition
 from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.outbox import Outbox, Outgoing
+from maxset_consumer.worker.publishing.requests_watch import RequestsWatch
 from maxset_consumer.worker.tasks.clock import wall_ms
 from maxset_consumer.worker.tasks.windowed import WindowedTask
-from maxset_consumer.worker.transaction import Rejoin
 from maxset_topics.answering import to_query, with_defaults
-from maxset_topics.layout import TopicFacts
 from maxset_topics.messages import MAX_REQUEST_BYTES, Failure, Question, Request, RequestId, Scope
 
 MAX_WAITING = 64  # for each task
 MAX_AGE_SECONDS = 300
-_LOOK_SECONDS = 2
 
 
 class RequestError(MaxsetError):
@@ -49,31 +44,6 @@ class Order:
     offset: int
 
 
-class _TopicWatch:
-    """Notices a new requests topic, or new partitions of it, without waiting for the brokers."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._name = cluster.settings.topic_name("requests")
-        self._look: Future[Any] | None = None
-        self._next_look = 0.0
-
-    def poll(self) -> None:
-        cluster = self._cluster
-        if self._look and self._look.done():
-            look, self._look = self._look, None
-            # A topic that is missing may be about to be made again, by someone with the right to.
-            if not look.exception():
-                topic = look.result()
-                if TopicFacts(str(topic.topic_id), len(topic.partitions)) != cluster.own["requests"]:
-                    raise Rejoin(f"topic {self._name} was made again, or has new partitions")
-        if not (self._look or cluster.connection.embedded) and time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
-            self._look = cluster.connection.admin.describe_topics(
-                TopicCollection([self._name]), request_timeout=cluster.timeout
-            )[self._name]
-
-
 class RequestDesk:
     """Each task's checkpoint has its first unanswered request, so a new owner takes over from there."""
 
@@ -82,7 +52,7 @@ class RequestDesk:
         self._settings = cluster.settings
         self._outbox = outbox
         self._consumer = cluster.connection.consumer({"auto.offset.reset": "earliest"})
-        self._watch = _TopicWatch(cluster)
+        self._watch = RequestsWatch(cluster)
         self._seen: dict[WindowedTask, dict[str, int]] = {}
         self._waiting: deque[Order] = deque()
         self._unanswered: dict[WindowedTask, list[Order]] = {}
