@@ -65,12 +65,8 @@ class Connection:
 
     def consumer(self, required: Config | None = None) -> Consumer:
         """A `read_committed` consumer that commits nothing. It joins the group only if it subscribes."""
-        tuning = {
-            "fetch.queue.backoff.ms": 10,
-            "fetch.wait.max.ms": 100,
-            # This also caps a fetch, which is unpacked whole and may then be a hundred times its size.
-            "queued.max.messages.kbytes": 1024,
-        }
+        # Smaller fetches or queues would save memory, but under a backlog librdkafka then starves partitions.
+        tuning = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100}
         safety = {
             "group.id": self.settings.name,
             "isolation.level": "read_committed",

@@ -12,6 +12,7 @@ from tests.support.workers import Workers
 
 PARTITIONS = 4
 MIB = 1 << 20
+SMALL_FETCHES = ["max.partition.fetch.bytes=131072"]  # the manual's advice for records that compress 100:1
 
 
 def memory(worker):
@@ -51,8 +52,8 @@ def test_mining_that_outlasts_the_session_stops_neither_ingest_nor_heartbeats(re
         assert worker.stop() == 0
 
 
-@pytest.mark.parametrize("compression", ["none", "lz4"])
-def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, compression):
+@pytest.mark.parametrize(("compression", "kafka_settings"), [("none", []), ("lz4", SMALL_FETCHES)])
+def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, compression, kafka_settings):
     record, records = b'{"items": ["tea", "jam"], "note": "%s"}' % (b"x" * 1000), 600_000  # 600 MB
     with LocalKafka() as kafka:
         create_topic(kafka.bootstrap, name, PARTITIONS)
@@ -62,7 +63,13 @@ def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, com
             "compression.type": compression,
         }
         sender = Sender(kafka.bootstrap, name, **config)
-        settings = {"topic": name, "window": 1000, "every": 0.5, "session_timeout": 10}
+        settings = {
+            "topic": name,
+            "window": 1000,
+            "every": 0.5,
+            "session_timeout": 10,
+            "kafka": kafka_settings,
+        }
         with Workers(kafka.bootstrap, name, **settings) as workers, Subscriber(kafka.bootstrap, name) as seen:
             worker = workers.start().wait_ready()
             seen.wait_snapshot(scope="topic")

@@ -2,38 +2,32 @@
 
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
 from functools import partial
-from itertools import filterfalse, groupby
 from typing import Any, TypeAlias
 
 import structlog
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from maxset.errors import MaxsetError
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.worker import metrics
+from maxset_consumer.worker.batches import FIRST_FETCH_RECORDS, records_to_fetch, sort_into_batches
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.durability.restore import restore
 from maxset_consumer.worker.health import Health
 from maxset_consumer.worker.membership import Membership
-from maxset_consumer.worker.session import Batch, Session
+from maxset_consumer.worker.session import Session
 from maxset_consumer.worker.transaction import Rejoin, settle
 from maxset_topics.records import RegistryUnavailable
-from maxset_topics.state import TaskId
 
 log = structlog.get_logger()
 
 Step: TypeAlias = Callable[[], None]
 
-_FIRST_FETCH_RECORDS = 64
-_FETCH_RECORDS = 16_384
-_FETCH_BYTES = 1 << 20
-_BATCH_BYTES = 2 << 20  # for when records suddenly grow, since parsing takes several times their size
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -97,7 +91,7 @@ class Pump:
                     on_revoke=partial(self._revoked, session, cluster),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
-                wanted = _FIRST_FETCH_RECORDS
+                wanted = FIRST_FETCH_RECORDS
                 settled = time.monotonic() + self._settings.session_timeout
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
@@ -106,9 +100,11 @@ class Pump:
                     if session.membership.standing.member_id and time.monotonic() > settled:
                         self._health.ready = True
                     if messages := consumer.consume(wanted, 0.1):
-                        wanted = _records_to_fetch(messages)
+                        wanted = records_to_fetch(messages)
                         self._send(
-                            partial(session.attempt, partial(session.ingest, _batches(cluster, messages)))
+                            partial(
+                                session.attempt, partial(session.ingest, sort_into_batches(cluster, messages))
+                            )
                         )
                 self._wait_for(partial(session.attempt, session.commit))
                 if session.failure:
@@ -178,35 +174,3 @@ class Pump:
     def _refresh(self) -> None:
         if self.session:
             self.session.membership.refresh()
-
-
-def _records_to_fetch(latest: Sequence[Message]) -> int:
-    """A consumer counts records and not bytes, so the latest ones stand in for the next."""
-    return min(_records_in(_FETCH_BYTES, latest), _FETCH_RECORDS, 8 * max(len(latest), _FIRST_FETCH_RECORDS))
-
-
-def _records_in(size: int, like: Sequence[Message]) -> int:
-    sample = like[::64]
-    return size // (sum(map(len, sample)) // len(sample) + 1) + 1
-
-
-def _batches(cluster: Cluster, messages: Sequence[Message]) -> list[Batch]:
-    """Sort by partition. Records come in long runs, so no Python code runs for each one."""
-    records: dict[TaskId, list[Message]] = defaultdict(list)
-    ends: dict[TaskId, int] = {}
-    if events := list(filter(Message.error, messages)):
-        messages = list(filterfalse(Message.error, messages))
-    for event in events:
-        error = event.error()
-        if error and error.code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(error)
-        ends[cluster.task_id(event.topic() or "", event.partition() or 0)] = event.offset() or 0
-    topics = cluster.subscription
-    for topic, of_topic in groupby(messages, Message.topic) if len(topics) > 1 else [(topics[0], messages)]:
-        for partition, run in groupby(of_topic, Message.partition):
-            records[cluster.task_id(topic or "", partition or 0)].extend(run)
-    batches = []
-    for task, held in records.items():
-        step = _records_in(_BATCH_BYTES, held)
-        batches += [Batch(task, held[first : first + step], 0) for first in range(0, len(held), step)]
-    return batches + [Batch(task, (), end) for task, end in ends.items()]

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import structlog
-from confluent_kafka import Message
 
 from maxset_consumer.worker import metrics
+from maxset_consumer.worker.batches import Batch
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.ends import Ends
 from maxset_consumer.worker.membership import Membership
@@ -23,14 +23,6 @@ log = structlog.get_logger()
 
 _OUTBOX_BYTES = 16 << 20
 _REGISTRY_RETRY_SECONDS = 2
-
-
-class Batch(NamedTuple):
-    """Records of one partition, and the end of the partition if they reached it."""
-
-    task: TaskId
-    messages: Sequence[Message]
-    end: int
 
 
 class Session:
