@@ -74,7 +74,8 @@ def run() -> Iterator[Measure]:
     baskets = quest(DISTINCT)
     with LocalKafka() as kafka:
         plain = _fill(kafka.bootstrap, baskets, [{"items": basket} for basket in baskets])
-        shapes = _shapes(plain)
+        shapes, peaks, groups = _shapes(plain), list[float](), f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
+        shapes[f"{groups}, re-keyed, a snapshot each 10 s"] = partial(_group_rate, _grouped(plain), peaks), 40
         peer = partial(peers_kafka.rate, bootstrap=plain.bootstrap, topic=plain.topic, warm_up=WARM_UP)
         contenders: dict[str, Callable[[], float]] = {
             "plain": partial(_rate, plain),
@@ -94,8 +95,8 @@ def run() -> Iterator[Measure]:
             yield Measure(
                 label, 100 * rates[label].median / rate, "% of plain", goal, detail=str(rates[label])
             )
+        yield Measure(f"{groups}, peak memory of the worker", max(peaks), "MiB", 1024, lower_is_better=True)
         yield _restore(plain)
-        yield from _groups(plain, rate)
         with _deployment(plain) as (workers, subscriber):
             workers.start()
             subscriber.wait_snapshot(scope="topic", ends=plain.ends)
@@ -160,32 +161,32 @@ def _events() -> list[dict[str, str]]:
     ]
 
 
-def _groups(plain: Input, plain_rate: float) -> Iterator[Measure]:
-    def store(number: int) -> str:
-        return f"store{number // PARTITIONS % GROUPS}"  # every store is in every partition
+def _store(number: int) -> str:
+    return f"store{number // PARTITIONS % GROUPS}"  # every store is in every partition
 
-    records = GROUPS * GROUP_WINDOW
-    turn = GROUPS * PARTITIONS
+
+def _grouped(plain: Input) -> Input:
+    records, turn = GROUPS * GROUP_WINDOW, GROUPS * PARTITIONS
     cycle = [*plain.baskets, plain.baskets[0]]  # with this length no store sees a basket twice
     heads = [encode({"items": basket})[:-1] for basket in cycle]
-    tails = [f',"store":"{store(number)}"}}'.encode() for number in range(turn)]
+    tails = [f',"store":"{_store(number)}"}}'.encode() for number in range(turn)]
     values = (heads[number % len(heads)] + tails[number % turn] for number in range(records))
-    source = Input(plain.bootstrap, _write(plain.bootstrap, values), cycle, records)
+    return Input(plain.bootstrap, _write(plain.bootstrap, values), cycle, records)
+
+
+def _group_rate(source: Input, peaks: list[float]) -> float:
+    """Adds the worker's peak memory, in MiB, to `peaks`."""
     settings = {"group_by": "store", "window": GROUP_WINDOW, "min_support": None, "min_count": 50}
     with _deployment(source, every=10, **settings) as (workers, subscriber):
         worker = workers.start()
         first = _reading(worker, WARM_UP)
-        last = _reading(worker, records, "maxset_window_baskets")
+        last = _reading(worker, source.records, "maxset_window_baskets")
         (snapshot,) = subscriber.ask(group="store7", min_count=5)
-        _check(snapshot, source, lambda number: store(number) == "store7")
+        _check(snapshot, source, lambda number: _store(number) == "store7")
         check(snapshot.baskets == GROUP_WINDOW, "the size of a group's window")
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    rate = (records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
-    label = f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
-    name = f"{label}, re-keyed, a snapshot each 10 s"
-    yield Measure(name, 100 * rate / plain_rate, "% of plain", 40, detail=f"{rate:,.0f}/CPU-s")
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
-    yield Measure(f"{label}, peak memory of the worker", peak, "MiB", 1024, lower_is_better=True)
+    peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024)
+    return (source.records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
 
 
 def _fill(bootstrap: str, baskets: Sequence[list[str]], documents: Iterable[object]) -> Input:

@@ -20,12 +20,14 @@ def result_order(itemsets: Baskets, counts: Int64s) -> Int64s:
     longest, item_bits = int(sizes.max()), itemsets.name_count.bit_length()
     ties = (counts.max() - counts) * (longest + 1) + (longest - sizes)
     places, depth = order.copy(), 0
-    while len(places) and depth < longest:
+    while len(places):
         width = min((63 - int(ties.max()).bit_length()) // item_bits, longest - depth)
         tied = order[places]
         _append_items(ties, tied, itemsets.starts, itemsets.items, (depth, width, item_bits))
-        sorting = np.argsort(ties)
+        sorting = ties.argsort()
         order[places], ties = tied[sorting], ties[sorting]
+        if depth + width >= longest:
+            break
         differs = np.concatenate([[True], ties[1:] != ties[:-1], [True]])
         unsettled = ~(differs[:-1] & differs[1:])
         places, ties = places[unsettled], np.cumsum(differs[:-1][unsettled])

@@ -78,6 +78,8 @@ class Publisher:
             for job in self._turn.result():
                 self._deliver(job)
             self._turn = None
+            # A round of thousands of groups takes many turns, and a commit after each would slow ingest.
+            self._outbox.awaited |= not (self._timer_went_last and self._timer.has_work())
         if not self._is_gathering() and (lane := self._next_lane()):
             self._timer_went_last = lane is self._timer
             self._turn = self._miner.submit(take_turn, lane.made, self._settings, self._cancel)
@@ -160,7 +162,6 @@ class Publisher:
         reply = job.subject.cover.reply
         if job.order and reply and (job.error or reply.index + 1 == reply.count):
             self._desk.finish(job.order, job.error)
-        self._outbox.awaited = True
 
     def _publish(self, header: Snapshot, parts: list[bytes]) -> None:
         # One partition keeps a window's snapshots, or a request's replies, in order.
