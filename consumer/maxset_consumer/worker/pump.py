@@ -101,11 +101,8 @@ class Pump:
                         self._health.ready = True
                     if messages := consumer.consume(wanted, 0.1):
                         wanted = records_to_fetch(messages)
-                        self._send(
-                            partial(
-                                session.attempt, partial(session.ingest, sort_into_batches(cluster, messages))
-                            )
-                        )
+                        ingest = partial(session.ingest, sort_into_batches(cluster, messages))
+                        self._send(partial(session.attempt, ingest))
                 self._wait_for(partial(session.attempt, session.commit))
                 if session.failure:
                     raise session.failure

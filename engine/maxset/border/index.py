@@ -22,7 +22,7 @@ LISTED, REQUIRED = 1, 1 << 32  # the roles of an item
 _LEAST_BITS = 192
 _FREE_BITS = 1 << 26  # a small window can afford wider filters, which let fewer rows through
 _BITS_FOR_AN_ITEM = 28
-_HASHES = 3
+_HASHES = 3  # `find_suspects` spells out each one
 _LOOK_AHEAD = 8
 
 

@@ -115,9 +115,8 @@ class Tracker:
     def _count(self, table: Table, rows: Int32s, change: int) -> None:
         stored = index.index_of(table, self._weights, self._filters)
         while len(rows):
-            rows = rows[
-                count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause()) :
-            ]
+            done = count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause())
+            rows = rows[done:]
 
     def _follow_items(self, old: Table, new: Table) -> None:
         """Keep up with item ids that were added or renumbered. A name that has gone has the count 0."""

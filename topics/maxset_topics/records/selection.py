@@ -105,10 +105,8 @@ def _item_lists(batch: Batch, path: str, *, may_be_single: bool) -> Column:
     column = batch.columns[path]
     batch.reject_all(column.kinds == Kind.ABSENT, Unusable("no_items", f"the record has nothing at {path}"))
     if not may_be_single and (single := column.kinds == Kind.SINGLE).any():
-        null, detail = (
-            column.holds([value is None for value in column.values]),
-            f"the value at {path} is not a list",
-        )
+        null = column.holds([value is None for value in column.values])
+        detail = f"the value at {path} is not a list"
         batch.reject_all(single & null, Unusable("no_items", detail))
         batch.reject_all(single, Unusable("no_items", f"{detail}; for one record per item, give --basket-by"))
     return column

@@ -36,9 +36,8 @@ class StateReader:
                 "fetch.wait.max.ms": 100 if lasting else 5,  # closing waits for the last fetch
             }
         )
-        self._consumer.list_topics(
-            topic, timeout
-        )  # or it would look for the leaders only after half a second
+        # Without this, it would look for the partitions' leaders only after half a second.
+        self._consumer.list_topics(topic, timeout)
         self._consumer.assign(places)
 
     @property

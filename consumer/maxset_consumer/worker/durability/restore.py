@@ -28,6 +28,9 @@ def restore(
     """Raises `StateError`, naming the way out, where going on could give a wrong snapshot."""
     # This waits for any transaction of the last owner, whose state is then ready to be read.
     committed = consumer.committed(list(partitions), 3 * cluster.timeout)
+    for place in committed:
+        if place.error:
+            raise KafkaException(place.error)
     places = {cluster.task_id(place.topic, place.partition): place for place in committed}
     bounds = {task: consumer.get_watermark_offsets(place, cluster.timeout) for task, place in places.items()}
     log = StateLog()
@@ -37,8 +40,6 @@ def restore(
 
     def load(task_id: TaskId) -> Task:
         place = places[task_id]
-        if place.error:
-            raise KafkaException(place.error)
         low, high = bounds[task_id]
         try:
             checkpoint = _stored(cluster, log, task_id, place.offset, high)
