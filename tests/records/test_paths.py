@@ -10,6 +10,7 @@ import maxset
 from maxset_topics.records import Extractor, Shape, Unusable
 from maxset_topics.records.column import Kind
 from maxset_topics.records.documents import Documents
+from maxset_topics.records.joined import Joined
 from maxset_topics.records.paths import Path
 
 MISSING = object()
@@ -73,7 +74,7 @@ TEXTS = [random_text(random.Random(seed), 4) for seed in range(3000)]
 )
 def test_a_path_finds_what_following_it_by_hand_does(text):
     path = Path(text)
-    column = path.find(Documents.parse([each.encode() for each in TEXTS]))
+    column = path.find(Documents.parse(Joined.of([each.encode() for each in TEXTS])))
     codes, values = column.whole()
     found = [
         MISSING if kind == Kind.ABSENT else values[code]
@@ -97,7 +98,7 @@ def test_a_path_finds_what_following_it_by_hand_does(text):
 )
 def test_broken_records_cannot_mend_each_other(texts):
     with pytest.raises(Unusable):
-        Documents.parse(texts)
+        Documents.parse(Joined.of(texts))
     extracted = Extractor(Shape()).extract([*texts, b'["z"]'])
     assert extracted.baskets.to_lists() == [["z"]]
     assert [rejection.reason for rejection in extracted.rejected] == ["not_json"] * len(texts)

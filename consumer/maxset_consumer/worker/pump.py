@@ -15,7 +15,7 @@ from maxset.errors import MaxsetError
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.worker import metrics
-from maxset_consumer.worker.batches import FIRST_FETCH_RECORDS, records_to_fetch, sort_into_batches
+from maxset_consumer.worker.batches import Dealer
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.durability.restore import restore
 from maxset_consumer.worker.health import Health
@@ -83,15 +83,15 @@ class Pump:
         cluster = Cluster(self._connection, self._settings)
         with closing(self._connection.consumer(self._group_config())) as consumer:
             session = self.session = Session(cluster, Membership(consumer))
+            dealer = Dealer(cluster, consumer)
             self._has_started = True
             try:
                 consumer.subscribe(
                     cluster.subscription,
                     on_assign=partial(self._assigned, session, cluster),
-                    on_revoke=partial(self._revoked, session, cluster),
+                    on_revoke=partial(self._revoked, session, cluster, dealer),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
-                wanted = FIRST_FETCH_RECORDS
                 settled = time.monotonic() + self._settings.session_timeout
                 while not (self.stopping.is_set() or session.failure):
                     self._health.beat("consumer")
@@ -99,10 +99,8 @@ class Pump:
                     # Under the consumer protocol, a member that gets no partition is never told so.
                     if session.membership.standing.member_id and time.monotonic() > settled:
                         self._health.ready = True
-                    if messages := consumer.consume(wanted, 0.1):
-                        wanted = records_to_fetch(messages)
-                        ingest = partial(session.ingest, sort_into_batches(cluster, messages))
-                        self._send(partial(session.attempt, ingest))
+                    dealer.gather()
+                    self._hand_over(session, dealer)
                 self._wait_for(partial(session.attempt, session.commit))
                 if session.failure:
                     raise session.failure
@@ -146,11 +144,21 @@ class Pump:
         session.attempt(take_over)
 
     def _revoked(
-        self, session: Session, cluster: Cluster, _: Consumer, partitions: list[TopicPartition]
+        self,
+        session: Session,
+        cluster: Cluster,
+        dealer: Dealer,
+        _: Consumer,
+        partitions: list[TopicPartition],
     ) -> None:
+        self._hand_over(session, dealer)
         tasks = [cluster.task_id(place.topic, place.partition) for place in partitions]
         self._wait_for(partial(session.attempt, partial(session.release, tasks)))
         log.info("partitions given up", tasks=list(map(str, tasks)))
+
+    def _hand_over(self, session: Session, dealer: Dealer) -> None:
+        if batches := dealer.deal():
+            self._send(partial(session.attempt, partial(session.ingest, batches)))
 
     def _send(self, step: Step) -> None:
         self._await(self._submit(step))

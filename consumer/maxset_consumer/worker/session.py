@@ -124,7 +124,9 @@ class Session:
 
     def _feed(self, task: Task, batch: Batch) -> None:
         try:
-            task.consume(batch.messages, batch.end)
+            if batch.records:
+                task.consume(batch.records)
+            task.reach(batch.end)
         except RegistryUnavailable as error:
             log.warning("waiting for the Schema Registry", partition=task.id.partition, cause=str(error))
             metrics.REGISTRY_WAITS.inc()

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from maxset_topics.records.documents import Documents, check_json, sizes_of
+from maxset_topics.records.documents import Documents, check_json
 from maxset_topics.records.errors import ShapeError, Unusable
+from maxset_topics.records.joined import Joined
 from maxset_topics.records.registry import Reader, Registry
 from maxset_topics.records.shape import Format
 
@@ -52,22 +53,21 @@ class Decoder:
         check_json(text)
         return text
 
-    def open_alike(self, values: Sequence[bytes]) -> Documents:
+    def open_alike(self, values: Joined) -> Documents:
         """The documents in values that have no schema header. If `Unusable`, open them one by one."""
-        sizes = sizes_of(values)
-        _check_size(int(sizes.max()))
-        length = _ID_LENGTHS.get(values[0][:1], 0)
-        schema_id, bodies = values[0][:length], values
-        if length:
-            bodies = [value[length:] for value in values if value.startswith(schema_id)]
-            looks = {body.startswith(_SURELY_JSON) for body in bodies}
-            if len(bodies) < len(values) or len(schema_id) < length or len(looks) > 1:
-                raise Unusable("bad_encoding", "the records are not framed alike")
-        if read := self._reader(schema_id, bodies[0]):
+        _check_size(int(values.sizes.max()))
+        first = values.text(0)
+        length = _ID_LENGTHS.get(first[:1], 0)
+        schema_id, bodies = first[:length], values.texts(length) if length else []
+        looks = {body.startswith(_SURELY_JSON) for body in bodies}
+        if len(schema_id) < length or len(looks) > 1 or not values.all_start_with(schema_id):
+            raise Unusable("bad_encoding", "the records are not framed alike")
+        if read := self._reader(schema_id, first[length:]):
             return Documents.of(list(map(read, bodies)))
-        for row in np.flatnonzero(sizes > _SURELY_WITHIN_DEPTH).tolist():
-            _check_depth(bodies[row])
-        return Documents.parse(bodies, sizes - length)
+        texts = Joined.of(bodies) if length else values
+        for row in np.flatnonzero(texts.sizes > _SURELY_WITHIN_DEPTH).tolist():
+            _check_depth(texts.text(row))
+        return Documents.parse(texts)
 
     def _reader(self, schema_id: bytes, body: bytes) -> Reader | None:
         if self._format in ("avro", "protobuf"):

@@ -1,17 +1,17 @@
 """A batch of JSON documents, which paths search all at once and without a Python object for each value."""
 
 import re
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from maxset.columns import Int32s, Int64s
-from maxset.store import ragged, tokens
+from maxset.columns import Int32s
+from maxset.store import tokens
 from maxset.store.interner import Interner
 from maxset.store.tape import Tape, elements, padded, scan
 from maxset_topics.records.errors import Unusable
+from maxset_topics.records.joined import Joined
 
 JSON_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -33,16 +33,14 @@ class Documents(NamedTuple):
     roots: Int32s
 
     @classmethod
-    def parse(cls, texts: Sequence[bytes], sizes: Int64s | None = None) -> "Documents":
-        """Raises `Unusable` unless each text is one valid document. Given `sizes`, it need not measure."""
-        whole = padded(b"[", b",".join(texts), b"]")
-        check_json(whole.data)
-        tape, escaped_keys = scan(whole)
+    def parse(cls, texts: Joined) -> "Documents":
+        """Raises `Unusable` unless each text is one valid document."""
+        check_json(texts.data.data)
+        tape, escaped_keys = scan(texts.data)
         roots = elements(tape, _WHOLE_TEXT).tokens
         # Broken texts can make a valid whole, but then some comma between them parts no documents.
-        commas = ragged.starts_of((sizes_of(texts) if sizes is None else sizes) + 1)
         _, firsts, ends = tape.spans(roots)
-        if len(roots) != len(texts) or (firsts <= commas[:-1]).any() or (ends > commas[1:]).any():
+        if len(roots) != len(texts) or (firsts <= texts.marks[:-1]).any() or (ends > texts.marks[1:]).any():
             raise Unusable("not_json", "the record is not valid JSON")
         return cls(_respelt(tape, escaped_keys) if len(escaped_keys) else tape, roots)
 
@@ -67,10 +65,6 @@ class Documents(NamedTuple):
             except JSON_ERRORS:
                 unreadable.append(code)
         return Values(codes, distinct, unreadable)
-
-
-def sizes_of(texts: Sequence[bytes]) -> Int64s:
-    return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
 def check_json(text: bytes | memoryview) -> None:

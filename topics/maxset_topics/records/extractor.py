@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import cast
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.decoding import Decoder, Headers, header
 from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import Unusable
+from maxset_topics.records.joined import Joined
 from maxset_topics.records.paths import Path
 from maxset_topics.records.registry import Registry
 from maxset_topics.records.selection import Extracted, bytes_text, select
@@ -29,23 +29,20 @@ class Extractor:
         self.registry = self._decoder.registry  # None where the format has no use for one
 
     @property
-    def needs_keys(self) -> bool:
-        return self.shape.needs_keys
-
-    @property
     def needs_headers(self) -> bool:
         """Whether `extract` must be given headers: for a path, or because they may hold schema ids."""
         return self.shape.needs_headers or self.registry is not None
 
     def extract(
         self,
-        values: Sequence[bytes | None],
+        values: Sequence[bytes | None] | Joined,
         keys: Sequence[bytes | None] | None = None,
         headers: Sequence[Headers] | None = None,
     ) -> Extracted:
         """Raises only `RegistryUnavailable`; a bad record becomes a `Rejection`."""
         if self.registry is not None:
             self.registry.forget_failures()
+        values = values if isinstance(values, Joined) else Joined.of(values)
         keys = keys or [None] * len(values)
         headers = headers or [None] * len(values)
         batch = Batch(len(values))
@@ -64,24 +61,20 @@ class Extractor:
             batch.columns[path.text] = column
         return select(self.shape, batch)
 
-    def _open_all_at_once(
-        self, values: Sequence[bytes | None], headers: Sequence[Headers]
-    ) -> Documents | None:
+    def _open_all_at_once(self, values: Joined, headers: Sequence[Headers]) -> Documents | None:
         """The usual batch, whose records are all sound and written alike, needs no decision for each."""
-        if not values or not all(values):
+        if not values or values.sizes.min() <= 0:
             return None
         if self.registry and any(
             header(each, decoding.VALUE_SCHEMA_HEADER) for each in filter(None, headers)
         ):
             return None
         try:
-            return self._decoder.open_alike(cast(Sequence[bytes], values))
+            return self._decoder.open_alike(values)
         except Unusable:
             return None
 
-    def _open_one_by_one(
-        self, batch: Batch, values: Sequence[bytes | None], headers: Sequence[Headers]
-    ) -> Documents:
+    def _open_one_by_one(self, batch: Batch, values: Joined, headers: Sequence[Headers]) -> Documents:
         texts, open_value = [_NOTHING] * len(values), self._decoder.open
         for row, (value, its_headers) in enumerate(zip(values, headers, strict=True)):
             if value is None:
@@ -93,7 +86,7 @@ class Extractor:
                 )
             except Unusable as fault:
                 batch.unreadable[row] = Unusable(fault.reason, fault.detail)
-        return Documents.parse(texts)
+        return Documents.parse(Joined.of(texts))
 
     def _read_keys(self, path: Path, keys: Sequence[bytes | None], headers: Sequence[Headers]) -> Column:
         if not path.inner:
@@ -103,4 +96,4 @@ class Extractor:
             if key is not None:
                 with suppress(Unusable):
                     texts[row] = self._decoder.open(key, header(its_headers, decoding.KEY_SCHEMA_HEADER))
-        return path.find(Documents.parse(texts))
+        return path.find(Documents.parse(Joined.of(texts)))

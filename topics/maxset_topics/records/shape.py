@@ -80,10 +80,6 @@ class Shape:
         return tuple(Path(text) for text in dict.fromkeys(texts) if text is not None)
 
     @property
-    def needs_keys(self) -> bool:
-        return any(path.source == "key" for path in self.paths)
-
-    @property
     def needs_headers(self) -> bool:
         """Whether a path reads a header. `Extractor.needs_headers` also knows about schema ids."""
         return any(path.source == "header" for path in self.paths)

@@ -8,8 +8,8 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.records import Records, Run
 from maxset_consumer.worker.tasks.clock import wall_ms
-from maxset_consumer.worker.tasks.intake import extract
 from maxset_consumer.worker.transaction import Rejoin
 from maxset_topics.state import TaskId
 
@@ -66,7 +66,8 @@ def _count_baskets(
             records = [
                 message for message in messages if not message.error() and (message.offset() or 0) < end
             ]
-            found += len(extract(extractor, records).rows)
+            run = Run.of(records, headers=extractor.needs_headers, stamps=False)
+            found += len(Records.of([run]).extract(extractor).rows)
             if len(records) < len(messages):
                 return found
             if messages:

@@ -1,15 +1,13 @@
 """The tasks of input partitions: each keeps its own window, or passes its baskets on to be re-keyed."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 import numpy as np
-from confluent_kafka import Message
 
-from maxset.columns import Int64s
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.outbox import Outbox, Outgoing
 from maxset_consumer.worker.publishing.coverage import Subject, cover
+from maxset_consumer.worker.records import Records
 from maxset_consumer.worker.tasks import clock
 from maxset_consumer.worker.tasks.intake import Intake
 from maxset_consumer.worker.tasks.task import Task
@@ -28,12 +26,12 @@ class InputTask(Task):
         self._quiet_until_ms = 0
         self._waiting: list[Segment] = []
 
-    def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None:
-        if segment := self._intake.read(messages, offsets):
+    def ingest(self, records: Records) -> None:
+        if segment := self._intake.read(records):
             self._waiting.append(segment)
 
-    def consume(self, messages: Sequence[Message], end: int) -> None:
-        super().consume(messages, end)
+    def consume(self, records: Records) -> None:
+        super().consume(records)
         if sum(map(len, self._waiting)) >= _WAITING_ROWS:
             self._hand_over()
 

@@ -1,22 +1,19 @@
 """Turns an input partition's records into a segment, and sends the unusable ones to the rejected topic."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
-from operator import itemgetter
-from typing import cast
 
 import numpy as np
 import structlog
-from confluent_kafka import Message
 
 from maxset.columns import Int64s
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.outbox import Outbox
+from maxset_consumer.worker.records import Records
 from maxset_consumer.worker.tasks import clock
 from maxset_topics.messages import Rejected
-from maxset_topics.records import NO_TIME, Extracted, Extractor, Headers, Rejection
+from maxset_topics.records import NO_TIME, Extracted, Rejection
 from maxset_topics.segments import Segment, origins_of
 from maxset_topics.state import Clock
 
@@ -27,14 +24,6 @@ _ASSUMPTIONS = {
     "kafka_timestamp": "records with nothing at --time take their Kafka timestamp",
     "utc": "times without a zone are read as UTC",
 }
-
-
-def extract(extractor: Extractor, messages: Sequence[Message]) -> Extracted:
-    return extractor.extract(
-        list(map(Message.value, messages)),
-        list(map(Message.key, messages)) if extractor.needs_keys else None,
-        cast("list[Headers]", list(map(Message.headers, messages))) if extractor.needs_headers else None,
-    )
 
 
 class Intake:
@@ -48,25 +37,24 @@ class Intake:
         self._next_alarm = 0.0
         self._warned: set[str] = set()
 
-    def read(self, messages: Sequence[Message], offsets: Int64s) -> Segment:
+    def read(self, records: Records) -> Segment:
         """Raises `RegistryUnavailable` before anything has changed."""
-        found = extract(self._extractor, messages)
-        origins = origins_of(self._partition, offsets[found.rows])
+        found = records.extract(self._extractor)
+        origins = origins_of(self._partition, records.offsets[found.rows])
         segment = Segment(found.baskets, origins, None, found.groups, found.ids)
         rejections = list(found.rejected)
         if self._settings.needs_clock and len(segment):
-            segment = self._in_time(segment, found, messages, rejections)
+            segment = self._in_time(segment, found, records.stamps[found.rows], rejections)
         for row, reason, detail in rejections:
-            message = messages[row]
             self._outbox.reject(
                 Rejected(
                     reason=reason,
                     detail=detail,
                     topic=self._settings.topic,
                     partition=self._partition,
-                    offset=int(offsets[row]),
-                    key=message.key(),
-                    value=message.value(),
+                    offset=int(records.offsets[row]),
+                    key=records.keys[row],
+                    value=records.values[row],
                 )
             )
         self._report(len(segment), rejections, found)
@@ -76,10 +64,9 @@ class Intake:
         return time.monotonic() - self._last_basket >= self._settings.idle_after
 
     def _in_time(
-        self, segment: Segment, found: Extracted, messages: Sequence[Message], rejections: list[Rejection]
+        self, segment: Segment, found: Extracted, stamps: Int64s, rejections: list[Rejection]
     ) -> Segment:
         settings, now_ms = self._settings, clock.wall_ms()
-        stamps = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64)[found.rows]
         stamps[stamps <= 0] = now_ms  # the producer gave none
         times = stamps
         if found.times is not None:

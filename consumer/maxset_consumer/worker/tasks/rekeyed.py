@@ -1,17 +1,15 @@
 """The task of a re-keyed partition: the windows of its groups, or the one window of assembled baskets."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
-from confluent_kafka import Message
 from numpy.typing import NDArray
 
-from maxset.columns import Int64s
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.outbox import Outbox
 from maxset_consumer.worker.publishing.coverage import Subject, cover
+from maxset_consumer.worker.records import Records
 from maxset_consumer.worker.tasks.groups import Groups
 from maxset_consumer.worker.tasks.open_baskets import OpenBaskets
 from maxset_consumer.worker.tasks.windowed import WindowedTask, advance
@@ -44,10 +42,10 @@ class RekeyedTask(WindowedTask):
         super().load(stored)
         self._open.load(Segment.decode(stored.take(self.id, entry.blob)) for entry in self.state.open_lines)
 
-    def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None:
-        for message, offset in zip(messages, offsets.tolist(), strict=True):
+    def ingest(self, records: Records) -> None:
+        for value, offset in zip(records.values.texts(), records.offsets.tolist(), strict=True):
             try:
-                parcel = unpack(message.value() or b"", Parcel)
+                parcel = unpack(value, Parcel)
                 segment = Segment.decode(parcel.segment) if parcel.segment else None
             except StateError as error:
                 raise StateError(

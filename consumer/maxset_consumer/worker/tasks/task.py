@@ -1,19 +1,18 @@
 """What every owned partition has: a place in its topic and a checkpoint."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import structlog
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import TopicPartition
 
-from maxset.columns import Int64s
 from maxset_consumer.worker import metrics
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.durability.ledger import Ledger
 from maxset_consumer.worker.durability.reading import read_blobs
 from maxset_consumer.worker.outbox import Outbox, Outgoing
+from maxset_consumer.worker.records import Records
 from maxset_consumer.worker.tasks.clock import wall_ms
 from maxset_topics.messages import Gap
 from maxset_topics.state import Checkpoint, Entry, StateLog, StateWriter, TaskId
@@ -39,15 +38,17 @@ class Task(ABC):
     def position(self) -> TopicPartition:
         return TopicPartition(self.topic, self.id.partition, self.state.next_offset)
 
-    def consume(self, messages: Sequence[Message], end: int) -> None:
-        """Take records in, each offset once, and move on to `end`, which may lie past transaction markers."""
-        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+    def consume(self, records: Records) -> None:
+        """Take records in, each offset once."""
+        offsets = records.offsets
         fresh = offsets > np.maximum.accumulate(np.append(self.state.next_offset - 1, offsets))[:-1]
-        if not fresh.all():
-            messages, offsets = [messages[row] for row in np.flatnonzero(fresh).tolist()], offsets[fresh]
-        if messages:
-            self.ingest(messages, offsets)
-        self.state.next_offset = max(self.state.next_offset, end, int(offsets.max(initial=-1)) + 1)
+        if fresh.any():
+            self.ingest(records if fresh.all() else records.take(np.flatnonzero(fresh).tolist()))
+            self.reach(int(offsets.max()) + 1)
+
+    def reach(self, offset: int) -> None:
+        """No record before this is still to come: what else lies there is aborted, or marks a transaction."""
+        self.state.next_offset = max(self.state.next_offset, offset)
 
     def save(self) -> None:
         """Put what changed into the outbox."""
@@ -60,7 +61,7 @@ class Task(ABC):
         self.state.next_offset = offset
 
     @abstractmethod
-    def ingest(self, messages: Sequence[Message], offsets: Int64s) -> None: ...
+    def ingest(self, records: Records) -> None: ...
 
     def load(self, stored: StateLog) -> None:  # noqa: B027
         """Rebuild what the checkpoint names."""

@@ -1,0 +1,63 @@
+"""Many records' bytes in one buffer, so that no Python object for a record has to outlive its fetch."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self, cast
+
+import numpy as np
+
+from maxset.columns import Int64s
+from maxset.store import ragged
+from maxset.store.tape import padded
+
+NULL = -1  # in place of a size
+
+
+def join(values: Sequence[bytes | None]) -> tuple[bytes, Int64s]:
+    """One run for `Joined`, and the sizes of its values."""
+    if all(values):
+        texts = cast(Sequence[bytes], values)
+        return b",".join(texts), np.fromiter(map(len, texts), np.int64, len(texts))
+    sizes = [NULL if value is None else len(value) for value in values]
+    return b",".join([value or b"" for value in values]), np.array(sizes, np.int64)
+
+
+class Joined:
+    """Byte strings or nulls, laid out as a JSON array of them would be."""
+
+    def __init__(self, runs: Sequence[tuple[bytes, Int64s]]) -> None:
+        """Takes one or more runs from `join`. None but an only one may be empty."""
+        parts = [part for text, _ in runs for part in (b",", text)]
+        self.data = padded(b"[", *parts[1:], b"]")
+        self.sizes = np.concatenate([sizes for _, sizes in runs])
+        # Value `v` lies between the bracket or comma at `marks[v]` and that at `marks[v + 1]`.
+        self.marks = ragged.starts_of(np.maximum(self.sizes, 0) + 1)
+
+    @classmethod
+    def of(cls, values: Sequence[bytes | None]) -> Self:
+        return cls([join(values)])
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, row: int) -> bytes | None:
+        return None if self.sizes[row] == NULL else self.text(row)
+
+    def __iter__(self) -> Iterator[bytes | None]:
+        values = cast(list[bytes | None], self.texts())
+        for row in np.flatnonzero(self.sizes == NULL).tolist():
+            values[row] = None
+        return iter(values)
+
+    def text(self, row: int) -> bytes:
+        return self.data[self.marks[row] + 1 : self.marks[row + 1]].tobytes()
+
+    def texts(self, skip: int = 0) -> list[bytes]:
+        """Each value without its first `skip` bytes. A null is empty."""
+        spans = map(slice, (self.marks + 1 + skip).tolist(), self.marks[1:].tolist())
+        return list(map(self.data.tobytes().__getitem__, spans))
+
+    def all_start_with(self, prefix: bytes) -> bool:
+        firsts = self.marks[:-1] + 1
+        return bool(self.sizes.min() >= len(prefix)) and all(
+            (self.data[place:].take(firsts) == byte).all() for place, byte in enumerate(prefix)
+        )
