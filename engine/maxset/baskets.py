@@ -112,7 +112,7 @@ class Baskets:
 
     def columns(self) -> list[NDArray[Any]]:
         """For storage: each basket's length, the codes, and the names as a JSON array."""
-        names = np.frombuffer(orjson.dumps(self.names), np.uint8)
+        names = np.frombuffer(tokens.json_array(self.dictionary), np.uint8)
         return [ragged.lengths_of(self.starts).astype(np.int32), self.items, names]
 
     def __len__(self) -> int:

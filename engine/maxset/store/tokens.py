@@ -43,8 +43,12 @@ def name(text: str) -> Strings:
     return Strings(np.array([0, len(data)]), data)
 
 
+def json_array(names: Strings) -> bytes:
+    return b'["%b"]' % join(names, b'","') if len(names.starts) > 1 else b"[]"
+
+
 def decode(names: Strings) -> list[str]:
-    texts: list[str] = orjson.loads(b'["%b"]' % join(names, b'","')) if len(names.starts) > 1 else []
+    texts: list[str] = orjson.loads(json_array(names))
     return texts
 
 

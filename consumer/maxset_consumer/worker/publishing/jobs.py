@@ -36,6 +36,7 @@ class Job:
     parts: list[bytes] = field(default_factory=list)
     changes: list[bytes] = field(default_factory=list)
     error: str | None = None
+    cpu_seconds: float = 0.0
 
 
 def take_turn(jobs: deque[Job], settings: WorkerSettings, cancel: Cancel) -> list[Job]:
@@ -43,7 +44,7 @@ def take_turn(jobs: deque[Job], settings: WorkerSettings, cancel: Cancel) -> lis
     done: list[Job] = []
     deadline, output = time.monotonic() + _TURN_SECONDS, 0
     while jobs and time.monotonic() < deadline and output < _TURN_BYTES:
-        job = jobs.popleft()
+        job, began = jobs.popleft(), time.thread_time()
         try:
             with metrics.MINING_SECONDS.labels(job.subject.cover.scope).time():
                 _run(job, settings, cancel)
@@ -54,6 +55,7 @@ def take_turn(jobs: deque[Job], settings: WorkerSettings, cancel: Cancel) -> lis
                 raise
             # The next owner would get the same request, so none may end a worker.
             job.error = str(error) if isinstance(error, MaxsetError) else f"internal: {type(error).__name__}"
+        job.cpu_seconds = time.thread_time() - began
         done.append(job)
         output += sum(map(len, job.parts))
     return done

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -23,6 +23,8 @@ from maxset_topics.messages import Reply, Snapshot, subject_key
 from maxset_topics.parts import part_key
 
 _JOBS_AT_ONCE = 512
+_QUICK_JOB_SECONDS = 0.001
+_GIVING_WAY_SECONDS = 0.25
 _GATHERING_SECONDS = 10  # how long to wait for a first word from every partition
 
 
@@ -32,6 +34,7 @@ class _Lane:
 
     coming: Iterator[Job] = field(default_factory=lambda: iter(()))
     made: deque[Job] = field(default_factory=deque)
+    is_quick: bool = False  # judged by its last turn
 
     def has_work(self) -> bool:
         if not self.made:
@@ -52,7 +55,7 @@ class Publisher:
         self._miner = ThreadPoolExecutor(1, "miner")
         self._cancel = Cancel()
         self._turn: Future[list[Job]] | None = None
-        self._timer_went_last = False
+        self._last_lane = self._requests
         self._assigned = self._round_ended = time.monotonic()
         self._next_round = self._assigned + self._settings.every
         metrics.SNAPSHOT_AGE.set_function(lambda: time.monotonic() - self._round_ended)
@@ -72,17 +75,14 @@ class Publisher:
         if self._union:
             self._union.follow()
         self._desk.poll()
-        if self._turn:
-            if not self._turn.done():
-                return
-            for job in self._turn.result():
-                self._deliver(job)
-            self._turn = None
-            # A round of thousands of groups takes many turns, and a commit after each would slow ingest.
-            self._outbox.awaited |= not (self._timer_went_last and self._timer.has_work())
-        if not self._is_gathering() and (lane := self._next_lane()):
-            self._timer_went_last = lane is self._timer
+        self._end_turn()
+        if not (self._turn or self._is_gathering()) and (lane := self._next_lane()):
+            self._last_lane = lane
             self._turn = self._miner.submit(take_turn, lane.made, self._settings, self._cancel)
+            # Quick jobs are mostly Python. Beside ingest, passing the GIL to and fro doubles their cost.
+            if lane.is_quick:
+                wait([self._turn], _GIVING_WAY_SECONDS)
+                self._end_turn()
 
     def close(self) -> None:
         self._cancel.set()
@@ -92,6 +92,16 @@ class Publisher:
             self._union.close()
         round_ended = self._round_ended  # the gauge must not keep the windows alive
         metrics.SNAPSHOT_AGE.set_function(lambda: time.monotonic() - round_ended)
+
+    def _end_turn(self) -> None:
+        if not (self._turn and self._turn.done()):
+            return
+        jobs, lane, self._turn = self._turn.result(), self._last_lane, None
+        for job in jobs:
+            self._deliver(job)
+        lane.is_quick = sum(job.cpu_seconds for job in jobs) < _QUICK_JOB_SECONDS * len(jobs)
+        # A round of thousands of groups takes many turns, and a commit after each would slow ingest.
+        self._outbox.awaited |= not (lane is self._timer and lane.has_work())
 
     def _is_gathering(self) -> bool:
         if self._union and not self._union.caught_up:
@@ -108,7 +118,7 @@ class Publisher:
             self._timer.coming = self._timer_jobs()
         if not self._requests.has_work():
             self._requests.coming = self._request_jobs()
-        lanes = (self._requests, self._timer) if self._timer_went_last else (self._timer, self._requests)
+        lanes = (self._requests if self._last_lane is self._timer else self._timer, self._last_lane)
         return next((lane for lane in lanes if lane.has_work()), None)
 
     def _timer_jobs(self) -> Iterator[Job]:
