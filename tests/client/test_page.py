@@ -138,6 +138,12 @@ def test_stale_incomplete_and_empty_results_say_so(board, address, page):
     expect(page.locator("#rules .rows")).to_contain_text("--rules")
 
 
+def test_silent_groups_are_not_blamed_on_the_worker_alone(board, address, page):
+    board.add(snapshot_of({"a": 1}, scope="group", group="Leeds", time_ms=now_ms() - 600_000))
+    page.goto(address)
+    expect(page.locator("#warnings")).to_contain_text("Either no group has changed lately")
+
+
 def test_long_names_do_not_widen_a_phone(board, address, page):
     board.add(snapshot_of({("x" * 4096, "y"): 5}, topic="t" * 249))
     board.add(change_of(["x" * 4096]))

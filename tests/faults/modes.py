@@ -6,6 +6,7 @@ PARTITIONS = 4
 GROUPS = ("Leeds", "Oslo", "Turin")
 BASKET_GAP_MS = 1000
 BASKET_GRACE_MS = 2000
+MAX_OPEN_LINES = 480  # so few that, while one worker is away, the others must wait for its partitions
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Mode:
         if self.assembled:
             gap, grace = f"{BASKET_GAP_MS}ms", f"{BASKET_GRACE_MS}ms"
             settings |= {"basket_by": "order", "basket_gap": gap, "basket_grace": grace}
+            settings |= {"max_open_lines": MAX_OPEN_LINES}
         return settings
 
 

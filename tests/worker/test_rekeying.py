@@ -1,6 +1,6 @@
 import time
 
-from tests.support.subscriber import itemsets
+from tests.support.subscriber import itemsets, read_topic
 
 NOW_MS = round(time.time() * 1000) - 3_600_000
 
@@ -92,6 +92,48 @@ def test_open_baskets_survive_a_crash_and_late_lines_are_rejected(deploy):
     assert snapshot.closed_before_ms == NOW_MS + 45_000
     assert [(r.reason, r.partition, r.offset) for r in deployment.subscriber.wait_rejected(1)] == [
         ("late", 0, 2)
+    ]
+
+
+def test_partitions_wait_for_the_slowest_one_and_no_line_is_rejected(deploy):
+    settings = {"basket_by": "order", "items": "sku", "basket_gap": 10, "basket_grace": 5, "idle_after": "1h"}
+    deployment = deploy(partitions=4, **settings, max_open_lines=600, window="landmark", min_count=1)
+
+    def sell_lines(partition, sku):
+        for second in [*range(500), 1000]:
+            line = {"order": second, "sku": sku}
+            deployment.send(line, None, partition, timestamp_ms=NOW_MS + second * 1000)
+        deployment.sender.flush()
+
+    def read_after_starting_a_worker():
+        deployment.workers.start()
+        deployment.workers.wait_balanced(5)
+        for _ in range(8):
+            snapshot = deployment.subscriber.wait_snapshot(since=len(deployment.subscriber.snapshots))
+        return sum(span.next for span in snapshot.offsets.values())
+
+    for partition, sku in enumerate(["tea", "jam", "egg"]):
+        sell_lines(partition, sku)
+    read = read_after_starting_a_worker()
+    assert 0 < read <= 300
+    deployment.workers.running[0].stop()
+    assert read_after_starting_a_worker() == read  # a restart earns no further lead
+    assert read_after_starting_a_worker() <= 300  # two workers know each other's clocks
+    sell_lines(3, "gum")
+    snapshot = deployment.next_snapshot(lambda snapshot: snapshot.closed_before_ms == NOW_MS + 985_000)
+    assert itemsets(snapshot) == {frozenset(["tea", "jam", "egg", "gum"]): 500}
+    assert read_topic(deployment.bootstrap, f"{deployment.name}.rejected") == []
+
+
+def test_lines_that_really_are_open_stop_at_the_limit(deploy):
+    settings = {"basket_by": "order", "items": "sku", "idle_after": "1h"}
+    deployment = deploy(partitions=1, **settings, max_open_lines=60)
+    for order in range(100):
+        deployment.send({"order": order, "sku": "tea"}, None, timestamp_ms=NOW_MS + order)
+    deployment.workers.start()
+    deployment.next_snapshot()
+    assert [(r.reason, r.offset) for r in deployment.subscriber.wait_rejected(40)] == [
+        ("too_many_open_lines", offset) for offset in range(60, 100)
     ]
 
 

@@ -68,6 +68,7 @@ class Checkpoint(Struct, kw_only=True):
     gaps: list[Gap] = []
     next_blob: int = 0
     segments: list[Entry] = []
+    lead: int = 0  # lines sent on that the slowest input partition has not reached
     open_lines: list[Entry] = []
     closed_before_ms: int = 0
     sources: dict[int, Source] = {}

@@ -3,13 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import filterfalse, groupby, pairwise
+from itertools import filterfalse, groupby
 from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.pacing import lead_allowed
 from maxset_consumer.worker.records import Records, Run
 from maxset_topics.state import TaskId
 
@@ -21,6 +22,7 @@ _DEAL_RECORDS = 16_384
 _DEAL_BYTES = 2 << 20
 _DEAL_SECONDS = 0.1
 _BATCH_BYTES = 3 << 20
+_BATCH_PARCELS = 8  # a few bytes can hold a great many baskets, and each may become a rejected record
 
 
 class Batch(NamedTuple):
@@ -51,7 +53,11 @@ class Dealer:
 
     def deal(self) -> list[Batch]:
         """All that has been gathered."""
-        batches = [Batch(task, part) for task, runs in self._runs.items() for part in _cut(Records.of(runs))]
+        batches = [
+            Batch(task, part)
+            for task, runs in self._runs.items()
+            for part in _cut(Records.of(runs), self._most_records(task))
+        ]
         batches += [Batch(task, None, end) for task, end in self._ends.items()]
         self._runs.clear()
         self._ends.clear()
@@ -82,13 +88,17 @@ class Dealer:
         self._records += len(messages)
         self._bytes += len(run.values[0])
 
+    def _most_records(self, task: TaskId) -> int:
+        return _BATCH_PARCELS if task.stage == "rekeyed" else lead_allowed(self._cluster) or self._records
+
     def _task_of(self, message: Message) -> TaskId:
         return self._cluster.task_id(message.topic() or "", message.partition() or 0)
 
 
-def _cut(records: Records) -> list[Records]:
+def _cut(records: Records, most: int) -> list[Records]:
     """Records can suddenly grow, and parsing takes several times their size."""
-    if len(records.values.data) <= _BATCH_BYTES:
+    if len(records) <= most and len(records.values.data) <= _BATCH_BYTES:
         return [records]
-    cuts = (np.flatnonzero(np.diff(records.values.marks[1:] // _BATCH_BYTES)) + 1).tolist()
-    return [records.take(range(first, end)) for first, end in pairwise([0, *cuts, len(records)])]
+    by_size = np.flatnonzero(np.diff(records.values.marks[1:] // _BATCH_BYTES)) + 1
+    rows = np.arange(len(records))
+    return [records.take(part) for part in np.split(rows, np.union1d(by_size, rows[most::most]))]

@@ -56,12 +56,12 @@ class Records:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def take(self, rows: Sequence[int]) -> Self:
+    def take(self, rows: Int64s) -> Self:
         return type(self)(
             self.offsets[rows],
-            Joined.of([self.values[row] for row in rows]),
-            [self.keys[row] for row in rows],
-            self.headers and [self.headers[row] for row in rows],
+            self.values.take(rows),
+            list(map(self.keys.__getitem__, rows.tolist())),
+            self.headers and list(map(self.headers.__getitem__, rows.tolist())),
             self.stamps[rows] if len(self.stamps) else self.stamps,
         )
 

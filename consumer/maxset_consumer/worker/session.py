@@ -12,6 +12,7 @@ from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.ends import Ends
 from maxset_consumer.worker.membership import Membership
 from maxset_consumer.worker.outbox import Outbox
+from maxset_consumer.worker.pacing import Pacer
 from maxset_consumer.worker.publishing.publisher import Publisher
 from maxset_consumer.worker.tasks.task import Task
 from maxset_consumer.worker.tasks.windowed import WindowedTask
@@ -37,8 +38,9 @@ class Session:
         self._transactions = Transactions(cluster, self._group_metadata)
         self._publisher = Publisher(cluster, self.outbox)
         self._ends = Ends(cluster)
+        self._pacer = Pacer(cluster)
         self._tasks: dict[TaskId, Task] = {}
-        self._held: dict[TaskId, list[Batch]] = {}  # input that waits for the Schema Registry
+        self._held: dict[TaskId, list[Batch]] = {}  # input that waits for slower partitions or the registry
         self._next_retry = self._next_commit = 0.0
 
     def attempt(self, step: Callable[[], None]) -> None:
@@ -70,13 +72,18 @@ class Session:
         for batch in batches:
             if batch.task in self._held:
                 self._held[batch.task].append(batch)
-            elif task := self._tasks.get(batch.task):
-                self._feed(task, batch)
+            elif (task := self._tasks.get(batch.task)) and not self._feed(task, batch):
+                self._held[task.id] = [batch]
+            if self.outbox.nbytes > _OUTBOX_BYTES:
+                self._commit_if_due()
+        self._pause_held()
         self._commit_if_due()
 
     def tick(self) -> None:
-        if self._held and time.monotonic() >= self._next_retry:
-            self._retry_held()
+        self._pacer.tick()
+        for task_id in list(self._held):
+            if time.monotonic() >= self._next_retry and self._pacer.allows(self._tasks[task_id]):
+                self.ingest(self._held.pop(task_id))
         for task, end, as_of_ms in self._ends.poll(self._tasks.values()):
             if end <= task.state.next_offset:
                 task.was_caught_up(as_of_ms)
@@ -96,6 +103,7 @@ class Session:
     def close(self) -> None:
         self.fail(RuntimeError("the session is closed"))
         self._publisher.close()
+        self._pacer.close()
         for task_id in self._tasks:
             _forget_metrics(self._cluster, task_id)
         self._tasks.clear()
@@ -113,6 +121,7 @@ class Session:
 
     def _serve(self) -> None:
         metrics.PARTITIONS.set(len(self._tasks))
+        self._pacer.serve(self._tasks.values())
         windowed = [task for _, task in sorted(self._tasks.items()) if isinstance(task, WindowedTask)]
         self._publisher.serve([task for task in windowed if task.id.partition < self._cluster.shards])
 
@@ -122,22 +131,21 @@ class Session:
             for task in self._tasks.values():
                 task.tidy()
 
-    def _feed(self, task: Task, batch: Batch) -> None:
+    def _feed(self, task: Task, batch: Batch) -> bool:
+        """Returns False if the batch has to wait."""
+        if batch.records and not self._pacer.allows(task):
+            self.outbox.awaited = True  # a clock counts once it is sent, and this one may be the slowest
+            return False
         try:
             if batch.records:
                 task.consume(batch.records)
-            task.reach(batch.end)
         except RegistryUnavailable as error:
             log.warning("waiting for the Schema Registry", partition=task.id.partition, cause=str(error))
             metrics.REGISTRY_WAITS.inc()
-            self._held[task.id] = [batch]
-            self._pause_held()
             self._next_retry = time.monotonic() + _REGISTRY_RETRY_SECONDS
-
-    def _retry_held(self) -> None:
-        task_id = next(iter(self._held))
-        self.ingest(self._held.pop(task_id))
-        self._pause_held()
+            return False
+        task.reach(batch.end)
+        return True
 
 
 def _forget_metrics(cluster: Cluster, task: TaskId) -> None:

@@ -48,6 +48,11 @@ class Joined:
             values[row] = None
         return iter(values)
 
+    def take(self, rows: Int64s) -> Self:
+        """These values, in ascending order of row."""
+        _, marked = ragged.take(self.marks, self.data, rows)
+        return type(self)([(marked[1:].tobytes(), self.sizes[rows])])
+
     def text(self, row: int) -> bytes:
         return self.data[self.marks[row] + 1 : self.marks[row + 1]].tobytes()
 

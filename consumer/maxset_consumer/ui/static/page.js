@@ -117,7 +117,10 @@ function draw(view) {
   document.querySelector("main").hidden = view.window === null;
   if (view.window === null) return drawStatus("Waiting", warnings);
 
-  if (view.stale) warnings.push(`STALE: this snapshot is ${duration(view.age_ms)} old. Is the worker running?`);
+  const doubt = view.window.startsWith("group/")
+    ? "Either no group has changed lately, or the worker is not running."
+    : "Is the worker running?";
+  if (view.stale) warnings.push(`STALE: this snapshot is ${duration(view.age_ms)} old. ${doubt}`);
   const freshStatus = view.caveats.length ? "Incomplete" : "Live";
   drawStatus(view.stale || view.problem ? "Stale" : freshStatus, [...warnings, ...view.caveats]);
   const figures = {

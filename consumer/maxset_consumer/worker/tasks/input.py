@@ -1,8 +1,10 @@
 """The tasks of input partitions: each keeps its own window, or passes its baskets on to be re-keyed."""
 
 from abc import abstractmethod
+from collections import deque
 
 import numpy as np
+from confluent_kafka import TopicPartition
 
 from maxset_consumer.worker.cluster import Cluster
 from maxset_consumer.worker.outbox import Outbox, Outgoing
@@ -75,6 +77,26 @@ class ForwardingTask(InputTask):
         super().__init__(task_id, state, cluster, outbox)
         self._sent_offset = state.next_offset
         self._sent_clock: SourceClock | None = None
+        self._ahead = deque([(state.clock.now_ms, state.lead)])  # the lead, by the clock after each batch
+
+    @property
+    def sent_ms(self) -> int:
+        """The clock of the last parcels."""
+        return self._sent_clock.now_ms if self._sent_clock else 0
+
+    @property
+    def position(self) -> TopicPartition:
+        return TopicPartition(self.topic, self.id.partition, self.state.next_offset, str(self.sent_ms))
+
+    def ingest(self, records: Records) -> None:
+        super().ingest(records)
+        if self.settings.basket_by:
+            self._ahead.append((self.state.clock.now_ms, len(records)))
+            self.state.lead += len(records)
+
+    def all_have_reached(self, time_ms: int) -> None:
+        while self._ahead and self._ahead[0][0] <= time_ms:
+            self.state.lead -= self._ahead.popleft()[1]
 
     def skip_to(self, offset: int) -> None:
         super().skip_to(offset)

@@ -43,7 +43,7 @@ class Task(ABC):
         offsets = records.offsets
         fresh = offsets > np.maximum.accumulate(np.append(self.state.next_offset - 1, offsets))[:-1]
         if fresh.any():
-            self.ingest(records if fresh.all() else records.take(np.flatnonzero(fresh).tolist()))
+            self.ingest(records if fresh.all() else records.take(np.flatnonzero(fresh)))
             self.reach(int(offsets.max()) + 1)
 
     def reach(self, offset: int) -> None:
