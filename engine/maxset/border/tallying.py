@@ -13,7 +13,7 @@ from maxset.border.index import Index, item_at
 from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.columns import Int32s
 from maxset.jit import lean_kernel, step
-from maxset.store.memory import copy, prefetch, unsigned
+from maxset.store.memory import copy, pick, prefetch, unsigned
 from maxset.store.ragged import rank
 
 _BASKETS_AT_ONCE = 8
@@ -32,15 +32,12 @@ class Queue(NamedTuple):
     # For each cell to touch.
     listed_slots: Int32s
     listed_by: Int32s  # at the first cell of each visit, that visit; elsewhere 0
-    # What to add to a cell that holds a count, and to one that holds a node. Written as a choice between
-    # the two, it compiles to a branch, and the branch is a coin toss.
-    changes: Int32s
 
 
 def new_queue(nodes: int) -> Queue:
     visits = np.empty((4, _BASKETS_AT_ONCE * nodes + _STRIDE), np.int32)
     listed = np.zeros((2, _CELLS_AT_ONCE + nodes + _STRIDE), np.int32)
-    return Queue._make([*visits, *listed, np.zeros(2, np.int32)])
+    return Queue._make([*visits, *listed])
 
 
 @lean_kernel
@@ -52,15 +49,14 @@ def count_baskets(
     Returns how many baskets were done when the steps reached `pause`.
     """
     nodes, used = tree.nodes, tree.used
-    held, slots, first_cells, causes, listed_slots, listed_by, changes = queue
-    changes[0] = change
+    held, slots, first_cells, causes, listed_slots, listed_by = queue
     done = 0
     while done < len(rows) and used[STEPS] < pause:
-        end = visit = run = counted = 0
+        end = visit = run = counted = cause = 0
         for _ in range(min(_BASKETS_AT_ONCE, len(rows) - done)):
             prefetch(index.data, index.starts[unsigned(rows[min(done + _BASKETS_AT_ONCE, len(rows) - 1)])])
             done += 1
-            end = _visit_items(tree.item_cells, queue, index, rows[done - 1], end, -done)
+            end = _visit_items(tree.item_cells, queue, index, rows[done - 1], change, end)
         while visit < end:
             for at in range(unsigned(counted), unsigned(end)):
                 node = unsigned(held[at])
@@ -68,7 +64,8 @@ def count_baskets(
                 slots[at], first_cells[at] = nodes[node, SLOT], nodes[node, CELLS]
             counted, listed = end, 0
             while visit < end and listed < _CELLS_AT_ONCE:
-                run = max(run, visit * (causes[unsigned(visit)] != causes[unsigned(run)]))
+                run = pick(causes[unsigned(visit)] != cause, visit, run)
+                cause = causes[unsigned(visit)]
                 listed_by[unsigned(listed)] = visit
                 copy(listed_slots, listed, slots, run, _STRIDE)
                 if visit - run > _STRIDE:
@@ -83,37 +80,37 @@ def count_baskets(
 
 
 @step
-def _visit_items(item_cells: Int32s, queue: Queue, index: Index, row: int, end: int, cause: int) -> int:
+def _visit_items(item_cells: Int32s, queue: Queue, index: Index, row: int, change: int, end: int) -> int:
     """Touch the cells of single items, and queue the nodes among them. Returns the queue's new end."""
     unsorted, count = queue.listed_slots, 0
     at, row_end = index.starts[row], index.starts[row + 1]
     while at < row_end:
         item = item_at(index.data, at, index.width)
         value = item_cells[item]
-        item_cells[item] = value + queue.changes[unsigned(value < 0)]
+        item_cells[item] = value + pick(value < 0, 0, change)
         unsorted[unsigned(count)] = -value
         count += value < 0
         at += index.width
     for at in range(count):
         older = rank(unsorted, 0, count, unsorted[at])
-        queue.held[unsigned(end + older)], queue.causes[unsigned(end + at)] = unsorted[at], cause
+        queue.held[unsigned(end + older)], queue.causes[unsigned(end + at)] = unsorted[at], -1 - end
     return end + count
 
 
 @step
 def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int, end: int) -> int:
     """Touch the listed cells, and queue the nodes among them. Returns the queue's new end."""
-    cells, (held, _, first_cells, causes, listed_slots, listed_by, _) = tree.cells, queue
+    cells, (held, _, first_cells, causes, listed_slots, listed_by) = tree.cells, queue
     visit, first_new = 0, end
     for at in range(listed):
-        visit = max(visit, listed_by[at])
+        visit = pick(listed_by[at] != 0, listed_by[at], visit)
         listed_by[at] = visit
         listed_slots[at] += first_cells[unsigned(visit)]
         prefetch(cells, listed_slots[at])
     for at in range(listed):
         cell, visit, listed_by[at] = unsigned(listed_slots[at]), listed_by[at], 0
         value = cells[cell]
-        cells[cell] = value + queue.changes[unsigned(value < 0)]
+        cells[cell] = value + pick(value < 0, 0, change)
         if value + change >= floor:
             tree.ripe[held[visit]] = 1
         held[unsigned(end)], causes[unsigned(end)] = -value, visit
@@ -121,7 +118,7 @@ def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int,
     # Children come in the order of their cells, which is their order of age for all but latecomers.
     for at in range(first_new, end):
         node, cause, place = held[unsigned(at)], causes[unsigned(at)], at
-        while (causes[unsigned(place - 1)] == cause) & (held[unsigned(place - 1)] > node):
+        while pick(causes[unsigned(place - 1)] == cause, held[unsigned(place - 1)], 0) > node:
             held[place - 1], held[place] = node, held[place - 1]
             place -= 1
     return end

@@ -37,6 +37,18 @@ def load_word(_: Any, data: Any, index: Any) -> Any:
 
 
 @_operation
+def pick(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice between two integers that is too hard to guess. LLVM would make a branch of it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@_operation
 def count_below(_: Any, numbers: Any, first: Any, end: Any, limit: Any) -> Any:
     """How many of the first LANES in `numbers[first:end]` are below `limit`. All LANES are read."""
 
