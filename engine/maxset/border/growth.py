@@ -25,10 +25,11 @@ from maxset.columns import Int32s, Int64s
 from maxset.jit import lean_kernel, step
 from maxset.search.bits import bit_count
 from maxset.store.max_set import Table
-from maxset.store.memory import LANES, count_below, signed, unsigned
+from maxset.store.memory import LANES, count_below, pick, signed, unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
+_SPARE_WORDS = 8  # before the bitmaps; writing to one word again and again would wait for each write
 _MOST_LISTED = REQUIRED - 1
 
 
@@ -163,16 +164,18 @@ def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s) -> bool:
     """A bitmap for each child, over the baskets that hold the node."""
     nodes, cells, firsts, bitmaps = tree.nodes, tree.cells, scratch.tallies, scratch.bitmaps
     children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
-    if (children + 1) * length >= len(bitmaps):
+    if _SPARE_WORDS + children * length >= len(bitmaps):
         return False
-    for word in range((children + 1) * length):
+    for word in range(_SPARE_WORDS + children * length):
         bitmaps[word] = 0
     for slot in range(children):
-        firsts[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = (slot + 1) * length
+        firsts[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = _SPARE_WORDS + slot * length
     basket = 0
-    for at in range(len(holders)):  # other items draw on the first bitmap, which is spare
+    for at in range(len(holders)):
         item = holders[at]
-        bitmaps[unsigned(firsts[unsigned(item)] + (basket >> 6))] |= unsigned(1) << unsigned(basket & 63)
+        first = firsts[unsigned(item)]
+        word = pick(first != 0, first + (basket >> 6), at & _SPARE_WORDS - 1)
+        bitmaps[unsigned(word)] |= unsigned(1) << unsigned(basket & 63)
         basket += item == len(firsts) - 1
     for slot in range(children):
         firsts[nodes[cells[nodes[node, CHILDREN] + slot], ITEM]] = 0
@@ -186,7 +189,7 @@ def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
     bitmaps, levels = scratch.bitmaps, scratch.levels
     length = (nodes[top, COUNT] + 63) // 64
     node = signed(cells[nodes[top, CHILDREN]])
-    levels[nodes[node, SIZE]] = length
+    levels[nodes[node, SIZE]] = _SPARE_WORDS
     while node != top:
         parent, size, slot = nodes[node, PARENT], nodes[node, SIZE], nodes[node, SLOT]
         free = levels[size] + nodes[parent, CHILD_COUNT] * length

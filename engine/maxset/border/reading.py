@@ -4,7 +4,7 @@ import numpy as np
 
 from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.columns import Found, Int32s, Int64s
-from maxset.jit import lean_kernel
+from maxset.jit import lean_kernel, step
 from maxset.query import MAX_NUMBER, Query
 from maxset.search.harvest import select
 from maxset.store import ragged
@@ -43,17 +43,24 @@ def _choose(
         chosen[unsigned(frequent)] = node
         frequent += (nodes[node, COUNT] >= min_count) & (nodes[node, SIZE] <= max_size)
     for place in range(frequent if covering != _NONE else 0):
-        own = nodes[unsigned(chosen[place])]
-        for at in range(max(own[SIZE], _USUAL_SIZE)):
-            subset = unsigned(links[unsigned(own[LINKS] + min(at, own[SIZE] - 1))])
-            if covering == _ANY or nodes[subset, COUNT] == own[COUNT]:
-                covered[subset] = True
+        node = unsigned(chosen[place])
+        size, first, count = nodes[node, SIZE], nodes[node, LINKS], nodes[node, COUNT]
+        for at in range(_USUAL_SIZE):
+            _cover(nodes, links[unsigned(first + min(at, size - 1))], count, covering, covered)
+        for at in range(_USUAL_SIZE, size):
+            _cover(nodes, links[unsigned(first + at)], count, covering, covered)
     for place in range(frequent):
         node = chosen[unsigned(sets)] = chosen[place]
         size = nodes[unsigned(node), SIZE]
         wanted = (size >= min_size) & (not covered[unsigned(node)])
         sets, items = sets + wanted, items + wanted * size
     return sets, items
+
+
+@step
+def _cover(nodes: Int32s, subset: int, count: int, covering: int, covered: Flags) -> None:
+    if covering == _ANY or nodes[unsigned(subset), COUNT] == count:
+        covered[unsigned(subset)] = True
 
 
 @lean_kernel
