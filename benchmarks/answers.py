@@ -106,7 +106,7 @@ def _rules() -> Iterator[Measure]:
         detail = f"{len(rules):,} rules in {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms"
         yield Measure(f"rules of {name}", theirs / ours, "x mlxtend", target, detail=detail)
         framed, _ = _best(lambda: result.rules(min_confidence=confidence).to_pandas())  # noqa: B023
-        yield Measure(f"rules of {name}, as a DataFrame", theirs / framed, "x mlxtend")
+        yield Measure(f"rules of {name}, as a DataFrame", theirs / framed, "x mlxtend", target)
 
 
 def _validity_and_changes() -> Iterator[Measure]:

@@ -105,8 +105,7 @@ class Query:
         if self.min_support is None:
             return self.min_count or 1
         # Through text, so that 0.07 means seven hundredths and not the float nearest to it.
-        support = _fraction(str(self.min_support))
-        return max(1, -(-support.numerator * baskets // support.denominator))
+        return max(1, math.ceil(_fraction(str(self.min_support)) * baskets))
 
 
 def _is_number(value: object) -> bool:

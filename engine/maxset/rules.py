@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -15,6 +15,7 @@ from maxset.baskets import Baskets
 from maxset.query import Cancelled, Query, QueryError
 from maxset.serialising import json_chunks
 from maxset.splits import MAX_SIZE, Splits, Splitter, sides
+from maxset.store.interner import Interner, Strings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +88,7 @@ class Rules:
     def __iter__(self) -> Iterator[Rule]:
         *measures, conviction = (column.tolist() for column in self._measures.values())
         bounded = (None if math.isinf(value) else value for value in conviction)
-        return map(Rule, *(map(tuple, side.to_lists()) for side in self._sides), *measures, bounded)
+        return map(Rule, *(_objects(side, tuple) for side in self._sides), *measures, bounded)
 
     def json_chunks(self, max_bytes: int) -> list[bytes]:
         """The rules as JSON arrays, each within `max_bytes` unless a single rule is larger."""
@@ -100,7 +101,7 @@ class Rules:
         """A frame with mlxtend's column names, and its infinite conviction. Needs pandas."""
         import pandas as pd
 
-        left, right = (pd.Series(list(map(frozenset, side.to_lists())), dtype=object) for side in self._sides)
+        left, right = (_objects(side, frozenset) for side in self._sides)
         supports = {
             "antecedent support": self._splits.antecedent_count / self.baskets,
             "consequent support": self._splits.consequent_count / self.baskets,
@@ -184,6 +185,15 @@ def _best(splits: Splits, most: int, baskets: int) -> Splits:
         contenders = lift >= np.partition(lift, -most)[-most]
         splits, lift = splits.take(contenders), lift[contenders]
     return splits.take(np.lexsort((splits.mask, splits.itemset, -splits.confidence(), -lift))[:most])
+
+
+def _objects(side: Baskets, kind: Callable[[list[str]], Any]) -> NDArray[np.object_]:
+    """Many rules have a side in common, and they share one object for it."""
+    known, width = Interner(len(side), side.items.nbytes), side.items.itemsize
+    numbers = known.add(Strings(side.starts * width, side.items.view(np.uint8)).spans)
+    starts, data = known.strings
+    distinct = Baskets(starts // width, data.view(np.int32), side.dictionary)
+    return np.fromiter(map(kind, distinct.to_lists()), np.object_, len(distinct)).take(numbers)
 
 
 def _is_within(value: object, most: float) -> bool:

@@ -43,8 +43,8 @@ def _choose(
         chosen[unsigned(frequent)] = node
         frequent += (nodes[node, COUNT] >= min_count) & (nodes[node, SIZE] <= max_size)
     for place in range(frequent if covering != _NONE else 0):
-        node = unsigned(chosen[place])
-        size, first, count = nodes[node, SIZE], nodes[node, LINKS], nodes[node, COUNT]
+        own = nodes[unsigned(chosen[place])]
+        size, first, count = own[SIZE], own[LINKS], own[COUNT]
         for at in range(_USUAL_SIZE):
             _cover(nodes, links[unsigned(first + min(at, size - 1))], count, covering, covered)
         for at in range(_USUAL_SIZE, size):

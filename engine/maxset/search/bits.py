@@ -51,12 +51,6 @@ class _Code:
     def common(self, left: Any, right: Any, offset: Any) -> Any:
         return self.builder.and_(self.load(left, offset), self.load(right, offset))
 
-    def repeated(self, word: Any) -> Any:
-        vector = _VECTOR(None)
-        for lane in range(BLOCK):
-            vector = self.builder.insert_element(vector, word, _WORD(lane))
-        return vector
-
     def call(self, name: str, returns: Any, vector: Any) -> Any:
         shape = ir.FunctionType(returns, [_VECTOR])
         function = cgutils.get_or_insert_function(self.builder.module, shape, f"llvm.{name}.v{BLOCK}i64")
@@ -106,8 +100,9 @@ def intersect(words: Int64s, target: int, left: int, right: int, width: int) -> 
 
 def _write_swap(code: _Code, upper: Any, lower: Any, places: Any, low_bits: Any) -> Any:
     builder, start = code.builder, _WORD(0)
-    first, second, shift = code.load(upper, start), code.load(lower, start), code.repeated(places)
-    change = builder.and_(builder.xor(builder.lshr(first, shift), second), code.repeated(low_bits))
+    first, second = code.load(upper, start), code.load(lower, start)
+    shift, mask = (memory.repeated(builder, word, BLOCK) for word in (places, low_bits))
+    change = builder.and_(builder.xor(builder.lshr(first, shift), second), mask)
     builder.store(builder.xor(first, builder.shl(change, shift)), code.address(upper, start), align=8)
     builder.store(builder.xor(second, change), code.address(lower, start), align=8)
     return upper

@@ -79,7 +79,7 @@ class Interner:
 
     def add(self, spans: Spans) -> Int32s:
         """The number of each string, new ones included."""
-        numbers = np.empty(len(spans.firsts), np.int32)
+        spans, numbers = _readable(spans), np.empty(len(spans.firsts), np.int32)
         done, self._count = _look_up(self._table, self._count, spans, 0, numbers, True)
         while done < len(numbers):
             self._grow(int(spans.ends[done] - spans.firsts[done]))
@@ -88,14 +88,14 @@ class Interner:
 
     def find(self, spans: Spans) -> Int32s:
         """The number of each string, or -1 for one that was never added."""
-        numbers = np.empty(len(spans.firsts), np.int32)
+        spans, numbers = _readable(spans), np.empty(len(spans.firsts), np.int32)
         _look_up(self._table, 0, spans, 0, numbers, False)
         return numbers
 
     def _grow(self, next_size: int) -> None:
         held, old = self.strings, self._table
         table = _new_table(max(2 * self._count, len(old.starts)), 2 * (len(held.data) + next_size))
-        _look_up(table, 0, held.spans, 0, np.empty(self._count, np.int32), True)
+        _look_up(table, 0, _readable(held.spans), 0, np.empty(self._count, np.int32), True)
         self._table = table
 
 
@@ -110,17 +110,22 @@ def _new_table(strings: int, size: int, reuse: Strings | None = None) -> _Table:
     return _Table(starts, data[:-8], slots, (1 << len(starts).bit_length()) - 1, _SEED)
 
 
+def _readable(spans: Spans) -> Spans:
+    """`_word` needs a whole word of data."""
+    return spans if len(spans.data) >= 8 else spans._replace(data=np.resize(spans.data, 8))
+
+
+@step
+def _low_bytes(word: int, count: int) -> int:
+    half = 4 * min(count, 8)  # a shift by all 64 bits at once is undefined
+    return word & ~(-1 << half << half)
+
+
 @step
 def _word(data: Bytes, at: int, end: int) -> int:
-    """Up to eight bytes of `data[at:end]`."""
-    word = 0
-    if at + 8 <= len(data):
-        half = 4 * min(end - at, 8)  # a shift by all 64 bits at once is undefined
-        return load_word(data, at) & ~(-1 << half << half)  # type: ignore[no-any-return]
-    while end > at:
-        end -= 1
-        word = word << 8 | data[unsigned(end)]
-    return word
+    """Up to eight bytes of `data[at:end]`, read without passing the end of `data`."""
+    inside = min(at, len(data) - 8)
+    return _low_bytes(load_word(data, inside) >> (8 * (at - inside) & 63), end - at)
 
 
 @step
@@ -135,8 +140,8 @@ def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
 
 @step
 def equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
-    """Whether `data[first:end]` is also in `other`, `shift` places further on."""
-    while _word(data, first, end) == _word(other, first + shift, end + shift):
+    """Whether `data[first:end]` is also in `other`, `shift` places on. `other` must have a spare word."""
+    while _word(data, first, end) == _low_bytes(load_word(other, first + shift), end - first):
         first += 8
         if first >= end:
             return True

@@ -25,6 +25,12 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
+def repeated(builder: Any, number: Any, lanes: int) -> Any:
+    """Writes the instructions for a vector with this number in every lane."""
+    single = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
 @_operation
 def load_word(_: Any, data: Any, index: Any) -> Any:
     """The eight bytes from `data[index]` on, as one integer."""
@@ -55,13 +61,13 @@ def count_below(_: Any, numbers: Any, first: Any, end: Any, limit: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector, flags, word = ir.VectorType(ir.IntType(32), LANES), ir.IntType(LANES), ir.IntType(64)
 
-        def repeated(number: Any) -> Any:
-            single = builder.insert_element(vector(None), builder.trunc(number, ir.IntType(32)), word(0))
-            return builder.shuffle_vector(single, single, vector(None))
-
+        limits, lengths = (
+            repeated(builder, builder.trunc(number, vector.element), LANES)
+            for number in (args[3], builder.sub(args[2], args[1]))
+        )
         address = builder.bitcast(_address(context, builder, numbers, *args[:2]), vector.as_pointer())
-        below = builder.icmp_signed("<", builder.load(address, align=4), repeated(args[3]))
-        inside = builder.icmp_signed("<", vector(list(range(LANES))), repeated(builder.sub(args[2], args[1])))
+        below = builder.icmp_signed("<", builder.load(address, align=4), limits)
+        inside = builder.icmp_signed("<", vector(list(range(LANES))), lengths)
         return builder.zext(builder.ctpop(builder.bitcast(builder.and_(below, inside), flags)), word)
 
     return types.int64(types.int32[::1], types.int64, types.int64, types.int64), emit
