@@ -18,6 +18,7 @@ from maxset import Result, Window, warm_up
 
 SLIDES = 100
 COMPARED_EVERY = 10
+_SHORT_RUN_WINDOW = 100_000
 SPARSE = [("T10I5D1000K", 500_000, 0.003), ("T10I4D100K", 50_000, 0.003), ("retail", 40_000, 0.001)]
 DENSE = [("mushroom", 4_000, 0.01), ("chess", 1_500, 0.6), ("connect", 30_000, 0.5)]
 OTHERS = [("BMS-WebView-1", 29_000, 0.001), ("online-retail", 12_000, 0.01)]
@@ -82,7 +83,8 @@ def _best_slides(baskets: Lists, size: int, support: float, keep_every: int) -> 
 def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
     baskets, name = datasets.load(dataset), f"1% slide: {dataset}, window {size:,} at {support:.1%}"
     runs, peer_seconds = [], defaultdict(list)
-    for _ in range(REPEATS):  # in turns, since a machine's speed drifts
+    # In turns, since a machine's speed drifts. Short runs need more of them to see it at its best.
+    for _ in range(REPEATS if size > _SHORT_RUN_WINDOW else 3 * REPEATS):
         runs.append(_best_slides(baskets, size, support, keep_every=50))
         for number, result in runs[-1].results.items():
             first = number * size // SLIDES

@@ -137,6 +137,27 @@ def test_lines_that_really_are_open_stop_at_the_limit(deploy):
     ]
 
 
+def test_keys_and_headers_stay_with_their_records_when_a_batch_is_cut(deploy):
+    settings = {"basket_by": "@key", "items": "sku", "where": "@header.env=prod", "idle_after": "1h"}
+    deployment = deploy(
+        partitions=1, **settings, basket_gap=1, basket_grace=1, max_open_lines=42, min_count=1
+    )
+    for number in range(40):
+        deployment.sender.send(
+            b"{broken" if number == 30 else {"sku": f"sku{number}"},
+            0,
+            key=b"order%d" % (number // 4),
+            headers=[("env", b"test" if number % 2 else b"prod")],
+            timestamp_ms=NOW_MS + number // 4 * 10_000,
+        )
+    deployment.workers.start()
+    orders = [{f"sku{first}", f"sku{first + 2}"} - {"sku30"} for first in range(0, 36, 4)]
+    assert itemsets(deployment.next_snapshot(baskets=9)) == dict.fromkeys(map(frozenset, orders), 1)
+    assert [(r.offset, r.key, r.value) for r in deployment.subscriber.wait_rejected(1)] == [
+        (30, b"order7", b"{broken")
+    ]
+
+
 def test_large_shares_are_split_and_superseded_rows_are_swept(deploy):
     deployment = deploy(partitions=1, group_by="store", window=4, min_count=1)
     sell(deployment, "rare", ["tea"], partitions=[0])

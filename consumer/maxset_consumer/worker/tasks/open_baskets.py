@@ -12,6 +12,7 @@ from maxset_topics.segments import Segment
 from maxset_topics.state import Checkpoint
 
 _REST = 5  # closing sorts every open line, so it waits this many times as long as it last took
+_FREE_LINES = 200_000
 
 
 class OpenBaskets:
@@ -23,6 +24,7 @@ class OpenBaskets:
         self._ledger = ledger
         self._lines: list[Segment] = []
         self._next_close = 0.0
+        self._left_open = 0
 
     def __len__(self) -> int:
         return sum(map(len, self._lines))
@@ -31,6 +33,11 @@ class OpenBaskets:
     def earliest_ms(self) -> int:
         """An earlier line might belong to a basket that has been counted."""
         return self._closing.earliest_line(self._state.closed_before_ms)
+
+    @property
+    def have_piled_up(self) -> bool:
+        """Whether closing should not wait. Each line then still costs only a few sorts."""
+        return len(self) > 2 * self._left_open + _FREE_LINES
 
     def load(self, stored: Iterable[Segment]) -> None:
         self._lines = list(stored)
@@ -65,5 +72,5 @@ class OpenBaskets:
         if not self._lines:
             return None
         baskets, rest = self._closing.close(Segment.concat(self._lines), self._state.closed_before_ms)
-        self._lines = [rest] if len(rest) else []
+        self._lines, self._left_open = [rest] if len(rest) else [], len(rest)
         return baskets

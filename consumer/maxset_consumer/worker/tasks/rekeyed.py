@@ -121,7 +121,7 @@ class RekeyedTask(WindowedTask):
         if not settings.basket_by:
             self._add_within_limit(segment)
             return
-        if len(self._open) + len(segment) > settings.max_open_lines:
+        if self._open.have_piled_up or len(self._open) + len(segment) > settings.max_open_lines:
             self._close_baskets(urgently=True)
         surplus = np.arange(len(segment)) >= settings.max_open_lines - len(self._open)
         self._open.add(self._refuse(segment, surplus, "too_many_open_lines", "--max-open-lines is reached"))
