@@ -10,7 +10,6 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from maxset_consumer.worker.cluster import Cluster
-from maxset_consumer.worker.pacing import lead_allowed
 from maxset_consumer.worker.records import Records, Run
 from maxset_topics.state import TaskId
 
@@ -89,7 +88,7 @@ class Dealer:
         self._bytes += len(run.values[0])
 
     def _most_records(self, task: TaskId) -> int:
-        return _BATCH_PARCELS if task.stage == "rekeyed" else lead_allowed(self._cluster) or self._records
+        return _BATCH_PARCELS if task.stage == "rekeyed" else self._cluster.lead_allowed or self._records
 
     def _task_of(self, message: Message) -> TaskId:
         return self._cluster.task_id(message.topic() or "", message.partition() or 0)

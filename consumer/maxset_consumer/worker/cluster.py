@@ -41,6 +41,18 @@ class Cluster:
             return self.input.partitions
         return self.own["rekeyed"].partitions if self.settings.group_by else 1
 
+    @property
+    def lead_allowed(self) -> int | None:
+        """How many records an input partition may read ahead of the slowest. None if there is no limit.
+
+        It can borrow as many, and have as many again in the batch that passes the mark. So half of
+        `--max-open-lines` is left for the baskets that really are open.
+        """
+        # The embedded broker forgets committed offsets, and holds too little to matter.
+        if not self.settings.basket_by or self.connection.embedded:
+            return None
+        return max(self.settings.max_open_lines // (6 * self.input.partitions), 1)
+
     def shards_of(self, groups: Iterable[str]) -> Int64s:
         return np.fromiter(map(zlib.crc32, map(str.encode, groups)), np.int64) % self.shards
 

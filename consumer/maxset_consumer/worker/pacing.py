@@ -11,19 +11,9 @@ from maxset_consumer.worker.tasks.input import ForwardingTask
 from maxset_consumer.worker.tasks.task import Task
 
 
-def lead_allowed(cluster: Cluster) -> int | None:
-    """How many records each partition may read ahead of the slowest. None if there is no need to wait.
-
-    A partition can also have as many from the worker's pool, and as many again in the batch that passes
-    the mark. So half of `--max-open-lines` is left for the baskets that really are open.
-    """
-    # The embedded broker forgets committed offsets, and holds too little to matter.
-    if not cluster.settings.basket_by or cluster.connection.embedded:
-        return None
-    return max(cluster.settings.max_open_lines // (6 * cluster.input.partitions), 1)
-
-
 class Pacer:
+    """A partition may lead by `lead_allowed`, and by more while the worker's other partitions use less."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._tasks: dict[int, ForwardingTask] = {}
@@ -33,13 +23,13 @@ class Pacer:
         self._tasks = {task.id.partition: task for task in tasks if isinstance(task, ForwardingTask)}
 
     def allows(self, task: Task) -> bool:
-        allowed = lead_allowed(self._cluster)
+        allowed = self._cluster.lead_allowed
         if allowed is None or not isinstance(task, ForwardingTask) or task.state.lead < allowed:
             return True
         return sum(each.state.lead for each in self._tasks.values()) < allowed * len(self._tasks)
 
     def tick(self) -> None:
-        allowed = lead_allowed(self._cluster)
+        allowed = self._cluster.lead_allowed
         if allowed is None:
             return
         clocks = self._committed.by_partition | {number: task.sent_ms for number, task in self._tasks.items()}

@@ -29,7 +29,7 @@ from maxset.store.memory import LANES, count_below, pick, signed, unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
-_SPARE_WORDS = 8  # before the bitmaps; writing to one word again and again would wait for each write
+_SPARE_WORDS = 8  # other items draw on these in turn, since writes to one word wait for each other
 _MOST_LISTED = REQUIRED - 1
 
 

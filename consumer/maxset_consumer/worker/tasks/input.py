@@ -90,7 +90,7 @@ class ForwardingTask(InputTask):
 
     def ingest(self, records: Records) -> None:
         super().ingest(records)
-        if self.settings.basket_by:
+        if self.cluster.lead_allowed:
             self._ahead.append((self.state.clock.now_ms, len(records)))
             self.state.lead += len(records)
 
