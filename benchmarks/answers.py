@@ -98,14 +98,16 @@ def _rules() -> Iterator[Measure]:
         # Off the round number, where mlxtend's rounding would drop rules that are exactly on the threshold.
         confidence = 0.499999
         peer = partial(association_rules, result.to_pandas(), len(baskets), min_threshold=confidence)
+        find = partial(result.rules, min_confidence=confidence)
+        works = (peer, find, lambda: find().to_pandas())  # noqa: B023
         with np.errstate(invalid="ignore"):
-            theirs, frame = _best(peer)
-        ours, rules = _best(partial(result.rules, min_confidence=confidence))
+            turns = [[_best(work)[0] for work in works] for _ in range(3)]  # a machine's speed drifts
+            frame, rules = peer(), find()
+        theirs, ours, framed = map(min, zip(*turns, strict=True))
         expected = set(zip(frame.antecedents, frame.consequents, strict=True))
         check({(frozenset(rule[0]), frozenset(rule[1])) for rule in rules} == expected, f"rules of {name}")
         detail = f"{len(rules):,} rules in {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms"
         yield Measure(f"rules of {name}", theirs / ours, "x mlxtend", target, detail=detail)
-        framed, _ = _best(lambda: result.rules(min_confidence=confidence).to_pandas())  # noqa: B023
         yield Measure(f"rules of {name}, as a DataFrame", theirs / framed, "x mlxtend", target)
 
 

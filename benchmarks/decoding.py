@@ -29,7 +29,7 @@ from tests.support.registry import LocalRegistry, avro_body, framed
 
 RECORDS = 4_000
 BATCH = 2_000
-ROUNDS = 40  # many short ones, so that some fall in a quiet moment
+ROUNDS = 150  # many short ones, so that some fall in a quiet moment
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
 
 

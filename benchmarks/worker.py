@@ -38,6 +38,7 @@ WARM_UP = 10_000
 ROUNDS = 5
 SETTINGS = {"start": "beginning", "every": 1, "min_support": 0.005, "session_timeout": None}
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
+SHORT_RUNS = ("plain", "time window", "nested path")  # these vary most, so they run twice a round
 FIELD_SIZES = {"service": 40, "status": 6, "region": 8, "method": 4, "version": 12, "customer": 500}
 
 
@@ -83,8 +84,9 @@ def run() -> Iterator[Measure]:
             FAUST: partial(peer, "faust_agent", records=40_000),
             **{label: work for label, (work, _) in shapes.items()},
         }
-        rounds = [{label: work() for label, work in contenders.items()} for _ in range(ROUNDS)]
-        rates = {label: Rates([each[label] for each in rounds]) for label in contenders}
+        rates = {label: Rates() for label in contenders}
+        for label in [*SHORT_RUNS, *contenders] * ROUNDS:
+            rates[label].append(contenders[label]())
         rate = rates["plain"].median
         yield Measure("worker, plain records", rate, "baskets/CPU-s", detail=str(rates["plain"]))
         for label, target in ((QUIX, 2), (FAUST, 25)):
@@ -135,19 +137,16 @@ def _ingest_and_restore(plain: Input) -> tuple[float, float]:
         return ingest, worker.metric("maxset_restore_seconds_sum")
 
 
-def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int | None]]:
+def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int]]:
     """What measures each, and its target."""
     fill, baskets = partial(_fill, plain.bootstrap), plain.baskets
     orders = ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in baskets)
-    # As large as the nested records, to tell the cost of the path from that of the bytes.
-    padded = ({"items": basket, "lines": [{"no": 10, "q": 1}] * len(basket)} for basket in baskets)
     events = _events()
     pairs = [[f"{field}={value}" for field, value in event.items()] for event in events]
     return {
         # At four records a millisecond, this window holds as many baskets as the default one.
         "time window": (partial(_rate, plain, window="100s", idle_after="1h"), 80),
         "nested path": (partial(_rate, fill(baskets, orders), items="order.lines[*].sku"), 60),
-        "a plain list in records of that size": (partial(_rate, fill(baskets, padded)), None),
         "field mode": (partial(_rate, fill(pairs, events), fields=",".join(FIELD_SIZES)), 60),
     }
 

@@ -85,7 +85,7 @@ class Dealer:
         run = Run.of(messages, headers=self._needs_headers, stamps=self._cluster.settings.needs_clock)
         self._runs[self._task_of(messages[0])].append(run)
         self._records += len(messages)
-        self._bytes += len(run.values[0])
+        self._bytes += len(run.values)
 
     def _most_records(self, task: TaskId) -> int:
         return _BATCH_PARCELS if task.stage == "rekeyed" else self._cluster.lead_allowed or self._records

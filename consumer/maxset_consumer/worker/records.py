@@ -11,23 +11,26 @@ from confluent_kafka import Message
 
 from maxset.columns import Int64s
 from maxset_topics.records import Extracted, Extractor, Headers
-from maxset_topics.records.joined import Joined, join
+from maxset_topics.records.joined import Joined, measured
 
 
 class Run(NamedTuple):
     """Some messages in a row, copied out. Headers and timestamps are dear, so they come only if wanted."""
 
     offsets: Int64s
-    values: tuple[bytes, Int64s]
+    values: bytes  # with commas between them
+    sizes: Int64s
     keys: list[bytes | None]
     headers: list[Headers]
     stamps: Int64s
 
     @classmethod
     def of(cls, messages: Sequence[Message], *, headers: bool, stamps: bool) -> Self:
+        texts, sizes = measured(list(map(Message.value, messages)))
         return cls(
             np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
-            join(list(map(Message.value, messages))),
+            b",".join(texts),
+            sizes,
             list(map(Message.key, messages)),
             cast("list[Headers]", list(map(Message.headers, messages if headers else ()))),
             np.fromiter(map(itemgetter(1), map(Message.timestamp, messages if stamps else ())), np.int64),
@@ -44,10 +47,10 @@ class Records:
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> Self:
-        offsets, values, keys, headers, stamps = zip(*runs, strict=True)
+        offsets, values, sizes, keys, headers, stamps = zip(*runs, strict=True)
         return cls(
             np.concatenate(offsets),
-            Joined(values),
+            Joined(values, np.concatenate(sizes)),
             list(chain.from_iterable(keys)),
             list(chain.from_iterable(headers)),
             np.concatenate(stamps),

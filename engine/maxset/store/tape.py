@@ -3,6 +3,7 @@
 It is no parser: the text must be valid, because a library wrote it or has checked it.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,8 +41,15 @@ class Tape(NamedTuple):
         return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
 
 
-def padded(*parts: bytes) -> Bytes:
-    return np.frombuffer(bytearray().join([*parts, _PADDING]), np.uint8)
+def padded(text: bytes) -> Bytes:
+    return np.frombuffer(bytearray().join([text, _PADDING]), np.uint8)
+
+
+def padded_list(texts: Sequence[bytes]) -> Bytes:
+    """The texts in brackets, with commas between them, copied only once."""
+    whole = bytearray(b",").join([b"", *(texts or [b""]), _PADDING])
+    whole[0], whole[-1 - len(_PADDING)] = LIST, _LIST_END
+    return np.frombuffer(whole, np.uint8)
 
 
 def scan(data: Bytes) -> tuple[Tape, Int32s]:

@@ -7,34 +7,33 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.store import ragged
-from maxset.store.tape import padded
+from maxset.store.tape import padded_list
 
 NULL = -1  # in place of a size
 
 
-def join(values: Sequence[bytes | None]) -> tuple[bytes, Int64s]:
-    """One run for `Joined`, and the sizes of its values."""
+def measured(values: Sequence[bytes | None]) -> tuple[Sequence[bytes], Int64s]:
+    """The values with nulls left empty, and their sizes."""
     if all(values):
         texts = cast(Sequence[bytes], values)
-        return b",".join(texts), np.fromiter(map(len, texts), np.int64, len(texts))
+        return texts, np.fromiter(map(len, texts), np.int64, len(texts))
     sizes = [NULL if value is None else len(value) for value in values]
-    return b",".join([value or b"" for value in values]), np.array(sizes, np.int64)
+    return [value or b"" for value in values], np.array(sizes, np.int64)
 
 
 class Joined:
     """Byte strings or nulls, laid out as a JSON array of them would be."""
 
-    def __init__(self, runs: Sequence[tuple[bytes, Int64s]]) -> None:
-        """Takes one or more runs from `join`. None but an only one may be empty."""
-        parts = [part for text, _ in runs for part in (b",", text)]
-        self.data = padded(b"[", *parts[1:], b"]")
-        self.sizes = np.concatenate([sizes for _, sizes in runs])
+    def __init__(self, texts: Sequence[bytes], sizes: Int64s) -> None:
+        """Takes what `measured` gives. Neighbouring texts may have been joined with commas already."""
+        self.data = padded_list(texts)
+        self.sizes = sizes
         # Value `v` lies between the bracket or comma at `marks[v]` and that at `marks[v + 1]`.
         self.marks = ragged.starts_of(np.maximum(self.sizes, 0) + 1)
 
     @classmethod
     def of(cls, values: Sequence[bytes | None]) -> Self:
-        return cls([join(values)])
+        return cls(*measured(values))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -51,7 +50,7 @@ class Joined:
     def take(self, rows: Int64s) -> Self:
         """These values, in ascending order of row."""
         _, marked = ragged.take(self.marks, self.data, rows)
-        return type(self)([(marked[1:].tobytes(), self.sizes[rows])])
+        return type(self)([marked[1:].tobytes()], self.sizes[rows])
 
     def text(self, row: int) -> bytes:
         return self.data[self.marks[row] + 1 : self.marks[row + 1]].tobytes()
