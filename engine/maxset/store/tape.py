@@ -18,6 +18,7 @@ ABSENT = -1  # in place of a token
 NOTHING, SINGLE, SEVERAL = range(3)  # the kinds of `Elements`
 
 _COMMA, _COLON, _SPACE, _LIST_END, _OBJECT_END = b",: ]}"
+_CURLY = LIST ^ OBJECT  # the one bit in which square and curly brackets differ
 _PADDING = b" " * 8  # so that a word may be read from any byte on
 
 
@@ -96,7 +97,7 @@ def _next_mark(data: Bytes, at: int) -> int:
 
 @step
 def _ends_word(byte: int) -> bool:
-    return (byte == _COMMA) | (byte == _LIST_END) | (byte == _OBJECT_END) | (byte <= _SPACE)
+    return (byte == _COMMA) | (byte | _CURLY == _OBJECT_END) | (byte <= _SPACE)
 
 
 @lean_kernel
@@ -115,21 +116,26 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
             at, count = at + 1, count + 1
             ends[token], nexts[token] = at, count
             following = data[unsigned(at)]
-            if (following == _COMMA) | ((following == _COLON) & (last_escaped != count - 1)):
+            # As one condition this compiles without a branch, and each token waits for the one before.
+            if following == _COMMA:
                 at += 1
-        elif (byte == LIST) | (byte == OBJECT):
+                continue
+            if following == _COLON and last_escaped != count - 1:
+                at += 1
+                continue
+        elif byte | _CURLY == OBJECT:
             firsts[token], nexts[token] = at - 1, innermost  # until it closes, it points to its parent
             innermost, count = count, count + 1
-        elif (byte == _LIST_END) | (byte == _OBJECT_END):
+        elif byte | _CURLY == _OBJECT_END:
             token = unsigned(innermost)
             innermost = nexts[token]
             ends[token], nexts[token] = at, count
-            if data[unsigned(at)] == _COMMA:
-                at += 1
+        elif byte == _COMMA:
+            continue
         elif byte == _COLON:
             escaped_keys[escaped] = last_escaped
             escaped += last_escaped == count - 1
-        elif (byte != _COMMA) & (byte > _SPACE):
+        elif byte > _SPACE:
             firsts[token] = at - 1
             while not _ends_word(data[unsigned(at)]):
                 at += 1
