@@ -1,4 +1,4 @@
-# Every target sets up what it needs, from Python 3.11+ alone, in .venv.
+# Every target sets up what it needs, from Python 3.15+ alone, in .venv.
 PYTHON ?= python3
 PORT ?= 9092
 ARGS ?=
@@ -6,7 +6,7 @@ ARGS ?=
 BIN := .venv/bin
 UV := $(BIN)/python -m uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python
-LOCK := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+LOCK := $(UV) pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate
 
 # uv installs no bytecode, so with this set every process would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -38,11 +38,11 @@ docs: .venv/has-maxset
 	$(BIN)/python -m tests.support.settings_page
 
 lock: .venv/has-uv
-	$(LOCK) --all-extras --group dev pyproject.toml --output-file requirements/dev.txt
-	$(LOCK) --group bench --constraint requirements/dev.txt --output-file requirements/bench.txt
+	$(LOCK) --upgrade --all-extras --group dev pyproject.toml --output-file requirements/dev.txt
+	$(LOCK) --upgrade --group bench --constraint requirements/dev.txt --output-file requirements/bench.txt
 
 .venv/has-uv: requirements/uv.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("maxset needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("maxset needs Python 3.15 or later: try make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

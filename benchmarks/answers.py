@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import fim
 import msgspec
@@ -19,8 +18,6 @@ from maxset import ClosedTable, Window, warm_up
 from maxset.changes import detect
 from maxset.query import Query
 
-Value = TypeVar("Value")
-
 WINDOW, SLIDES, ROUNDS = 10_000, 1_000, 5
 
 
@@ -33,7 +30,7 @@ def run() -> Iterator[Measure]:
     yield from _validity_and_changes()
 
 
-def _best(work: Callable[[], Value]) -> tuple[float, Value]:
+def _best[Value](work: Callable[[], Value]) -> tuple[float, Value]:
     return min((timed(work) for _ in range(ROUNDS)), key=lambda pair: pair[0])
 
 

@@ -4,9 +4,6 @@ import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,9 @@ class Measure:
         return bool(self.value <= self.target if self.lower_is_better else self.value >= self.target)
 
 
-def timed(work: Callable[[], Value], clock: Callable[[], float] = time.process_time) -> tuple[float, Value]:
+def timed[Value](
+    work: Callable[[], Value], clock: Callable[[], float] = time.process_time
+) -> tuple[float, Value]:
     """The seconds that `work` takes, of CPU unless told otherwise, and its result.
 
     The garbage collector is paused: its passes over the loaded data would be charged to whichever side

@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag maxset:0.1.0 .
-FROM python:3.13-slim AS base
+FROM python:3.15-slim AS base
 ENV PATH=/opt/maxset/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels PYTHONUNBUFFERED=1
 
 FROM base AS build

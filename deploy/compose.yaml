@@ -15,7 +15,7 @@ x-maxset: &maxset
 
 services:
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     ports: [127.0.0.1:9092:9092]
     environment:
       KAFKA_NODE_ID: 1
@@ -36,7 +36,7 @@ services:
       retries: 60
 
   input-topic:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     command: >-
       /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:19092 --create --if-not-exists
       --topic transactions --partitions 4 --config retention.ms=3600000

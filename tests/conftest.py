@@ -39,7 +39,7 @@ def docker_runs():
 
     try:
         return docker.from_env().ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

@@ -24,7 +24,7 @@ class Node:
     itemset: tuple[str, ...]
     count: int
     number_sum: int
-    children: dict[str, "Node"] | None = None
+    children: dict[str, Node] | None = None
     filed_under: Signature | None = None  # set while the node is closed
 
 

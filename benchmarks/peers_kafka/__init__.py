@@ -11,7 +11,7 @@ from tests.support.kafka import CACHE
 
 REQUIREMENTS = {
     "quix_parse": ["quixstreams==3.28.1"],
-    "faust_agent": ["faust-streaming==0.15.3", "aiokafka==0.14.0"],
+    "faust_agent": ["faust-streaming==0.15.3", "aiokafka==0.15.0"],
 }
 
 

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -15,7 +15,6 @@ from maxset_consumer.settings.base import reveal, reveal_all
 from maxset_topics import layout
 from maxset_topics.layout import TopicError, TopicFacts
 
-Client = TypeVar("Client")
 Config = Mapping[str, Any]
 
 _SIGN_IN_ERRORS = (KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED)
@@ -80,7 +79,9 @@ class Connection:
         tuning = {"partitioner": "murmur2_random", "compression.type": "lz4"}
         return self._client(Producer, tuning, {"enable.idempotence": True, **(required or {})})
 
-    def _client(self, kind: Callable[[dict[str, Any]], Client], tuning: Config, required: Config) -> Client:
+    def _client[Client](
+        self, kind: Callable[[dict[str, Any]], Client], tuning: Config, required: Config
+    ) -> Client:
         """Users' properties override our tuning, but not what the guarantees rest on."""
         config = {"client.id": self.settings.name, "logger": _library_log, **tuning}
         try:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from maxset.baskets import Baskets
 from maxset.columns import Found, Int64s
@@ -16,8 +17,6 @@ from maxset.store import ragged
 from maxset.validity import Validity, measure
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from maxset.view import View
 
 _OBJECTS_AT_ONCE = 4096
@@ -41,7 +40,7 @@ class Result:
     """
 
     def __init__(
-        self, view: "View", query: Query, min_count: int, found: Found, cancel: Cancel | None = None
+        self, view: View, query: Query, min_count: int, found: Found, cancel: Cancel | None = None
     ) -> None:
         self.view = view
         self.query = query
@@ -67,7 +66,7 @@ class Result:
             names = list(map(itemsets.names.__getitem__, itemsets.items[starts[0] : starts[-1]].tolist()))
             part = counts[first : first + _OBJECTS_AT_ONCE]
             items = map(tuple, ragged.split(starts - starts[0], names))
-            yield from map(Itemset, items, part.tolist(), (part / self.baskets).tolist())
+            yield from map(Itemset, items, part.tolist(), (part / self.baskets).tolist(), strict=True)
 
     def rules(self, **options: Any) -> Rules:
         """Association rules at this result's threshold. The arguments are the fields of `RuleQuery`."""
@@ -86,10 +85,8 @@ class Result:
             columns |= self.validity()._asdict()
         return json_chunks(columns, max_bytes)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """A frame with mlxtend's columns, `support` and `itemsets`, and then `count`. Needs pandas."""
-        import pandas as pd
-
         itemsets, counts = self.ordered
         sets = pd.Series(list(map(frozenset, itemsets.to_lists())), dtype=object)
         return pd.DataFrame({"support": counts / self.baskets, "itemsets": sets, "count": counts})

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from maxset.baskets import Baskets
 from maxset.query import Cancelled, Query, QueryError
@@ -18,8 +19,6 @@ from maxset.splits import MAX_SIZE, Splits, Splitter, sides
 from maxset.store.interner import Interner, Strings
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from maxset.result import Result
 
 MAX_ITEMSETS = 1_000_000  # that rules are drawn from
@@ -88,7 +87,7 @@ class Rules:
     def __iter__(self) -> Iterator[Rule]:
         *measures, conviction = (column.tolist() for column in self._measures.values())
         bounded = (None if math.isinf(value) else value for value in conviction)
-        return map(Rule, *(_objects(side, tuple) for side in self._sides), *measures, bounded)
+        return map(Rule, *(_objects(side, tuple) for side in self._sides), *measures, bounded, strict=True)
 
     def json_chunks(self, max_bytes: int) -> list[bytes]:
         """The rules as JSON arrays, each within `max_bytes` unless a single rule is larger."""
@@ -97,10 +96,8 @@ class Rules:
             {"antecedent": antecedents, "consequent": consequents, **self._measures}, max_bytes
         )
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """A frame with mlxtend's column names, and its infinite conviction. Needs pandas."""
-        import pandas as pd
-
         left, right = (_objects(side, frozenset) for side in self._sides)
         supports = {
             "antecedent support": self._splits.antecedent_count / self.baskets,
@@ -128,7 +125,7 @@ class Rules:
         }
 
 
-def derive(result: "Result", options: RuleQuery) -> Rules:
+def derive(result: Result, options: RuleQuery) -> Rules:
     """The rules of every itemset that is frequent under the result's query, whatever its kind."""
     deadline = time.monotonic() + float(result.query.timeout or math.inf)
     frequent = _frequent(result, options.consequent)
@@ -157,7 +154,7 @@ def derive(result: "Result", options: RuleQuery) -> Rules:
     return Rules(itemsets, _best(Splits.concat(kept), room, result.baskets), result.baskets, limit)
 
 
-def _frequent(result: "Result", consequent: tuple[str, ...]) -> "Result":
+def _frequent(result: Result, consequent: tuple[str, ...]) -> Result:
     """The itemsets to split. Small ones are included, since their counts are needed."""
     query = result.query
     if query.kind == "frequent" and query.top is None and query.min_size == 1 and not consequent:

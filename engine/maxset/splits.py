@@ -64,7 +64,7 @@ def sides(itemsets: Baskets, splits: Splits) -> tuple[Baskets, Baskets]:
 class Splitter:
     """Looks a side's count up among the itemsets given, or failing that counts it in the window."""
 
-    def __init__(self, view: "View", itemsets: Baskets, counts: Int64s) -> None:
+    def __init__(self, view: View, itemsets: Baskets, counts: Int64s) -> None:
         self._view = view
         self._itemsets = itemsets
         self._sizes = ragged.lengths_of(itemsets.starts)

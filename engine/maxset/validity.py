@@ -32,7 +32,7 @@ class Validity(NamedTuple):
     valid_for: NDArray[Any]
 
 
-def measure(result: "Result") -> Validity:
+def measure(result: Result) -> Validity:
     view, counts = result.view, result.ordered.counts
     boundary = np.full(len(counts), np.nan)
     if not len(counts):
@@ -55,7 +55,7 @@ def measure(result: "Result") -> Validity:
     return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))
 
 
-def _in_time(result: "Result") -> tuple[Floats, Floats]:
+def _in_time(result: Result) -> tuple[Floats, Floats]:
     """Any number of baskets may come in a given time, so the threshold is taken to stay as it is."""
     view, times = result.view, result.view.times
     assert times is not None and view.duration_ms is not None and view.clock_ms is not None
@@ -67,7 +67,7 @@ def _in_time(result: "Result") -> tuple[Floats, Floats]:
     return np.where(np.isnan(places), np.nan, arrivals + 1), seconds
 
 
-def _until_diluted(result: "Result") -> Floats:
+def _until_diluted(result: Result) -> Floats:
     """The baskets that may come, with none leaving, before the threshold outgrows each count."""
     counts, support = result.ordered.counts, result.query.min_support
     if support is None:
@@ -82,7 +82,7 @@ def _whole_if_possible(column: Floats) -> NDArray[Any]:
     return column.astype(np.int64) if (np.isfinite(column) & (column == np.floor(column))).all() else column
 
 
-def _nth_from_last(view: "View", rows: Int32s, itemsets: Baskets, counts: Int64s, nth: int) -> Floats:
+def _nth_from_last(view: View, rows: Int32s, itemsets: Baskets, counts: Int64s, nth: int) -> Floats:
     """For each itemset, the index in `rows` of the nth from last that holds it, or NaN if too few do."""
     block = Block(view.table.ids(itemsets.dictionary), view.table.item_count, len(rows))
     wanted = np.where(counts >= nth, nth, 0)

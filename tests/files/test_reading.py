@@ -3,9 +3,9 @@ import gzip
 import lzma
 import random
 from collections import defaultdict
+from compression import zstd
 
 import pytest
-import zstandard
 
 from maxset_consumer.files import BasketFile, FileError, FileSettings, joining
 from maxset_consumer.files.layout import SAMPLE_ROWS
@@ -70,7 +70,7 @@ def test_files_as_people_save_them(read, name, text, line_end):
     assert read(name, "\ufeff" + text.replace("\n", line_end)) == BASKETS
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstandard.compress])
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_compressed_files_whole_joined_and_cut_short(read, compress):
     packed = compress(ROWS.encode())
     assert read("a.csv.z", packed + packed) == BASKETS * 2

@@ -22,7 +22,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 POM = Path(__file__).with_name("kafka-pom.xml")
 CACHE = Path(__file__).parents[2] / ".cache"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
-OLDEST_JAVA = 17
+OLDEST_JAVA = 25
 START_SECONDS = 120
 
 # A broker that lives for minutes never repays the optimising compiler or a parallel collector.

@@ -88,7 +88,7 @@ class Worker:
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status, response.read().decode()
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return None, ""
         finally:
             connection.close()

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from maxset_topics.layout import OwnTopic, Role
 
 # Describe is never listed: Kafka grants it with Read and with Write.
-Operation: TypeAlias = Literal["Read", "Write", "DescribeConfigs"]
-_Needs: TypeAlias = Mapping[Role, tuple[Operation, ...]]
+type Operation = Literal["Read", "Write", "DescribeConfigs"]
+type _Needs = Mapping[Role, tuple[Operation, ...]]
 
 _WORKER: _Needs = {
     "results": ("Write",),

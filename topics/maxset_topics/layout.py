@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
@@ -11,7 +11,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from maxset.errors import MaxsetError
 
-Role: TypeAlias = Literal["results", "requests", "state", "rejected", "changes", "rekeyed"]
+type Role = Literal["results", "requests", "state", "rejected", "changes", "rekeyed"]
 
 _HOUR_MS = 3_600_000
 _WEEK_MS = 7 * 24 * _HOUR_MS
@@ -56,7 +56,7 @@ class TopicFacts(NamedTuple):
     partitions: int
 
     @classmethod
-    def of(cls, topic: TopicDescription) -> "TopicFacts":
+    def of(cls, topic: TopicDescription) -> TopicFacts:
         return cls(str(topic.topic_id), len(topic.partitions))
 
 

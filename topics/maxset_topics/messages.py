@@ -1,16 +1,16 @@
 """The JSON messages that users read and write: requests, snapshots, errors, changes, rejected records."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
 from maxset.query import Kind
 from maxset_topics.records.selection import MAX_LABEL_LENGTH
 
-Version: TypeAlias = Literal[1]
-Scope: TypeAlias = Literal["partition", "topic", "group"]
-Items: TypeAlias = tuple[str, ...]
-RequestId: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
+type Version = Literal[1]
+type Scope = Literal["partition", "topic", "group"]
+type Items = tuple[str, ...]
+type RequestId = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_REQUEST_BYTES = 256_000
 SAFE_MESSAGE_BYTES = 900_000  # within the limit that Kafka has by default

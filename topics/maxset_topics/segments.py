@@ -1,12 +1,12 @@
 """Segments: runs of baskets with where they came from, as the state and re-keyed topics carry them."""
 
 from collections.abc import Sequence
+from compression import zstd
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
-import zstandard
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -16,8 +16,10 @@ from maxset.errors import MaxsetError
 
 FORMAT_VERSION = 1
 OFFSET_BITS = 48  # an origin is a partition in the bits above these, and an offset in them
-
-Decoded = TypeVar("Decoded")
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 class StateError(MaxsetError):
@@ -38,21 +40,15 @@ def offsets_of(origins: Int64s) -> Int64s:
 
 def pack(value: object) -> bytes:
     """One version byte, then MessagePack in a Zstandard frame with a checksum."""
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    return bytes([FORMAT_VERSION]) + compressor.compress(msgspec.msgpack.encode(value))
+    return bytes([FORMAT_VERSION]) + zstd.compress(msgspec.msgpack.encode(value), options=_COMPRESSION)
 
 
-def unpack(data: bytes, kind: type[Decoded]) -> Decoded:
+def unpack[Decoded](data: bytes, kind: type[Decoded]) -> Decoded:
     if data[:1] != bytes([FORMAT_VERSION]):
         raise StateError(f"it is not in format version {FORMAT_VERSION}: damaged, or from a newer maxset")
     try:
-        # Read as a stream, so that a damaged length in the frame's header allocates nothing.
-        stream = zstandard.ZstdDecompressor().decompressobj()
-        plain = stream.decompress(memoryview(data)[1:])
-        if not stream.eof:
-            raise StateError("it is damaged (cut short)")
-        return msgspec.msgpack.decode(plain, type=kind)
-    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        return msgspec.msgpack.decode(zstd.decompress(memoryview(data)[1:]), type=kind)
+    except (zstd.ZstdError, msgspec.DecodeError) as error:
         raise StateError(f"it is damaged ({error})") from None
 
 
@@ -65,7 +61,7 @@ class _Column(Struct, array_like=True):
     data: memoryview
 
     @classmethod
-    def of(cls, numbers: NDArray[Any], *, as_steps: bool = False) -> "_Column":
+    def of(cls, numbers: NDArray[Any], *, as_steps: bool = False) -> _Column:
         base = int(numbers[0]) if as_steps and len(numbers) else None
         values = numbers if base is None else np.diff(numbers, prepend=base)
         low, high = int(values.min(initial=0)), int(values.max(initial=0))
@@ -98,7 +94,7 @@ class Segment:
     def __len__(self) -> int:
         return len(self.origins)
 
-    def take(self, chosen: NDArray[Any] | slice) -> "Segment":
+    def take(self, chosen: NDArray[Any] | slice) -> Segment:
         return Segment(
             self.baskets.take(chosen),
             self.origins[chosen],
@@ -107,11 +103,11 @@ class Segment:
             None if self.ids is None else self.ids.take(chosen),
         )
 
-    def where(self, mask: NDArray[np.bool_]) -> "Segment":
+    def where(self, mask: NDArray[np.bool_]) -> Segment:
         return self if mask.all() else self.take(mask)
 
     @staticmethod
-    def concat(segments: Sequence["Segment"]) -> "Segment":
+    def concat(segments: Sequence[Segment]) -> Segment:
         """Join one or more segments that have the same columns."""
         if len(segments) == 1:
             return segments[0]
@@ -138,7 +134,7 @@ class Segment:
         )
 
     @staticmethod
-    def decode(data: bytes) -> "Segment":
+    def decode(data: bytes) -> Segment:
         stored = unpack(data, _StoredSegment)
         try:
             return Segment(

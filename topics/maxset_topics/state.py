@@ -23,7 +23,7 @@ class TaskId(NamedTuple):
     def checkpoint_key(self) -> bytes:
         return f"{self}/checkpoint".encode()
 
-    def piece_keys(self, blob: "Blob") -> list[bytes]:
+    def piece_keys(self, blob: Blob) -> list[bytes]:
         return [f"{self}/{blob.number}/{piece}".encode() for piece in range(blob.pieces)]
 
 

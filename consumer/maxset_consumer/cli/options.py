@@ -7,7 +7,7 @@ parameters are ordinary Typer arguments. Its docstring is its help.
 import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAliasType, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
@@ -58,7 +58,7 @@ def describe(field: FieldInfo) -> str:
 
 def _types_within(annotation: Any) -> Iterator[Any]:
     yield annotation
-    for inner in get_args(annotation):
+    for inner in [annotation.__value__] if isinstance(annotation, TypeAliasType) else get_args(annotation):
         yield from _types_within(inner)
 
 

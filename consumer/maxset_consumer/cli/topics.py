@@ -66,4 +66,4 @@ def _as_text(own: Sequence[OwnTopic], acls: Mapping[str, list[Acl]]) -> str:
 def _columns(rows: Sequence[Sequence[str]]) -> str:
     """Aligned and never wrapped or cut, because these lines get pasted into other tools."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

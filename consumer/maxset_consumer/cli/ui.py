@@ -13,6 +13,7 @@ from maxset_consumer.settings import ConnectionSettings, Settings
 from maxset_consumer.settings.base import Names
 from maxset_consumer.ui.board import Board
 from maxset_consumer.ui.follower import follow
+lazy from maxset_consumer.ui.server import serving  # aiohttp is slow to import
 
 
 class PageSettings(Settings):
@@ -38,8 +39,6 @@ def ui(settings: UiSettings) -> None:
 
 @contextmanager
 def open_page(board: Board, settings: PageSettings) -> Iterator[None]:
-    from maxset_consumer.ui.server import serving  # aiohttp is slow to import
-
     with serving(board, settings.ui_host, settings.ui_port, settings.ui_names) as address:
         notice(f"The page is at {address}")
         if settings.open:

@@ -1,9 +1,9 @@
 """Generated grocery baskets. Some habits last all year, and the others change with the season."""
 
 import random
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Season: TypeAlias = Literal["summer", "winter"]
+type Season = Literal["summer", "winter"]
 
 # What is bought together, and by what share of shoppers in summer and in winter.
 HABITS: dict[tuple[str, ...], dict[Season, float]] = {

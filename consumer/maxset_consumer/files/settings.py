@@ -1,14 +1,14 @@
 """Settings that say how a file is laid out."""
 
 import io
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from maxset_consumer.settings import ShapeSettings
 from maxset_consumer.settings.base import Seconds
 
-FileFormat: TypeAlias = Literal["jsonl", "dat", "csv", "tsv"]
+type FileFormat = Literal["jsonl", "dat", "csv", "tsv"]
 
 
 def _character(value: str) -> str:
@@ -26,7 +26,7 @@ def _encoding(name: str) -> str:
     return name
 
 
-Character: TypeAlias = Annotated[str, AfterValidator(_character)]
+type Character = Annotated[str, AfterValidator(_character)]
 
 
 class FileSettings(ShapeSettings):

@@ -8,11 +8,10 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
-
-import zstandard
 
 from maxset.errors import MaxsetError
 from maxset_topics.records import MAX_RECORD_BYTES
@@ -29,36 +28,10 @@ class FileError(MaxsetError):
     """A file cannot be read, or can be read in more than one way."""
 
 
-class _Zstandard(io.RawIOBase):
-    """Frames, one after another. The library's own reader takes a truncated file for a whole one."""
-
-    def __init__(self, compressed: io.BufferedReader) -> None:
-        self._compressed = compressed
-        self._frame = zstandard.ZstdDecompressor().decompressobj()
-        self._ready = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready:
-            data = self._frame.unused_data or self._compressed.read(4096)
-            if not data:
-                if not self._frame.eof:
-                    raise EOFError("the compressed data is cut short")
-                return 0
-            if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
-            self._ready = memoryview(self._frame.decompress(data))
-        size = min(len(buffer), len(self._ready))
-        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
-
-
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda compressed: io.BufferedReader(_Zstandard(compressed)),
+    b"\x28\xb5\x2f\xfd": zstd.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
 
@@ -83,7 +56,7 @@ class Source:
         except UnicodeError:
             advice = "give --encoding, such as cp1252 or utf-16"
             raise FileError(f"{self.name} is not {self._encoding} text: {advice}") from None
-        except (OSError, EOFError, lzma.LZMAError, zlib.error, zstandard.ZstdError) as error:
+        except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
             raise FileError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
 
     def _read(self, raw: Any) -> Iterator[str]:

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
@@ -76,17 +76,16 @@ def _file_text(value: object) -> object:
         raise ValueError(f"cannot read {value}: {error.strerror}") from None
 
 
-Seconds: TypeAlias = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, le=100 * 365 * 86400)]
+type Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, le=100 * 365 * 86400)]
 # A repeated flag, or a variable of several lines, gives one entry a line. TOML lists are taken as they are.
-Lines: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_lines)]
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_names)]
-NameLists: TypeAlias = Annotated[tuple[Names, ...], BeforeValidator(_lines)]
-Properties: TypeAlias = Annotated[dict[str, SecretStr], BeforeValidator(_properties)]
+type Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
+type Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+type NameLists = Annotated[tuple[Names, ...], BeforeValidator(_lines)]
+type Properties = Annotated[dict[str, SecretStr], BeforeValidator(_properties)]
 # These two are set to a path and hold what the file says.
-SecretFile: TypeAlias = Annotated[SecretStr | None, BeforeValidator(_file_text)]
-PropertiesFile: TypeAlias = Annotated[Properties | None, BeforeValidator(_file_text)]
+type SecretFile = Annotated[SecretStr | None, BeforeValidator(_file_text)]
+type PropertiesFile = Annotated[Properties | None, BeforeValidator(_file_text)]
 
-SettingsT = TypeVar("SettingsT", bound=Settings)
 
 # One spelling of the threshold overrides the other when it comes from a stronger source.
 _RIVALS = {"min_support", "min_count"}
@@ -104,7 +103,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def load(kind: type[SettingsT], flags: dict[str, Any], config: Path | None = None) -> SettingsT:
+def load[SettingsT: Settings](
+    kind: type[SettingsT], flags: dict[str, Any], config: Path | None = None
+) -> SettingsT:
     """Combine the sources: flags override variables, which override the file."""
     values: dict[str, Any] = {}
     for source in (_read_toml(config) if config else {}, EnvSettingsSource(kind)(), flags):

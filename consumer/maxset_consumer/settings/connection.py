@@ -1,16 +1,16 @@
 """Settings that say where Kafka is, how to sign in, and what the deployment's topics are called."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, FilePath, SecretStr
 
 from maxset_consumer.settings.base import Properties, PropertiesFile, Seconds, SecretFile, Settings
 from maxset_topics.layout import Role
 
-TopicName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249)]
+type TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249)]
 _Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
-_Protocol: TypeAlias = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _Upper]
-_Mechanism: TypeAlias = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], _Upper]
+type _Protocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _Upper]
+type _Mechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], _Upper]
 
 
 class ConnectionSettings(Settings):

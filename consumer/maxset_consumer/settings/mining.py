@@ -1,7 +1,7 @@
 """Settings that say which baskets a window holds and what is asked of it."""
 
 import re
-from typing import Annotated, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
 
@@ -47,8 +47,8 @@ def _fraction(value: object) -> object:
     return f"{value[:-1].strip()}e-2" if isinstance(value, str) and value.endswith("%") else value
 
 
-WindowExtent: TypeAlias = Annotated[Extent, PlainValidator(_extent)]
-Fraction: TypeAlias = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
+type WindowExtent = Annotated[Extent, PlainValidator(_extent)]
+type Fraction = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
 
 
 class WindowSettings(Settings):

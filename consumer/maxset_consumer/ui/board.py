@@ -27,7 +27,7 @@ class Point(NamedTuple):
     counts: Int64s
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Point":
+    def of(cls, snapshot: Snapshot) -> Point:
         tracked = [*snapshot.counts, *snapshot.itemsets[:TRACKED_ITEMSETS]]
         hashes = np.array([hash(itemset.items) for itemset in tracked], np.int64)
         return cls(snapshot.time_ms, hashes, np.array([itemset.count for itemset in tracked], np.int64))

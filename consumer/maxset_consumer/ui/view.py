@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
 from maxset_consumer.tables import caveats
 from maxset_consumer.ui.board import Board, Point
 from maxset_topics.messages import Items
-
-Row = TypeVar("Row")
 
 MAX_ROWS = 100
 MAX_WINDOWS = 200
@@ -70,7 +68,7 @@ def _widest_first(key: str) -> tuple[int, int, str]:
     return ("topic", "group", "partition").index(scope), len(name) if scope == "partition" else 0, name
 
 
-def _matching(rows: list[Row], search: str, texts_of: Callable[[Row], Iterable[str]]) -> list[Row]:
+def _matching[Row](rows: list[Row], search: str, texts_of: Callable[[Row], Iterable[str]]) -> list[Row]:
     """The rows in which each word of `search` occurs, in any case."""
     for word in set(search.casefold().split()):
         rows = [row for row in rows if word in "\n".join(texts_of(row)).casefold()]

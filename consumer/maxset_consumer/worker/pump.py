@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -26,7 +26,7 @@ from maxset_topics.records import RegistryUnavailable
 
 log = structlog.get_logger()
 
-Step: TypeAlias = Callable[[], None]
+type Step = Callable[[], None]
 
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,

@@ -91,7 +91,7 @@ class Border:
         self._fresh_steps = (
             _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
         )
-        subsets = 2.0 ** min(ragged.lengths_of(found.starts).max(initial=0), 64)
+        subsets = 2.0 ** min(int(ragged.lengths_of(found.starts).max(initial=0)), 64)
         self._least_nodes = max(len(found.counts), subsets)
         visits = max(found.counts.sum(), subsets * found.counts.min(initial=baskets)) / baskets
         self._basket_steps = 20 * float(visits)

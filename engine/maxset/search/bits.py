@@ -15,7 +15,7 @@ from numba.core import cgutils as untyped_cgutils
 from numba.extending import intrinsic
 
 from maxset.columns import Int64s
-from maxset.jit import INTERPRETED, Function, step
+from maxset.jit import INTERPRETED, step
 from maxset.store import memory
 from maxset.store.memory import signed
 
@@ -27,7 +27,7 @@ _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, BLOCK)
 
 
-def _compiled_as(operation: Any) -> Callable[[Function], Function]:
+def _compiled_as[Function](operation: Any) -> Callable[[Function], Function]:
     return lambda plain: plain if INTERPRETED else operation
 
 
@@ -57,7 +57,7 @@ class _Code:
         return self.builder.call(function, [vector])
 
 
-def _vector_code(write: Callable[..., Any]) -> Callable[[Function], Function]:
+def _vector_code[Function](write: Callable[..., Any]) -> Callable[[Function], Function]:
     """Compile a function of an array and four integers, that returns an integer, to what `write` writes."""
 
     def operation(_: Any, words: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:

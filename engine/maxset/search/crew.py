@@ -33,7 +33,7 @@ def _cpu_quota(path: Path) -> int:
     try:
         quota, period = path.read_text().split()
         return math.ceil(int(quota) / int(period))
-    except (OSError, ValueError):  # no such control group, or its quota is "max"
+    except OSError, ValueError:  # no such control group, or its quota is "max"
         return MAX_THREADS
 
 

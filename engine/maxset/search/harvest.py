@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from maxset.columns import Found, Int64s
 from maxset.store import ragged
-from maxset.store.ragged import Value
 
 SAFE_ITEMSETS = 10_000_000  # what may be held on the way to a result, however small the result must be
 ITEMS_PER_ITEMSET = 40  # on average, so that very long sets cannot exhaust memory either
@@ -105,7 +104,7 @@ class Harvest:
         return Found(starts[: self._sets + 1], items[: self._items], counts[: self._sets])
 
 
-def _with_room(array: NDArray[Value], used: int, end: int) -> NDArray[Value]:
+def _with_room[Value: np.generic](array: NDArray[Value], used: int, end: int) -> NDArray[Value]:
     """Grows by leaps, since copying is dear and memory is only taken up as it is written to."""
     if end <= len(array):
         return array

@@ -46,7 +46,7 @@ class Live:
     def positions(self) -> Int64s:
         return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
 
-    def since(self, earlier: "Live") -> tuple[Int32s, Int32s]:
+    def since(self, earlier: Live) -> tuple[Int32s, Int32s]:
         """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
         first, end = earlier._head, earlier._head + len(earlier._columns["rows"])
         if earlier.layout == self.layout and earlier._alive is None and self._alive is None:

@@ -15,7 +15,7 @@ class Contents(NamedTuple):
     clock_ms: int | None
     grouped: bool
 
-    def follows(self, earlier: "Contents") -> bool:
+    def follows(self, earlier: Contents) -> bool:
         """Whether this is the same moment of the window, or a later one."""
         return self.arrived >= earlier.arrived and (
             self.arrived > earlier.arrived or self.live.count <= earlier.live.count

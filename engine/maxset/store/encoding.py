@@ -132,7 +132,7 @@ def _write(chunk: Sequence[Any]) -> tuple[bytes, dict[int, tuple[str, str]]]:
             # orjson stops at 64 bits.
             items = basket and [str(item) if type(item) is int else item for item in basket]
             parts.append(orjson.dumps(items, default=_plain))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             parts.append(b"[]")
             faults[index] = _BAD_ITEM
     return b"[" + b",".join(parts) + b"]", faults

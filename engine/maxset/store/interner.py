@@ -22,7 +22,7 @@ class Strings(NamedTuple):
     data: Bytes
 
     @property
-    def spans(self) -> "Spans":
+    def spans(self) -> Spans:
         return Spans(self.data, self.starts[:-1], self.starts[1:])
 
 

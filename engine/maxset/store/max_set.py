@@ -50,7 +50,7 @@ class Table(NamedTuple):
         """The starts and item ids of these rows, or of all."""
         return _unpack(self.packed if rows is None else ragged.take(*self.packed, rows), self.id_type)
 
-    def excerpt(self, rows: Int32s) -> "Table":
+    def excerpt(self, rows: Int32s) -> Table:
         """A copy of these rows, repeats and all. Nothing done with it costs the size of the window."""
         packed = Strings(*ragged.take(*self.packed, rows))
         if self.item_count <= 4 * len(packed.data) + 1024:

@@ -1,7 +1,7 @@
 """Lists of uneven length in two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel, step
 from maxset.store.memory import LANES, copy, count_below, prefetch, unsigned
 
-Value = TypeVar("Value", bound=np.generic)
 Indices = NDArray[np.integer[Any]]
 
 _LOOK_AHEAD = 8
@@ -36,7 +35,9 @@ def sums(starts: Int64s, values: NDArray[Any]) -> Int64s:
     return lengths_of(starts_of(values).take(starts))
 
 
-def take(starts: Int64s, values: NDArray[Value], chosen: Indices) -> tuple[Int64s, NDArray[Value]]:
+def take[Value: np.generic](
+    starts: Int64s, values: NDArray[Value], chosen: Indices
+) -> tuple[Int64s, NDArray[Value]]:
     """The chosen lists, in the order given."""
     firsts = starts.take(chosen)
     taken_starts = starts_of(starts[1:].take(chosen) - firsts)
@@ -52,7 +53,7 @@ def join_starts(parts: Sequence[Int64s]) -> Int64s:
 
 def split(starts: Int64s, values: list[Any]) -> list[list[Any]]:
     bounds = starts.tolist()
-    return list(map(values.__getitem__, map(slice, bounds, bounds[1:])))
+    return list(map(values.__getitem__, map(slice, bounds, bounds[1:], strict=False)))
 
 
 def drop_repeats(starts: Int64s, codes: Int32s, code_count: int) -> tuple[Int64s, Int32s]:

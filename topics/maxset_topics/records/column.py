@@ -30,13 +30,13 @@ class Column(NamedTuple):
     values: list[Any]
 
     @classmethod
-    def of(cls, values: list[Any]) -> "Column":
+    def of(cls, values: list[Any]) -> Column:
         """From one Python object for each record."""
         tape, roots = Documents.of(values)
         return cls.of_tokens(tape, elements(tape, roots))
 
     @classmethod
-    def of_tokens(cls, tape: Tape, found: Elements) -> "Column":
+    def of_tokens(cls, tape: Tape, found: Elements) -> Column:
         kinds, starts, tokens = found
         codes, values, unreadable = Documents(tape, tokens).values()
         if unreadable:
@@ -44,7 +44,7 @@ class Column(NamedTuple):
         return cls(kinds, starts, codes, values)
 
     @classmethod
-    def join(cls, columns: Sequence["Column"]) -> "Column":
+    def join(cls, columns: Sequence[Column]) -> Column:
         """For each record, one list of its values in all the columns."""
         if len(columns) == 1:
             return columns[0]
@@ -59,7 +59,7 @@ class Column(NamedTuple):
             values += column.values
         return cls(np.full(len(cursors), Kind.LIST, np.uint8), starts, codes, values)
 
-    def take(self, rows: ragged.Indices) -> "Column":
+    def take(self, rows: ragged.Indices) -> Column:
         """These records, and only their values."""
         starts, codes = ragged.take(self.starts, self.codes, rows)
         codes, used = ragged.renumber(codes, len(self.values))

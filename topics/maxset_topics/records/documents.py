@@ -33,7 +33,7 @@ class Documents(NamedTuple):
     roots: Int32s
 
     @classmethod
-    def parse(cls, texts: Joined) -> "Documents":
+    def parse(cls, texts: Joined) -> Documents:
         """Raises `Unusable` unless each text is one valid document."""
         check_json(texts.data.data)
         tape, escaped_keys = scan(texts.data)
@@ -45,7 +45,7 @@ class Documents(NamedTuple):
         return cls(_respelt(tape, escaped_keys) if len(escaped_keys) else tape, roots)
 
     @classmethod
-    def of(cls, documents: list[Any]) -> "Documents":
+    def of(cls, documents: list[Any]) -> Documents:
         """From Python objects of JSON's types."""
         tape, _ = scan(padded(msgspec.json.encode(documents)))
         return cls(tape, elements(tape, _WHOLE_TEXT).tokens)

@@ -57,7 +57,7 @@ class Joined:
 
     def texts(self, skip: int = 0) -> list[bytes]:
         """Each value without its first `skip` bytes. A null is empty."""
-        spans = map(slice, (self.marks + 1 + skip).tolist(), self.marks[1:].tolist())
+        spans = map(slice, (self.marks + 1 + skip).tolist(), self.marks[1:].tolist(), strict=False)
         return list(map(self.data.tobytes().__getitem__, spans))
 
     def all_start_with(self, prefix: bytes) -> bool:

@@ -51,7 +51,7 @@ class Path:
             return
         try:
             self._expression = jmespath.compile(self.inner)
-        except (JMESPathError, RecursionError):
+        except JMESPathError, RecursionError:
             raise ShapeError(f"{text!r} is neither a path like lines[*].sku nor valid JMESPath") from None
 
     def find(self, documents: Documents, *, or_bare_list: bool = False) -> Column:

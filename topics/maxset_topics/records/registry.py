@@ -93,7 +93,7 @@ class Registry:
             raise Unusable("bad_schema", f"schema {name} cannot be used ({type(error).__name__})") from None
 
     def _gather_references(
-        self, schema: "Schema", form: str | None, texts: dict[str, str], seen: set[str]
+        self, schema: Schema, form: str | None, texts: dict[str, str], seen: set[str]
     ) -> None:
         """Fill `texts` with the schemas that `schema` imports, each after its own imports."""
         for reference in schema.references or ():

@@ -89,5 +89,5 @@ class Shape:
             raise ShapeError("a time format needs the path of the time too")
         try:
             datetime.strptime(datetime(2000, 1, 1, tzinfo=UTC).strftime(time_format), time_format)
-        except (ValueError, re.error):
+        except ValueError, re.error:
             raise ShapeError(f"{time_format!r} is not a time format like '%d/%m/%Y %H:%M'") from None

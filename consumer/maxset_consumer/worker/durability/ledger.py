@@ -1,7 +1,6 @@
 """Keeps the stored copy of a run of baskets close to the size of what is still needed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ _SMALL_ROWS = _SEGMENT_ROWS // 2
 _MERGE_RUN = 16  # a slow stream adds a tiny segment at each commit; this many alike become one
 _WASTE = 1.5  # a sweep pays off once this many rows are stored for each one needed
 
-BlobReader: TypeAlias = Callable[[Sequence[Blob]], Iterable[tuple[Blob, bytes]]]
+type BlobReader = Callable[[Sequence[Blob]], Iterable[tuple[Blob, bytes]]]
 
 
 class Ledger:

@@ -187,6 +187,6 @@ def _best_id(message: Message) -> str:
     """The id of a request that may be broken: its own, else its key, else its place."""
     try:
         return msgspec.json.decode(message.value() or b"", type=_Identified).request_id
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         key = (message.key() or b"").decode(errors="replace")[:200]
         return key or f"{message.partition()}/{message.offset()}"
