@@ -122,6 +122,7 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     min_count: int = 1
     complete: bool = True
     limit: str | None = None
+    rules_found: int | None = None
     missing_partitions: list[int] = []
     gaps: list[Gap] = []
     offsets: dict[int, Span] = {}
