@@ -48,9 +48,8 @@ def measure(result: Result) -> Validity:
         # The threshold of the full window is what holds by the time that baskets leave.
         needed = result.query.threshold(view.size)
         boundary = _nth_from_last(view, view.arrivals, result.ordered.itemsets, counts, needed) + 1
-        valid_for = np.where(
-            counts >= needed, view.size - view.baskets + boundary - 1, _until_diluted(result)
-        )
+        newer = view.later_arrivals[np.nan_to_num(boundary - 1).astype(np.int64)]
+        valid_for = np.where(counts >= needed, view.size - 1 - newer, _until_diluted(result))
     valid_for[counts < result.min_count] = np.nan
     return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from maxset.baskets import Baskets
 from maxset.border import Borders
 from maxset.columns import Found, Int32s, Int64s, Rows
 from maxset.counting import count_sets
-from maxset.query import Cancel, Query
+from maxset.query import Cancel, Query, QueryError
 from maxset.result import Result
 from maxset.search import search
 from maxset.search.harvest import nothing
@@ -42,7 +43,7 @@ class View:
 
     @property
     def times(self) -> Int64s | None:
-        """In a time window, each basket's time in milliseconds, in order of arrival."""
+        """Each basket's time in milliseconds, in order of arrival, if every basket was given one."""
         times = self._contents.live.times
         return None if times is None else _read_only(times)
 
@@ -60,6 +61,25 @@ class View:
     def rows(self) -> Rows:
         """The distinct baskets with their own counts. Each read unpacks them anew, into a large copy."""
         return self.table.weighted(self.arrivals)
+
+    @property
+    def later_arrivals(self) -> Int64s:
+        """In a count window, how many baskets have come after each, those that `where` hides included."""
+        return self._contents.live.later_arrivals()
+
+    def where(self, mask: ArrayLike, clock_ms: int | None = None) -> View:
+        """Only the baskets that `mask` flags, in order of arrival, and with `clock_ms` as the clock if given.
+
+        The window loses nothing, and its kept counts follow from one such view to the next.
+        """
+        flags, contents = np.asarray(mask), self._contents
+        if flags.shape != (self.baskets,) or (self.baskets and flags.dtype != np.bool_):
+            raise QueryError(f"a mask needs True or False for each of the {self.baskets:,} baskets")
+        if clock_ms is not None:
+            contents = contents._replace(clock_ms=int(clock_ms))
+        if not flags.all():
+            contents = contents._replace(live=contents.live.where(flags))
+        return View(contents, self._borders)
 
     def run(self, query: Query, cancel: Cancel | None = None) -> Result:
         min_count = query.threshold(self.baskets)

@@ -88,7 +88,7 @@ class Window:
     def add(self, items: Iterable[Any], time: Instant | None = None) -> None:
         # A subclass's hooks, a clock or an error must all see the basket at once.
         may_wait = type(self) is Window and self.duration_ms is None and self._labelled == (False, False)
-        if may_wait and is_plain(items):
+        if may_wait and time is None and is_plain(items):
             self._waiting.append(list(items))
             if len(self._waiting) >= _MOST_WAITING:
                 self._catch_up()
@@ -107,7 +107,8 @@ class Window:
         """Add baskets, oldest first: all of them, or on bad input none.
 
         A time window needs `times`, one for each basket, or `now`. Its clock moves forward to `now`,
-        or without that to the greatest time. Other windows ignore both.
+        or without that to the greatest time. Other windows ignore `now`, and keep `times` for
+        `View.times` as long as every basket comes with one.
         """
         self._catch_up()
         batch = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
@@ -196,6 +197,8 @@ class Window:
         return {"positions": numbers.astype(np.int64, copy=False)}
 
     def _take(self, batch: Baskets, labels: Baskets | None, columns: Columns, times: Any, now: Any) -> None:
+        if self.duration_ms is None and len(batch):
+            self._note_times(len(batch), times, columns)
         if self.duration_ms is not None:
             kept = self._move_clock(len(batch), times, now, columns)
         elif self.size is not None and labels is None:
@@ -210,17 +213,22 @@ class Window:
             self._append(batch, labels, columns)
         self._settle()
 
+    def _note_times(self, count: int, times: Any, columns: Columns) -> None:
+        """Times that evict nothing are kept until a basket comes without one."""
+        if times is None:
+            self._arrivals.drop_column("times")
+        elif not self._arrived or "times" in self._arrivals.columns:
+            columns["times"] = _checked_times(count, times)
+
     def _move_clock(self, count: int, times: Any, now: Any, columns: Columns) -> Int64s | None:
         """Expire what is due, and add the `times` column. Returns the baskets to keep, if not all."""
         assert self.duration_ms is not None
         if times is None and now is None and count:
             raise WindowError("a time window needs the time of each basket")
         nows = instants_ms([] if now is None else now)
-        stamps = instants_ms([] if times is None else times)
-        if times is None and len(nows):
-            stamps = np.full(count, nows.max())
-        if len(stamps) != count:
-            raise WindowError(f"{count:,} baskets need as many times, not {len(stamps):,}")
+        stamps = (
+            np.full(count, nows.max() if len(nows) else 0) if times is None else _checked_times(count, times)
+        )
         # The clock as each basket comes, so that a batch is judged as its baskets would be one by one.
         clocks = nows.max(keepdims=True) if len(nows) else np.maximum.accumulate(stamps)
         if not len(clocks):
@@ -277,6 +285,13 @@ class Window:
         self._max_set.compact(arrivals.columns["rows"][: len(self)], coming, room)
         if self._groups is not None:
             self._groups.relink(arrivals)
+
+
+def _checked_times(count: int, times: Any) -> Int64s:
+    stamps = instants_ms(times)
+    if len(stamps) != count:
+        raise WindowError(f"{count:,} baskets need as many times, not {len(stamps):,}")
+    return stamps
 
 
 def _nothing() -> Baskets:

@@ -173,3 +173,28 @@ def test_an_old_view_a_cancel_and_a_limit_leave_later_results_right():
         window.view().run(query, cancel)
     slide(shoppers(rng, 50))
     assert (pairs(window.mine(min_count=50)), window.updates) == (fresh(held, min_count=50), 3)
+
+
+@pytest.mark.parametrize("shape", [{"size": 300}, {"duration": 20}], ids=str)
+@pytest.mark.parametrize("groups", ["", "ab"])
+def test_restricted_views_are_exact_and_keep_updating(shape, groups, eager):
+    rng, window, given = random.Random(9), Window(**shape), []
+    for step in range(150):
+        baskets = shoppers(rng, 25, first_item=step // 50 * 10)
+        positions = range(len(given), len(given) + 25)
+        times = [step - rng.randrange(4) for _ in baskets]
+        given += zip(times, baskets, strict=True)
+        window.extend(
+            baskets, times, groups=rng.choices(groups, k=25) if groups else None, positions=positions
+        )
+        whole = window.view()
+        cutoff = step - rng.randrange(9, 13)  # it moves back as well as on
+        recent = whole.where(whole.times > 1000 * cutoff)
+        held = whole.positions.tolist()
+        newer = [position for position in held if given[position][0] > cutoff]
+        looks = [(recent, newer), (recent.where(recent.positions % 9 > 0), [p for p in newer if p % 9])]
+        for view, shown in looks + [(whole, held)] * (step % 25 == 0):
+            assert (view.baskets, view.positions.tolist()) == (len(shown), shown)
+            expected = brute([given[position][1] for position in shown], "closed", 8)
+            assert pairs(view.run(Query("closed", min_count=8))) == ordered(expected)
+    assert window.updates > 270

@@ -98,3 +98,12 @@ def test_infrequent_itemsets_and_empty_windows_have_no_validity(settings):
     assert measured(window, min_count=2) == {}
     window.extend([["a"], ["a"], ["b"]], now=5)
     assert all(map(math.isnan, measured(window, "minimal_infrequent", min_count=2)["b"]))
+
+
+def test_a_restricted_view_counts_from_its_own_clock_and_allows_for_hidden_baskets():
+    timed = Window(duration=60)
+    timed.extend([["a"]] * 3, [10, 20, 30])
+    later = timed.view().where([False, True, True], clock_ms=75_000)
+    assert later.run(Query(min_count=2)).validity().valid_for.tolist() == [5]
+    counted = filled("xayaz", size=6).view().where([False, True, False, True, True])
+    assert [column.tolist() for column in counted.run(Query(min_count=2)).validity()] == [[1], [2]]

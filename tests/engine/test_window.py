@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pytest
 
-from maxset import BasketError, Query, TimeError, Window, WindowError
+from maxset import BasketError, MaxsetError, Query, TimeError, Window, WindowError
 from maxset.query import KINDS
 from tests.support.brute import brute, ordered
 
@@ -259,3 +259,24 @@ def test_baskets_added_one_by_one_show_at_once_and_keep_their_order():
         if step % 800 == 7:
             assert dict(window.distinct()) == Counter(held)
     assert dict(window.distinct()) == Counter(held)
+
+
+@pytest.mark.parametrize("size", [None, 2])
+def test_a_window_without_a_duration_keeps_times_while_every_basket_has_one(size):
+    window = Window(size=size)
+    window.extend([["a"], ["b"], ["c"]], [5, 1, 9000], groups=["x", "y", "x"])
+    assert (window.view().times.tolist(), window.clock_ms) == ([5000, 1000, 9_000_000], None)
+    assert window.view("x").times.tolist() == [5000, 9_000_000]
+    with pytest.raises(WindowError, match="as many times"):
+        window.extend([["d"]], [1, 2], groups=["x"])
+    window.extend([["d"]], groups=["x"])
+    window.extend([["e"]], [7], groups=["x"])
+    assert window.view().times is None
+
+
+@pytest.mark.parametrize("mask", [[True], [0, 1], [[True, False]]], ids=str)
+def test_a_mask_must_have_one_flag_for_each_basket(mask):
+    window = Window()
+    window.extend([["a"], ["b"]])
+    with pytest.raises(MaxsetError, match="each of the 2 baskets"):
+        window.view().where(mask)

@@ -47,13 +47,17 @@ class Border:
         """A tree for these contents, unless mining afresh is the better way."""
         # An interrupted tracker is in no fit state, so it is put back only at the end.
         tracker, self.tracker = self.tracker, None
-        if tracker is not None and not contents.follows(tracker.contents):
+        if tracker is not None and not contents.live.follows(tracker.contents.live):
             self.tracker = tracker
             return None
         if tracker is not None and contents.live.layout > tracker.contents.live.layout + 1:
             tracker = None
-        entered = contents.arrived - self._seen[0]
-        changed = 2 * entered + self._seen[1] - contents.live.count
+        if tracker is None:
+            arrived = contents.arrived - self._seen[0]
+            changed = abs(arrived) + abs(arrived + self._seen[1] - contents.live.count)
+        else:
+            left, entered = contents.live.since(tracker.contents.live)
+            changed = len(left) + len(entered)
         self._seen = (contents.arrived, contents.live.count)
         if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
             self._settle()
@@ -68,7 +72,7 @@ class Border:
                 tracker.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), cancel)
             else:
                 tracker.allow(min(self._fresh_steps, in_time), cancel)
-                tracker.slide(contents, *contents.live.since(tracker.contents.live))
+                tracker.slide(contents, left, entered)
                 self._basket_steps = (tracker.steps - first_step) / changed if changed else self._basket_steps
             tracker.complete(min_count)
         except TooCostly:

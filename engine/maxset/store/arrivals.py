@@ -29,8 +29,9 @@ class Live:
     def __init__(self, columns: Columns, alive: Flags | None, count: int, layout: _Layout, head: int) -> None:
         self._columns = columns
         self._alive = alive  # None if there are no gaps
-        self._kept = layout.kept
+        self._layout = layout
         self._head = head
+        self._tail = head + len(columns["rows"])
         self.layout = layout.number
         self.count = count
 
@@ -46,20 +47,39 @@ class Live:
     def positions(self) -> Int64s:
         return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
 
+    def where(self, mask: Flags) -> Live:
+        """Only the entries that `mask` flags. It has one flag for each live entry."""
+        if self._alive is None:
+            alive = mask.copy()
+        else:
+            alive = self._alive.copy()
+            alive[self._alive] = mask
+        return Live(self._columns, alive, int(np.count_nonzero(mask)), self._layout, self._head)
+
+    def later_arrivals(self) -> Int64s:
+        """For each live entry, how many entries came after it, live or not."""
+        return self._tail - 1 - self._head - np.flatnonzero(self._flags(self._head, self._tail))
+
+    def follows(self, earlier: Live) -> bool:
+        """Whether `since` can lead here from `earlier`, but for compactions."""
+        return (self.layout, self._tail, self._head) >= (earlier.layout, earlier._tail, earlier._head)
+
     def since(self, earlier: Live) -> tuple[Int32s, Int32s]:
         """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
-        first, end = earlier._head, earlier._head + len(earlier._columns["rows"])
+        first, end = earlier._head, earlier._tail
         if earlier.layout == self.layout and earlier._alive is None and self._alive is None:
             left = earlier.rows[: self._head - first]
             return left, self.rows[earlier.count - len(left) :]
-        if earlier.layout == self.layout:
-            stayed = self._flags(first, end)
-        else:
-            kept = np.unpackbits(self._kept)[first:end].view(np.bool_)
-            stayed = np.zeros(end - first, np.bool_)
-            stayed[kept] = self._flags(0, int(np.count_nonzero(kept)))
-        left = earlier._columns["rows"].take((earlier._flags(first, end) > stayed).nonzero()[0])
-        return left, self.rows[earlier.count - len(left) :]
+        # `shared` picks the earlier entries that our layout has too. They are the first of `now`.
+        shared: slice | Flags = slice(None)
+        if earlier.layout != self.layout:
+            shared = np.unpackbits(self._layout.kept)[first:end].view(np.bool_)
+        start = first if earlier.layout == self.layout else 0
+        then, now = earlier._flags(first, end), self._flags(start, self._tail)
+        were = then[shared].copy()
+        then[shared] = were > now[: len(were)]
+        now[: len(were)] &= ~were
+        return earlier._columns["rows"][then], self._columns["rows"][now[self._head - start :]]
 
     def _flags(self, first: int, end: int) -> Flags:
         """Which of these entries are live. `first` is at most the head, and `end` at most the tail."""
@@ -105,6 +125,9 @@ class Arrivals:
         self._earliest[first // _BLOCK : (first + added) // _BLOCK + 1] = _UNKNOWN
         self.tail += added
         self.count += added
+
+    def drop_column(self, name: str) -> None:
+        self.columns.pop(name, None)
 
     def oldest(self, count: int) -> Int32s:
         """The first entries, of a log that has no gaps."""

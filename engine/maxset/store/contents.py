@@ -14,9 +14,3 @@ class Contents(NamedTuple):
     duration_ms: int | None
     clock_ms: int | None
     grouped: bool
-
-    def follows(self, earlier: Contents) -> bool:
-        """Whether this is the same moment of the window, or a later one."""
-        return self.arrived >= earlier.arrived and (
-            self.arrived > earlier.arrived or self.live.count <= earlier.live.count
-        )
