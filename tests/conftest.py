@@ -48,9 +48,9 @@ def start_real_kafka(cleanup):
         return named
     if not docker_runs():
         return cleanup.enter_context(LocalKafka()).bootstrap
-    from testcontainers.kafka import KafkaContainer
+    from testcontainers.community.kafka import KafkaContainer
 
-    container = KafkaContainer("confluentinc/cp-kafka:7.9.0").with_kraft()
+    container = KafkaContainer("confluentinc/cp-kafka:8.4.1").with_kraft()
     for key, value in TEST_PROPERTIES.items():
         container.with_env(f"KAFKA_{key.upper().replace('.', '_')}", str(value))
     return cleanup.enter_context(container).get_bootstrap_server()

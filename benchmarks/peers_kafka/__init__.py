@@ -1,17 +1,18 @@
 """Other Python stream processors, each in an environment of its own because their dependencies clash."""
 
 import hashlib
+import shutil
 import subprocess
 import sys
 import uuid
-import venv
 from pathlib import Path
 
 from tests.support.kafka import CACHE
 
+# Each peer's Python and packages. Quix Streams needs rocksdict, which has no build for 3.15.
 REQUIREMENTS = {
-    "quix_parse": ["quixstreams==3.28.1"],
-    "faust_agent": ["faust-streaming==0.15.3", "aiokafka==0.15.0"],
+    "quix_parse": ("python3.14", ["quixstreams==3.28.1"]),
+    "faust_agent": (sys.executable, ["faust-streaming==0.15.3", "aiokafka==0.15.0"]),
 }
 
 
@@ -29,12 +30,14 @@ def rate(peer: str, bootstrap: str, topic: str, warm_up: int, records: int) -> f
 
 
 def _environment(peer: str) -> Path:
-    wanted = REQUIREMENTS[peer]
-    folder = CACHE / "peers" / f"{peer}-{hashlib.sha256(str(wanted).encode()).hexdigest()[:8]}"
+    interpreter, wanted = REQUIREMENTS[peer]
+    folder = CACHE / "peers" / f"{peer}-{hashlib.sha256(str(REQUIREMENTS[peer]).encode()).hexdigest()[:8]}"
     python, finished = folder / "bin" / "python", folder / "installed"
     if not finished.exists():
+        if not shutil.which(interpreter):
+            raise RuntimeError(f"{peer} needs {interpreter} on the PATH")
         print(f"Installing {' '.join(wanted)} (once)...", file=sys.stderr)
-        venv.create(folder, clear=True, with_pip=True)
+        subprocess.run([interpreter, "-m", "venv", "--clear", folder], check=True)
         pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, *wanted], check=True)
         finished.touch()
