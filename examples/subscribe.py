@@ -6,7 +6,7 @@ python subscribe.py localhost:9092 maxset.results
 import json
 import sys
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
 bootstrap, topic = sys.argv[1:]
 consumer = Consumer(
@@ -15,9 +15,14 @@ consumer = Consumer(
         "group.id": f"{topic}.example",  # never the worker's name, which is the worker's group
         "isolation.level": "read_committed",
         "auto.offset.reset": "earliest",
+        "enable.auto.commit": False,
     }
 )
-consumer.subscribe([topic])
+# With no group to rejoin and no offsets to resume from, each run starts with what the topic still holds.
+found = consumer.list_topics(topic, timeout=30).topics[topic]
+if found.error:
+    raise KafkaException(found.error)
+consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in found.partitions])
 try:
     while True:
         message = consumer.poll(1)

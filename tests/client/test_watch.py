@@ -1,19 +1,24 @@
 import json
 import signal
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
 
 from maxset_consumer.cli.watch import WatchSettings, watch
-from maxset_consumer.client import SnapshotFeed, reader
+from maxset_consumer.client import NoAnswer, SnapshotFeed, reader
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings, SettingsError, load
 from maxset_topics.layout import TopicError
 from maxset_topics.messages import Reply
-from tests.client.kit import Publisher, change_of, now_ms, parts_of, running, snapshot_of
-from tests.support.command import MAXSET
+from tests.client.kit import Publisher, change_of, now_ms, parts_of, run, running, snapshot_of
+from tests.support.command import MAXSET, maxset
 from tests.support.kafka import quiet
+from tests.support.needs import program
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
@@ -124,6 +129,34 @@ def test_follows_new_changes(bootstrap, name, publisher):
         watcher.wait_for("earlier")
         publisher.changes(change_of(["later"], "appeared"))
         assert "appeared" in watcher.wait_for("later").splitlines()[-1]
+
+
+def test_nothing_from_before_a_reset_is_shown(real_bootstrap, name, publisher, latest):
+    publisher.snapshots(snapshot_of(scope="group", group="old", id="old"))
+    publisher.changes(change_of("a", scope="group", group="old"))
+    assert ids(latest()) == ["old"]
+    done = maxset("reset", "--bootstrap", real_bootstrap, "--name", name, "--yes")
+    assert (done.returncode, done.stderr) == (0, "")
+    with pytest.raises(NoAnswer):
+        latest()
+    publisher.snapshots(snapshot_of(scope="group", group="new", id="new"))
+    assert (ids(latest()), latest(follow="changes")) == (["new"], [])
+
+
+def test_the_python_example_prints_again_after_a_restart(bootstrap, name, publisher):
+    publisher.snapshots(snapshot_of({("cocoa",): 7}))
+    for _ in range(2):
+        with running(sys.executable, EXAMPLES / "subscribe.py", bootstrap, f"{name}.results") as example:
+            example.wait_for("cocoa")
+            example.process.send_signal(signal.SIGINT)
+            example.process.wait(30)
+
+
+def test_the_kcat_example_prints_again_after_a_restart(bootstrap, name, publisher):
+    program("kcat")
+    publisher.snapshots(snapshot_of(id="only"))
+    for _ in range(2):
+        assert json.loads(run(EXAMPLES / "kcat-subscribe.sh", bootstrap, name).stdout)["id"] == "only"
 
 
 def test_missing_topic_is_named(real_bootstrap, name, latest):

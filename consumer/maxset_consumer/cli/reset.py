@@ -1,16 +1,18 @@
 """`maxset reset`."""
 
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import typer
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
 from pydantic import Field
 
 from maxset.errors import MaxsetError
+from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.worker.durability.reading import StateReader
+from maxset_topics.layout import Role, TopicError
 
 
 class ResetSettings(ConnectionSettings):
@@ -20,15 +22,23 @@ class ResetSettings(ConnectionSettings):
 
 
 def reset(settings: ResetSettings) -> None:
-    """Forget a stopped deployment's windows and offsets, so that it starts afresh. The input is untouched."""
+    """Forget a stopped deployment's windows, offsets and results. The input is untouched."""
     connection = Connection(settings)
     if not settings.yes:
         if not sys.stdin.isatty():
             raise MaxsetError(f"this deletes the stored windows of {settings.name}; add --yes to go on")
-        typer.confirm(f"Delete the stored windows and offsets of {settings.name}?", abort=True)
+        typer.confirm(f"Delete the stored windows, offsets and results of {settings.name}?", abort=True)
     _delete_group(connection)  # first, because Kafka refuses it while a worker runs
-    _empty_rekeyed(connection)
+    _empty(connection, "rekeyed")
     print(f"Reset {settings.name}: deleted its offsets and {_delete_state(connection)} state records.")
+    # Tombstones would need no further right, but subscribers expect a value in each message.
+    for role in ("results", "changes"):
+        try:
+            with suppress(TopicError):  # one that we may not even see is not one that our workers write
+                _empty(connection, role)
+        except KafkaException as error:
+            cause = error.args[0].str()
+            notice(f"The old {role} remain: cannot delete records of {settings.topic_name(role)} ({cause}).")
 
 
 def _delete_group(connection: Connection) -> None:
@@ -42,8 +52,8 @@ def _delete_group(connection: Connection) -> None:
             raise
 
 
-def _empty_rekeyed(connection: Connection) -> None:
-    topic = connection.settings.topic_name("rekeyed")
+def _empty(connection: Connection, role: Role) -> None:
+    topic = connection.settings.topic_name(role)
     if facts := connection.describe(topic):
         ends = [TopicPartition(topic, partition, OFFSET_END) for partition in range(facts.partitions)]
         for deletion in connection.admin.delete_records(ends, request_timeout=connection.timeout).values():
