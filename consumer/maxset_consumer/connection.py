@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from maxset.errors import MaxsetError
+from maxset_consumer import msk
 from maxset_consumer.settings import ConnectionSettings, SettingsError
 from maxset_consumer.settings.base import reveal, reveal_all
 from maxset_topics import layout
@@ -34,6 +35,7 @@ class Connection:
     def __init__(self, settings: ConnectionSettings) -> None:
         self.settings = settings
         self.timeout = settings.connect_timeout
+        self._security = _security(settings)
         self._passed = reveal_all(settings.kafka_file) | reveal_all(settings.kafka)
         self._last_error: KafkaError | None = None
         self.admin = self._client(AdminClient, {"error_cb": self._note_error}, {})
@@ -85,7 +87,7 @@ class Connection:
         """Users' properties override our tuning, but not what the guarantees rest on."""
         config = {"client.id": self.settings.name, "logger": _library_log, **tuning}
         try:
-            return kind({**config, **_security(self.settings), **self._passed, **required})
+            return kind({**config, **self._security, **self._passed, **required})
         except KafkaException as error:
             raise SettingsError(f"Kafka client: {error.args[0].str()}") from None
 
@@ -110,10 +112,13 @@ class Connection:
                 attempt = max(min(2 * attempt, deadline - time.monotonic()), 0.5)
 
 
-def _security(settings: ConnectionSettings) -> dict[str, str]:
+def _security(settings: ConnectionSettings) -> Config:
     mechanism = settings.sasl_mechanism or ("OAUTHBEARER" if settings.oauth_token_url else None)
     if settings.sasl_username and not mechanism:
         raise SettingsError("--sasl-username needs --sasl-mechanism")
+    signer = {}
+    if mechanism == "AWS_MSK_IAM":
+        mechanism, signer = "OAUTHBEARER", {"oauth_cb": msk.token_source(settings)}
     implied = "SASL_SSL" if mechanism else "SSL" if settings.tls_ca or settings.tls_cert else None
     client_secret = settings.oauth_client_secret or settings.oauth_client_secret_file
     config = {
@@ -132,4 +137,4 @@ def _security(settings: ConnectionSettings) -> dict[str, str]:
         "ssl.key.location": settings.tls_key,
         "ssl.key.password": reveal(settings.tls_key_password or settings.tls_key_password_file),
     }
-    return {name: str(value) for name, value in config.items() if value}
+    return {name: str(value) for name, value in config.items() if value} | signer

@@ -112,14 +112,17 @@ def test_the_worker_mounts_the_secrets_that_strimzi_makes(renamed):
     assert files[variables["MAXSET_TLS_CA"]] == (f"{cluster}-cluster-ca-cert", "ca.crt")
 
 
-def test_strimzi_declares_the_topics_and_acls_that_maxset_lists(renamed):
-    topics, acls = printed_layout("--name=shop", "--topic=till.sales", "--partitions=12")
+@pytest.mark.parametrize(("added", "flags"), [([], []), (["strimzi-rekeyed"], ["--group-by=store"])])
+def test_strimzi_declares_the_topics_and_acls_that_maxset_lists(tmp_path, added, flags):
+    renamed = overlay_with(tmp_path / "overlay", COMPONENTS + added, name="shop", topic="till.sales")
+    topics, acls = printed_layout("--name=shop", "--topic=till.sales", "--partitions=12", *flags)
 
     declared = [each["spec"] for each in renamed.all("KafkaTopic").values()]
     assert {spec["topicName"]: (spec["partitions"], spec["config"]) for spec in declared} == {
         name: (int(partitions), dict(each.split("=") for each in config))
         for name, partitions, *config in topics
     }
+    assert {spec["replicas"] for spec in declared} == {3}
     granted = [
         [
             user.removeprefix("maxset-"),

@@ -1,7 +1,8 @@
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
 from tests.support.command import maxset, printed_layout
-from tests.support.kafka import create_topic, quiet
+from tests.support.kafka import create_topic, own_config, quiet
+from tests.support.workers import Workers, wait_until
 
 
 def test_it_creates_what_it_prints_and_only_when_asked(real_bootstrap, name):
@@ -43,3 +44,17 @@ def test_it_needs_a_broker_or_the_number_of_partitions():
     refused = maxset("topics", "--topic", "sales")
     assert refused.returncode == 1
     assert refused.stderr == "maxset: --bootstrap: required, unless --partitions is given\n"
+
+
+def test_a_rekeyed_topic_that_expires_is_reported_by_check_and_updated_by_a_worker(real_bootstrap, name):
+    create_topic(real_bootstrap, name, 1)
+    create_topic(real_bootstrap, f"{name}.rekeyed", 1, {"retention.ms": 86_400_000, "retention.bytes": 10**9})
+    checked = maxset(
+        "check", "--bootstrap", real_bootstrap, "--topic", name, "--name", name, "--group-by=store"
+    )
+    assert f"{name}.rekeyed needs retention.ms=-1 retention.bytes=-1" in checked.stdout
+    assert own_config(real_bootstrap, f"{name}.rekeyed")["retention.ms"] == "86400000"
+    with Workers(real_bootstrap, name, topic=name, group_by="store") as workers:
+        workers.start().wait_ready()
+    unlimited = {"retention.ms": "-1", "retention.bytes": "-1"}
+    wait_until(lambda: own_config(real_bootstrap, f"{name}.rekeyed") == unlimited, "the new retention")

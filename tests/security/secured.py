@@ -96,6 +96,7 @@ class Secured:
                 f"{SECURITY}.oauthbearer.OAuthBearerValidatorCallbackHandler"
             ),
             "sasl.oauthbearer.jwks.endpoint.url": keys_url,
+            "sasl.oauthbearer.expected.issuer": "tests",
             "sasl.oauthbearer.expected.audience": "kafka",
         }
 
@@ -142,7 +143,7 @@ class Secured:
 
     def token(self):
         now = int(time.time())
-        claims = {"sub": TRUSTED, "aud": "kafka", "iat": now, "exp": now + 3600}
+        claims = {"iss": "tests", "sub": TRUSTED, "aud": "kafka", "iat": now, "exp": now + 3600}
         return jwt.encode({"alg": "RS256", "kid": self._signing_key.kid}, claims, self._signing_key)
 
     @contextlib.contextmanager

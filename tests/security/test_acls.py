@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
 
+from maxset_consumer.connection import Connection
+from maxset_consumer.settings import ConnectionSettings, load
 from tests.security.secured import constant
 from tests.support.command import maxset, printed_layout
 from tests.support.kafka import create_topic
@@ -76,6 +79,10 @@ def test_the_listed_acls_are_enough_and_all_used(secured, name, settings):
         assert json.loads(watched.stdout.splitlines()[0])["items"]
         assert second.stop() == 0
 
+    if "group_by" in settings:  # a worker deletes only now and then
+        admin = Connection(load(ConnectionSettings, as_worker)).admin
+        (deletion,) = admin.delete_records([TopicPartition(f"{name}.rekeyed", 0, OFFSET_END)]).values()
+        deletion.result(30)
     of_worker, of_client = secured.decisions(f"{name}-worker"), secured.decisions(f"{name}-client")
     assert spare(worker_acls, of_worker) == spare(client_acls, of_client) == []
     assert denied(of_worker) == set()
@@ -93,3 +100,23 @@ def test_a_worker_that_lacks_a_right_says_so_and_exits(secured, name, withheld):
         assert code == 1
         assert "not allowed" in last_line or "authorization failed" in last_line.lower()
         assert "Traceback" not in worker.stderr
+
+
+def test_a_worker_that_may_not_update_an_expiring_topic_says_so_and_runs(secured, name):
+    create_topic(secured.bootstrap, name, 1)
+    create_topic(secured.bootstrap, f"{name}.rekeyed", 1, {"retention.ms": 86_400_000})
+    _, acls = printed_layout(f"--topic={name}", f"--name={name}", "--partitions=1", "--group-by=store")
+    acls = [acl for acl in acls if acl[0] == "worker"] + [["worker", "topic", name, "prefix", "Create"]]
+    with Workers(secured.bootstrap, name, topic=name, group_by="store") as workers:
+        worker = workers.start(**user_with(secured, name, acls)).wait_ready()
+        assert worker.stop() == 0
+        assert f"may expire until topic {name}.rekeyed has retention.ms=-1" in worker.stderr
+
+
+def test_a_reset_that_may_not_delete_results_says_that_they_remain(secured, name):
+    acls, _ = created_layout(secured, name)
+    login = user_with(secured, name, [*acls, ["worker", "group", name, "literal", "Delete"]])
+    done = maxset("reset", "--yes", f"--name={name}", *flags(login))
+    assert done.returncode == 0
+    assert f"The old results remain: cannot delete records of {name}.results" in done.stderr
+    assert "changes" not in done.stderr

@@ -6,6 +6,7 @@
 import argparse
 import contextlib
 import hashlib
+import os
 import re
 import shutil
 import signal
@@ -17,9 +18,10 @@ import time
 from pathlib import Path
 
 from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, ConfigResource, ConfigSource, NewTopic, ResourceType
 
 POM = Path(__file__).with_name("kafka-pom.xml")
+PLUGINS = Path(__file__).with_name("plugins")
 CACHE = Path(__file__).parents[2] / ".cache"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 OLDEST_JAVA = 25
@@ -104,29 +106,39 @@ def kafka_jars():
     return jars
 
 
-def java_command(main_class, *arguments, options=()):
+def java_command(main_class, *arguments, options=(), classes=()):
     """The command that runs one of Kafka's classes, such as org.apache.kafka.tools.TopicCommand."""
     require_java()
-    return ["java", *JAVA_OPTIONS, *options, "-cp", f"{kafka_jars()}/*", main_class, *map(str, arguments)]
+    path = os.pathsep.join([f"{kafka_jars()}/*", *map(str, classes)])
+    return ["java", *JAVA_OPTIONS, *options, "-cp", path, main_class, *map(str, arguments)]
+
+
+def compile_plugins(folder):
+    if not shutil.which("javac"):
+        raise KafkaUnavailable("the broker's plugins need a JDK (javac) on the PATH")
+    sources = PLUGINS.glob("*.java")
+    subprocess.run(["javac", "-proc:none", "-cp", f"{kafka_jars()}/*", "-d", folder, *sources], check=True)
 
 
 class LocalKafka:
     """One broker with a data folder of its own. `kill` and `restart` keep the data; `stop` deletes it.
 
     `listeners` adds to the plain one at `bootstrap`: it maps a name to a security protocol, and
-    `address(name)` tells where that listener is.
+    `address(name)` tells where that listener is. With `plugins`, properties may name our own Java classes.
     """
 
-    def __init__(self, port=None, properties=None, *, listeners=None, java_options=()):
+    def __init__(self, port=None, properties=None, *, listeners=None, java_options=(), plugins=False):
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = {listener: free_port() for listener in self._protocols}
         if port:
             self._ports["PLAINTEXT"] = port
         self._properties = properties or {}
         self._java_options = java_options
+        self._plugins = plugins
         self._folder = None
         self.process = None
         self.bootstrap = self.address("PLAINTEXT")
+        self._controller = self.address("CONTROLLER")
 
     def __enter__(self):
         return self.start()
@@ -144,7 +156,9 @@ class LocalKafka:
         try:
             if self._folder is None:
                 self._format()
-            command = java_command("kafka.Kafka", self._configuration, options=self._java_options)
+            command = java_command(
+                "kafka.Kafka", self._configuration, options=self._java_options, classes=[self._folder]
+            )
             with self._log.open("ab") as log:
                 self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
             self._wait_until_ready()
@@ -152,6 +166,14 @@ class LocalKafka:
             self.stop()
             raise
         return self
+
+    def second_broker(self):
+        """Another broker under this one's controller, not yet started."""
+        role = {"process.roles": "broker", "node.id": 2}
+        second = LocalKafka(None, self._properties | role, listeners=self._protocols, plugins=self._plugins)
+        second._controller = self._controller
+        del second._ports["CONTROLLER"]
+        return second
 
     def kill(self):
         if self.process:
@@ -182,6 +204,8 @@ class LocalKafka:
 
     def _format(self):
         self._folder = Path(tempfile.mkdtemp(prefix="maxset-kafka-"))
+        if self._plugins:
+            compile_plugins(self._folder)
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
@@ -190,7 +214,7 @@ class LocalKafka:
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "inter.broker.listener.name": "PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
+            "controller.quorum.voters": f"1@{self._controller}",
             # A killed broker cannot register again until its old session ends.
             "broker.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 6000,
@@ -200,7 +224,9 @@ class LocalKafka:
         self._configuration.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         arguments = ["format", "--cluster-id", "maxsetLocalKafka00000A", "--config", self._configuration]
         tool = subprocess.run(
-            java_command("kafka.tools.StorageTool", *arguments), capture_output=True, text=True
+            java_command("kafka.tools.StorageTool", *arguments, classes=[self._folder]),
+            capture_output=True,
+            text=True,
         )
         if tool.returncode:
             raise RuntimeError(f"Kafka could not format its storage:\n{tool.stdout}{tool.stderr}")
@@ -240,6 +266,15 @@ def create_topic(bootstrap, name, partitions, config=None):
             return
         time.sleep(0.02)
     raise TimeoutError(f"{name} still has a partition without a leader")
+
+
+def own_config(bootstrap, topic):
+    """What is set on the topic itself."""
+    admin, resource = AdminClient(quiet(bootstrap)), ConfigResource(ResourceType.TOPIC, topic)
+    entries = admin.describe_configs([resource])[resource].result(30).values()
+    return {
+        each.name: each.value for each in entries if each.source == ConfigSource.DYNAMIC_TOPIC_CONFIG.value
+    }
 
 
 def main():

@@ -7,7 +7,7 @@ from typing import Literal
 from maxset_topics.layout import OwnTopic, Role
 
 # Describe is never listed: Kafka grants it with Read and with Write.
-type Operation = Literal["Read", "Write", "DescribeConfigs"]
+type Operation = Literal["Read", "Write", "Delete", "DescribeConfigs"]
 type _Needs = Mapping[Role, tuple[Operation, ...]]
 
 _WORKER: _Needs = {
@@ -16,7 +16,7 @@ _WORKER: _Needs = {
     "state": ("Read", "Write", "DescribeConfigs"),
     "rejected": ("Write",),
     "changes": ("Write",),
-    "rekeyed": ("Read", "Write", "DescribeConfigs"),
+    "rekeyed": ("Read", "Write", "Delete", "DescribeConfigs"),  # Delete is also the right to delete records
 }
 _CLIENT: _Needs = {"results": ("Read",), "requests": ("Write",), "changes": ("Read",)}
 

@@ -2,34 +2,51 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType, TopicDescription
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ResourceType,
+    TopicDescription,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from maxset.errors import MaxsetError
+from maxset_topics.durations import duration_text
 
 type Role = Literal["results", "requests", "state", "rejected", "changes", "rekeyed"]
 
 _HOUR_MS = 3_600_000
 _WEEK_MS = 7 * 24 * _HOUR_MS
-# Compaction spares the newest log segment, so small segments keep a topic close to its live size.
-_COMPACT_SOON = {"segment.bytes": str(32 << 20), "segment.ms": "600000", "min.cleanable.dirty.ratio": "0.3"}
-CONFIGS: dict[Role, dict[str, str]] = {
+_SAFE_REPLICAS = 3
+_CLUSTER_DEFAULT = -1
+# Under any other values, Kafka would drop baskets that a window still needs.
+_REQUIRED: dict[Role, dict[str, str]] = {
+    "state": {"cleanup.policy": "compact"},
+    "rekeyed": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
+}
+# Kafka never cleans the newest log segment, so small ones keep a topic close to its live size.
+_SMALL_SEGMENTS = {"segment.bytes": str(50 << 20), "segment.ms": "600000"}
+_COMPACT_SOON = {**_SMALL_SEGMENTS, "min.cleanable.dirty.ratio": "0.3"}
+_TUNING: dict[Role, dict[str, str]] = {
     "results": {"cleanup.policy": "compact,delete", "retention.ms": str(_WEEK_MS), **_COMPACT_SOON},
     "requests": {
         "cleanup.policy": "delete",
         "retention.ms": str(_HOUR_MS),
         "message.timestamp.type": "LogAppendTime",
     },
-    "state": {"cleanup.policy": "compact", "delete.retention.ms": str(_HOUR_MS), **_COMPACT_SOON},
+    "state": {"delete.retention.ms": str(_HOUR_MS), **_COMPACT_SOON},
     "rejected": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},
     "changes": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},
-    "rekeyed": {"cleanup.policy": "delete", "retention.ms": str(24 * _HOUR_MS)},
+    "rekeyed": _SMALL_SEGMENTS,
 }
-_STRICT_POLICY: tuple[Role, ...] = ("state", "rekeyed")  # any other policy loses baskets
+CONFIGS = {role: _REQUIRED.get(role, {}) | tuning for role, tuning in _TUNING.items()}
 
 
 class TopicError(MaxsetError):
@@ -45,8 +62,13 @@ class OwnTopic:
     partitions: int
 
     @property
-    def config(self) -> Mapping[str, str]:
-        return CONFIGS[self.role]
+    def required(self) -> Mapping[str, str]:
+        return _REQUIRED.get(self.role, {})
+
+    @property
+    def tuning(self) -> Mapping[str, str]:
+        """What the topic can do without, where a broker refuses it."""
+        return _TUNING[self.role]
 
 
 class TopicFacts(NamedTuple):
@@ -80,41 +102,98 @@ def ensure(admin: AdminClient, topics: Iterable[OwnTopic], timeout: float) -> di
 
 def _create_own(admin: AdminClient, topic: OwnTopic, timeout: float) -> TopicFacts:
     try:
-        return create(admin, topic.name, topic.partitions, topic.config, timeout)
+        return create(admin, topic.name, topic.partitions, topic.required, timeout, topic.tuning)
     except TopicError as error:
         raise TopicError(f"{error}; `maxset topics` prints what to create") from None
 
 
 def create(
-    admin: AdminClient, name: str, partitions: int, config: Mapping[str, str], timeout: float
+    admin: AdminClient,
+    name: str,
+    partitions: int,
+    config: Mapping[str, str],
+    timeout: float,
+    tuning: Mapping[str, str] | None = None,
 ) -> TopicFacts:
-    """Create a topic, unless another process just has, and wait until the brokers know it."""
-    wanted = NewTopic(name, partitions, config=dict(config))
-    try:
-        admin.create_topics([wanted], request_timeout=timeout)[name].result()
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            cause = error.args[0].str()
-            raise TopicError(f"topic {name} is missing and cannot be created ({cause})") from None
+    """Create a topic with `config` and as much `tuning` as is allowed, and wait until the brokers know it."""
+
+    def refusal(replicas: int, extra: Mapping[str, str], *, trial: bool = False) -> str | None:
+        wanted = NewTopic(name, partitions, replicas, config={**config, **extra})
+        try:
+            admin.create_topics([wanted], request_timeout=timeout, validate_only=trial)[name].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another process was first
+                return str(error.args[0].str())
+        return None
+
+    replicas, tuning = _replicas(admin, timeout), tuning or {}
+    if refusal(replicas, tuning):
+        # Each service words a refusal in its own way, so ask about one thing at a time.
+        if refusal(replicas, {}, trial=True) and not refusal(_CLUSTER_DEFAULT, {}, trial=True):
+            replicas = _CLUSTER_DEFAULT
+        allowed = {
+            key: value for key, value in tuning.items() if not refusal(replicas, {key: value}, trial=True)
+        }
+        if refusal(replicas, allowed) and (cause := refusal(replicas, {})):
+            raise TopicError(f"topic {name} is missing and cannot be created ({cause})")
     deadline = time.monotonic() + timeout
     while (facts := describe(admin, name, timeout)) is None:
         if time.monotonic() >= deadline:
-            raise TopicError(f"topic {name} was created, but no broker knew of it after {timeout:g} s")
+            raise TopicError(
+                f"topic {name} was created, but no broker knew of it after {duration_text(timeout)}"
+            )
         time.sleep(0.05)  # brokers learn of a new topic a moment after the controller
     return facts
 
 
-def check_cleanup(admin: AdminClient, topic: OwnTopic, timeout: float) -> None:
-    """Refuse a cleanup policy under which Kafka would drop baskets that a window still needs."""
-    if topic.role not in _STRICT_POLICY:
-        return
-    resource = ConfigResource(ResourceType.TOPIC, topic.name)
+def _replicas(admin: AdminClient, timeout: float) -> int:
+    """Kafka's own default is one replica, however large the cluster. Any other is somebody's choice."""
+    brokers = admin.list_topics(timeout=timeout).brokers
+    with suppress(KafkaException, KeyError):  # few principals may read a broker's settings
+        broker = ConfigResource(ResourceType.BROKER, str(min(brokers)))
+        if _config_of(admin, broker, timeout)["default.replication.factor"] != "1":
+            return _CLUSTER_DEFAULT
+    return min(len(brokers), _SAFE_REPLICAS) if len(brokers) > 1 else _CLUSTER_DEFAULT
+
+
+def _config_of(admin: AdminClient, resource: ConfigResource, timeout: float) -> dict[str, str]:
+    entries = admin.describe_configs([resource], request_timeout=timeout)[resource].result()
+    return {key: entry.value for key, entry in entries.items()}
+
+
+def check_config(admin: AdminClient, topic: OwnTopic, timeout: float) -> dict[str, str]:
+    """The required values that an existing topic lacks. A wrong cleanup policy is an error."""
+    if not topic.required:
+        return {}
     try:
-        config = admin.describe_configs([resource], request_timeout=timeout)[resource].result()
+        found = _config_of(admin, ConfigResource(ResourceType.TOPIC, topic.name), timeout)
     except KafkaException as error:
         if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise TopicError(f"checking topic {topic.name} needs the DescribeConfigs ACL on it") from None
         raise
-    found, needed = config["cleanup.policy"].value, topic.config["cleanup.policy"]
-    if found != needed:
-        raise TopicError(f"topic {topic.name} has cleanup.policy={found}; set it to {needed}")
+    lacking = {key: value for key, value in topic.required.items() if found.get(key) != value}
+    # Another policy suggests another use for the topic, so it is not ours to change.
+    if needed := lacking.get("cleanup.policy"):
+        raise TopicError(
+            f"topic {topic.name} has cleanup.policy={found['cleanup.policy']}; set it to {needed}"
+        )
+    return lacking
+
+
+def update_config(admin: AdminClient, topic: OwnTopic, timeout: float) -> str | None:
+    """Give an existing topic the values that it lacks. If that is refused, returns what to tell the user."""
+    if not (lacking := check_config(admin, topic, timeout)):
+        return None
+    changes = [ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in lacking.items()]
+    resource = ConfigResource(ResourceType.TOPIC, topic.name, incremental_configs=changes)
+    try:
+        admin.incremental_alter_configs([resource], request_timeout=timeout)[resource].result()
+    except KafkaException as error:
+        return (
+            f"unread baskets may expire until topic {topic.name} has {spelt(lacking)} ({error.args[0].str()})"
+        )
+    return None
+
+
+def spelt(config: Mapping[str, str]) -> str:
+    return " ".join(map("=".join, config.items()))

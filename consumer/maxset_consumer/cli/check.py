@@ -15,6 +15,7 @@ from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.tables import join_items, printable
 from maxset_topics import layout
+from maxset_topics.durations import duration_text
 from maxset_topics.records import NO_TIME, Extracted, Headers
 
 _SHOWN_BASKETS = 5
@@ -34,7 +35,7 @@ class CheckSettings(WorkerSettings):
 def check(settings: CheckSettings) -> None:
     """Try the worker's settings, connection and topics, and show the baskets in the latest records."""
     extractor = settings.extractor()
-    _report("Settings", f"window {settings.window}, a snapshot every {settings.every:g}s")
+    _report("Settings", f"window {settings.window}, a snapshot every {duration_text(settings.every)}")
     connection = Connection(settings)
     _report("Connection", settings.bootstrap)
     if extractor.registry is not None:
@@ -71,9 +72,9 @@ def _check_topics(connection: Connection, settings: CheckSettings) -> int:
     _report("Input", f"{settings.topic}, partitions: {partitions}")
     for topic in () if connection.embedded else settings.own_topics(partitions):  # there, to ask is to create
         exists = connection.describe(topic.name) is not None
-        if exists:
-            layout.check_cleanup(connection.admin, topic, connection.timeout)
-        _report(topic.role.capitalize(), f"{topic.name} {'exists' if exists else 'is to be created'}")
+        outdated = layout.check_config(connection.admin, topic, connection.timeout) if exists else {}
+        finding = f"needs {layout.spelt(outdated)}" if outdated else "exists"
+        _report(topic.role.capitalize(), f"{topic.name} {finding if exists else 'is to be created'}")
     return partitions
 
 

@@ -61,7 +61,7 @@ def _show(settings: DemoSettings) -> None:
 
 def _produce(connection: Connection, topic: str, seconds: float) -> None:
     if connection.describe(topic) is None:
-        layout.create(connection.admin, topic, PARTITIONS, _TOPIC_CONFIG, connection.timeout)
+        layout.create(connection.admin, topic, PARTITIONS, {}, connection.timeout, _TOPIC_CONFIG)
     notice(f"Sending {BASKETS_A_SECOND:,} baskets a second to {topic}.")
     till = Till(connection, topic)
     started = time.monotonic()

@@ -9,14 +9,14 @@ from maxset_consumer.connection import Connection
 from maxset_consumer.settings import WorkerSettings
 from maxset_topics import layout
 from maxset_topics.acls import Acl, client_acls, worker_acls
-from maxset_topics.layout import OwnTopic
+from maxset_topics.layout import OwnTopic, TopicError, spelt
 
 
 class TopicsSettings(WorkerSettings):
     """Topics"""
 
     bootstrap: str = Field("", description="Kafka brokers. Required unless --partitions is given.")
-    create: bool = Field(False, description="Create the topics that are missing.")
+    create: bool = Field(False, description="Create the topics that are missing, and update the rest.")
     partitions: PositiveInt | None = Field(
         None, description="The input topic's partitions, to print the list without asking a broker."
     )
@@ -44,12 +44,13 @@ def _on_cluster(settings: TopicsSettings) -> list[OwnTopic]:
     if settings.create:
         layout.ensure(admin, own, timeout)
         for topic in own:
-            layout.check_cleanup(admin, topic, timeout)
+            if problem := layout.update_config(admin, topic, timeout):
+                raise TopicError(problem)
     return own
 
 
 def _as_text(own: Sequence[OwnTopic], acls: Mapping[str, list[Acl]]) -> str:
-    topic_rows = [(t.name, str(t.partitions), " ".join(map("=".join, t.config.items()))) for t in own]
+    topic_rows = [(t.name, str(t.partitions), spelt(t.required), spelt(t.tuning)) for t in own]
     acl_rows = [
         (principal, acl.resource, acl.name, acl.pattern, ",".join(acl.operations))
         for principal, needed in acls.items()
@@ -57,7 +58,7 @@ def _as_text(own: Sequence[OwnTopic], acls: Mapping[str, list[Acl]]) -> str:
     ]
     return "\n\n".join(
         [
-            _columns([("TOPIC", "PARTITIONS", "CONFIG"), *topic_rows]),
+            _columns([("TOPIC", "PARTITIONS", "REQUIRED", "WHERE ALLOWED"), *topic_rows]),
             _columns([("PRINCIPAL", "RESOURCE", "NAME", "PATTERN", "OPERATIONS"), *acl_rows]),
         ]
     )

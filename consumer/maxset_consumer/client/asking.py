@@ -9,6 +9,7 @@ from confluent_kafka import KafkaError
 from maxset.errors import MaxsetError
 from maxset_consumer.client.reader import Reader, count_partitions
 from maxset_consumer.connection import Connection
+from maxset_topics.durations import duration_text
 from maxset_topics.messages import MAX_REQUEST_BYTES, Failure, Request, Snapshot
 from maxset_topics.parts import Joiner, Replies
 
@@ -41,10 +42,11 @@ def ask(connection: Connection, request: Request, wait: float) -> list[Snapshot]
                     raise RequestFailed(f"the worker refused the request: {message.error}")
                 if (snapshots := replies.add(message)) is not None:
                     return snapshots
+    waited = duration_text(wait)
     if answered:
-        raise NoAnswer(f"only part of the answer came, then nothing for {wait:g} s; is a worker down?")
+        raise NoAnswer(f"only part of the answer came, then nothing for {waited}; is a worker down?")
     name = connection.settings.name
-    raise NoAnswer(f"no worker named {name} answered in {wait:g} s; start one, or raise --wait if it is busy")
+    raise NoAnswer(f"no worker named {name} answered in {waited}; start one, or raise --wait if it is busy")
 
 
 def _send(connection: Connection, request: Request) -> None:

@@ -12,8 +12,7 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from maxset.errors import MaxsetError
-
-_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+from maxset_topics.durations import UNIT_SECONDS
 
 
 class SettingsError(MaxsetError, ValueError):
@@ -32,10 +31,10 @@ def parse_seconds(value: object) -> object:
     """Read `500ms`, `10s`, `15m`, `2h` or `7d`. A bare number is seconds."""
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNIT_SECONDS)})?", value.strip())
+    match = re.fullmatch(rf"(\d+(?:\.\d+)?) ?({'|'.join(UNIT_SECONDS)})?", value.strip())
     if not match:
         raise ValueError("expected a duration such as 500ms, 10s, 15m, 2h or 7d")
-    return float(match[1]) * _UNIT_SECONDS[match[2] or "s"]
+    return float(match[1]) * UNIT_SECONDS[match[2] or "s"]
 
 
 def _lines(value: object) -> object:

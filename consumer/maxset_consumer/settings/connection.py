@@ -10,7 +10,9 @@ from maxset_topics.layout import Role
 type TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249)]
 _Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 type _Protocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], _Upper]
-type _Mechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], _Upper]
+type _Mechanism = Annotated[
+    Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"], _Upper
+]
 
 
 class ConnectionSettings(Settings):
@@ -37,6 +39,9 @@ class ConnectionSettings(Settings):
     oauth_client_secret: SecretStr | None = Field(None, description="The OIDC client secret.")
     oauth_client_secret_file: SecretFile = Field(None, description="A file that holds that secret.")
     oauth_scope: str | None = Field(None, description="The OIDC scope to ask for.")
+    aws_region: str | None = Field(
+        None, description="For AWS_MSK_IAM. Unless set, that in --bootstrap, or AWS_REGION."
+    )
     tls_ca: FilePath | None = Field(None, description="PEM file of the authority that signed the brokers.")
     tls_cert: FilePath | None = Field(None, description="PEM certificate for mutual TLS.")
     tls_key: FilePath | None = Field(None, description="PEM private key for mutual TLS.")

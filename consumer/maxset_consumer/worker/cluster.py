@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable
 
 import numpy as np
+import structlog
 
 from maxset.columns import Int64s
 from maxset_consumer.connection import Connection
@@ -11,6 +12,8 @@ from maxset_consumer.settings import WorkerSettings
 from maxset_topics import layout
 from maxset_topics.layout import Role, TopicError, TopicFacts
 from maxset_topics.state import TaskId
+
+log = structlog.get_logger()
 
 
 class Cluster:
@@ -28,7 +31,8 @@ class Cluster:
         else:
             self.own = layout.ensure(connection.admin, topics, self.timeout)
             for topic in topics:
-                layout.check_cleanup(connection.admin, topic, self.timeout)
+                if problem := layout.update_config(connection.admin, topic, self.timeout):
+                    log.warning("cannot update a topic", cause=problem)
 
     @property
     def subscription(self) -> list[str]:

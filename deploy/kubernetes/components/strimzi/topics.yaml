@@ -7,10 +7,11 @@ metadata:
 spec:
   topicName: maxset.results
   partitions: 1
+  replicas: 3
   config:
     cleanup.policy: compact,delete
     retention.ms: "604800000"
-    segment.bytes: "33554432"
+    segment.bytes: "52428800"
     segment.ms: "600000"
     min.cleanable.dirty.ratio: "0.3"
 ---
@@ -23,6 +24,7 @@ metadata:
 spec:
   topicName: maxset.requests
   partitions: 1
+  replicas: 3
   config:
     cleanup.policy: delete
     retention.ms: "3600000"
@@ -37,10 +39,11 @@ metadata:
 spec:
   topicName: maxset.state
   partitions: 12 # as many as the input topic has
+  replicas: 3
   config:
     cleanup.policy: compact
     delete.retention.ms: "3600000"
-    segment.bytes: "33554432"
+    segment.bytes: "52428800"
     segment.ms: "600000"
     min.cleanable.dirty.ratio: "0.3"
 ---
@@ -53,6 +56,7 @@ metadata:
 spec:
   topicName: maxset.rejected
   partitions: 1
+  replicas: 3
   config:
     cleanup.policy: delete
     retention.ms: "604800000"
