@@ -119,4 +119,4 @@ def test_a_reset_that_may_not_delete_results_says_that_they_remain(secured, name
     done = maxset("reset", "--yes", f"--name={name}", *flags(login))
     assert done.returncode == 0
     assert f"The old results remain: cannot delete records of {name}.results" in done.stderr
-    assert "changes" not in done.stderr
+    assert f"Skipped {name}.rekeyed" in done.stderr

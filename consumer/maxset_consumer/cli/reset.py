@@ -1,7 +1,7 @@
 """`maxset reset`."""
 
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 
 import typer
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException, TopicPartition
@@ -34,8 +34,7 @@ def reset(settings: ResetSettings) -> None:
     # Tombstones would need no further right, but subscribers expect a value in each message.
     for role in ("results", "changes"):
         try:
-            with suppress(TopicError):  # one that we may not even see is not one that our workers write
-                _empty(connection, role)
+            _empty(connection, role)
         except KafkaException as error:
             cause = error.args[0].str()
             notice(f"The old {role} remain: cannot delete records of {settings.topic_name(role)} ({cause}).")
@@ -54,7 +53,12 @@ def _delete_group(connection: Connection) -> None:
 
 def _empty(connection: Connection, role: Role) -> None:
     topic = connection.settings.topic_name(role)
-    if facts := connection.describe(topic):
+    try:
+        facts = connection.describe(topic)
+    except TopicError:  # the least ACLs do not cover a topic that the deployment does without
+        notice(f"Skipped {topic}: it does not exist, or this user may not see it.")
+        return
+    if facts:
         ends = [TopicPartition(topic, partition, OFFSET_END) for partition in range(facts.partitions)]
         for deletion in connection.admin.delete_records(ends, request_timeout=connection.timeout).values():
             deletion.result()
