@@ -103,8 +103,8 @@ def pytest_runtest_call():
 
 
 def skipping_without_kafka():
-    """Tests that start a broker of their own skip, or fail in CI, as those on the common one do."""
+    """Tests that start a server of their own skip, or fail in CI, as those on the common one do."""
     try:
         return (yield)
     except KafkaUnavailable as reason:
-        missing(f"no local Kafka: {reason}")
+        missing(f"no local server: {reason}")

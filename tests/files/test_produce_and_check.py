@@ -98,6 +98,16 @@ def test_check_fails_when_no_record_gives_a_basket(run, real_bootstrap, name):
     assert "of the latest 200: 200 taken" in run("check", "--items=skus").out
 
 
+def test_check_names_a_misspelt_path(run, real_bootstrap, name):
+    create_topic(real_bootstrap, name, 1)
+    Sender(real_bootstrap, name).send_all([{"service": "cart", "http": {"status": 503}}])
+    failure = run("check", "--fields=service,http.stauts").failure
+    assert failure == "maxset: no record has a value at http.stauts; did you mean http.status?"
+    rare = run("check", "--fields=service,error")
+    assert rare.failure is None
+    assert "no record has a value at error\n" in rare.out
+
+
 def test_check_finds_a_state_topic_that_would_lose_baskets(run, real_bootstrap, name):
     for topic in (name, f"{name}.state"):
         create_topic(real_bootstrap, topic, 1)

@@ -85,6 +85,14 @@ CASES = {
         ],
         [BOTH, ["SOAP"]],
     ),
+    "line items with a compound id": Case(
+        {"items": "sku", "basket_by": ["store", "receipt"], "time": "ts"},
+        [
+            Record({"store": store, "receipt": receipt, "sku": sku, "ts": INSTANT})
+            for store, receipt, sku in [(1, 11, "TEA"), (11, 1, "SOAP"), (1, 11, "JAM")]
+        ],
+        [BOTH, ["SOAP"]],
+    ),
     "Debezium orders": Case(
         {"items": "payload.after.skus[*]", "time": "payload.after.created_at", "where": "payload.op=r,c"},
         [

@@ -316,3 +316,23 @@ def test_a_record_fares_the_same_alone_and_in_a_batch(shape):
     for row, record in enumerate(records):
         alone |= outcomes(extractor.extract([record]), row)
     assert alone == outcomes(together)
+
+
+def test_a_compound_id_is_a_list_in_the_order_of_its_paths_and_a_single_one_is_plain():
+    records = [b'{"sku": "TEA", "till": 7, "day": "Mon"}', b'{"sku": "TEA", "till": 7}']
+    records.append(b'{"sku": "TEA", "till": "%b", "day": "%b"}' % (b"x" * 600, b"x" * 600))
+    for paths in (("till", "day"), ("day", "till")):
+        extracted = Extractor(Shape("sku", basket_by=paths)).extract(records)
+        assert extracted.ids.to_lists() == [['["Mon","7"]']]
+        assert [each.reason for each in extracted.rejected] == ["bad_basket_id"] * 2
+    assert Extractor(Shape("sku", basket_by=("till",))).extract(records[:1]).ids.to_lists() == [["7"]]
+    assert len(Extractor(Shape("sku", basket_by=("till", "day"))).extract([]).ids) == 0
+
+
+def test_a_number_that_may_be_a_debezium_date_is_not_taken_for_seconds():
+    def extract(time_format):
+        return Extractor(Shape(time="day", time_format=time_format)).extract([b'{"items": [], "day": 20526}'])
+
+    assert "give --time-format days or epoch" in extract(None).rejected[0].detail
+    assert extract("days").times.tolist() == [1773446400000]
+    assert extract("epoch").times.tolist() == [20526000]

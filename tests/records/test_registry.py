@@ -9,8 +9,9 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from google.protobuf import descriptor_pool, json_format, message_factory, text_format, timestamp_pb2
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from maxset_consumer.settings import WorkerSettings
 from maxset_topics.records import Extractor, Registry, RegistryUnavailable, Shape, ShapeError
-from tests.records.shapes import ORDER_AVRO
+from tests.records.shapes import ORDER_AVRO, ORDER_PROTOBUF
 from tests.support.registry import LocalRegistry, avro_body, framed
 
 BODY = avro_body(ORDER_AVRO, {"order_id": "o1", "skus": ["TEA", "JAM"]})
@@ -217,3 +218,102 @@ def test_no_damaged_body_raises(server):
     extracted = extractor(server).extract(records)
     assert len(extracted.baskets) + len(extracted.rejected) == len(records)
     assert "bad_encoding" in reasons(extracted)
+
+
+def with_field(field):
+    return {**ORDER_AVRO, "fields": [*ORDER_AVRO["fields"], {"name": "odd", **field}]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "logical", "value", "text"),
+    [
+        ("long", "timestamp-millis", 253402300800000, "timestamp-millis(253402300800000)"),
+        ("long", "timestamp-micros", -(2**63), f"timestamp-micros({-(2**63)})"),
+        ("long", "local-timestamp-millis", 2**62, f"local-timestamp-millis({2**62})"),
+        ("int", "date", 2**31 - 1, "date(2147483647)"),
+        ("int", "time-millis", 86_400_000, "time-millis(86400000)"),
+        ("string", "uuid", "", None),
+        ("string", "uuid", "n/a", "n/a"),
+        ("bytes", "decimal", b"abc", "YWJj"),  # with no precision, which Java reads as plain bytes
+    ],
+)
+def test_an_avro_value_that_python_lacks_rejects_only_as_a_time(server, kind, logical, value, text):
+    server.add(50, with_field({"type": ["null", {"type": kind, "logicalType": logical}]}))
+    records = [framed(50, BODY + avro_body(["null", kind], value))]
+    assert extractor(server).extract(records).baskets.to_lists() == [["TEA", "JAM"]]
+    (basket,) = extractor(server, fields=("odd",)).extract(records).baskets.to_lists()
+    assert set(basket) - {"TEA", "JAM"} == ({f"odd={text}"} if text else set())
+    assert reasons(extractor(server, time="odd").extract(records)) == ["bad_time"] * bool(text)
+
+
+@pytest.mark.parametrize(
+    ("field", "encoded", "text"),
+    [
+        ({"type": ["string", "null"], "default": 3}, b"\0\2a", "a"),
+        ({"type": "int", "default": "none", "aliases": "even"}, b"\4", "2"),
+        ({"type": {"type": "enum", "name": "E", "symbols": ["THÉ", "CAFÉ"], "default": "X"}}, b"\2", "CAFÉ"),
+        ({"type": {"type": "fixed", "name": "F", "size": 3, "logicalType": "decimal"}}, b"abc", "YWJj"),
+        ({"type": ["null", {"type": "Order"}]}, b"\0", None),
+        ({"type": "string"}, b"\4a\xff", "a\ufffd"),
+    ],
+)
+def test_avro_that_java_reads(server, field, encoded, text):
+    server.add(51, with_field(field))
+    (basket,) = extractor(server, fields=("odd",)).extract([framed(51, BODY + encoded)]).baskets.to_lists()
+    assert set(basket) == {"TEA", "JAM"} | ({f"odd={text}"} if text else set())
+
+
+def test_a_debezium_date_in_avro_is_days(server):
+    server.add(52, with_field({"type": {"type": "int", "connect.name": "io.debezium.time.Date"}}))
+    extracted = extractor(server, time="odd").extract([framed(52, BODY + avro_body("int", 20526))])
+    assert extracted.times.tolist() == [datetime(2026, 3, 14, tzinfo=UTC).timestamp() * 1000]
+
+
+def test_ids_and_references_are_those_of_the_topics_context(server):
+    skus = {"type": "array", "items": "Sku"}
+    for context, symbol in (("", "WRONG"), (":.eu:", "TEA")):
+        server.add(60, {"type": "enum", "name": "Sku", "symbols": [symbol]}, subject=f"{context}sku")
+    server.add(7, skus, subject=":.eu:sales-value", references=[("Sku", "sku")])
+    server.add(7, "string", subject=":.keys:sales-key")
+    settings = WorkerSettings(bootstrap="unused", topic="sales", group_by="@key", registry_url=server.url)
+    extracted = settings.extractor().extract([framed(7, b"\2\0\0")], [framed(7, b"\4s7")])
+    assert (extracted.baskets.to_lists(), extracted.groups.names) == ([["TEA"]], ["s7"])
+
+
+def test_protobuf_source_as_kafka_connect_registers_it(server):
+    source = """syntax = "proto3"; import "confluent/type/decimal.proto"; import "google/type/date.proto";
+        message Value {
+          string order_id = 1 [(confluent.field_meta) = {params: [{key: "connect.type", value: "x"}]}];
+          repeated string skus = 2;
+          confluent.type.Decimal price = 3;
+          google.type.Date day = 4;
+        }"""
+    server.add(61, source, "PROTOBUF")
+    assert extractor(server).extract([framed(61, b"\0" + PROTOBUF_BODY)]).baskets.to_lists() == [
+        ["TEA", "JAM"]
+    ]
+
+
+def test_protobuf_source_that_protoc_refuses_is_asked_for_once_in_compiled_form(server, capfd):
+    source = 'syntax = "proto3"; option (unknown) = 1; message Order { repeated string skus = 2; }'
+    server.add(62, source, "PROTOBUF", serialized=text_format.Parse(ORDER_PROTOBUF, FileDescriptorProto()))
+    server.add(63, source, "PROTOBUF")
+    reader, records = extractor(server), [framed(number, b"\0" + PROTOBUF_BODY) for number in (62, 63)]
+    for _ in range(2):
+        extracted = reader.extract(records)
+        assert (extracted.baskets.to_lists(), reasons(extracted)) == ([["TEA", "JAM"]], ["bad_schema"])
+    assert (len(server.requests), capfd.readouterr().err) == (4, "")
+
+
+def test_an_import_cannot_write_outside_its_folder(server, tmp_path):
+    server.add(64, 'syntax = "proto3";', "PROTOBUF", subject="empty")
+    server.add(65, "message A {}", "PROTOBUF", references=[(str(tmp_path / "a.proto"), "empty")])
+    assert reasons(extractor(server).extract([framed(65, b"\0")])) == ["bad_schema"]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("compression", [b"\0", b"\5"])
+def test_glues_framing_is_named(server, compression):
+    record = b"\3" + compression + uuid.uuid4().bytes + BODY
+    for reader in (Extractor(Shape()), extractor(server), extractor(server, format="avro")):
+        assert "AWS Glue" in reader.extract([record]).rejected[0].detail

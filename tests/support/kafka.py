@@ -23,7 +23,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, ConfigSource, New
 POM = Path(__file__).with_name("kafka-pom.xml")
 PLUGINS = Path(__file__).with_name("plugins")
 CACHE = Path(__file__).parents[2] / ".cache"
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 OLDEST_JAVA = 25
 START_SECONDS = 120
 
@@ -83,27 +83,28 @@ def require_java():
         raise KafkaUnavailable(f"Apache Kafka needs Java {OLDEST_JAVA} or later on the PATH")
 
 
-def kafka_jars():
-    """The folder of Kafka's jars, fetched on first use."""
-    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if jars.exists():
-        return jars
+def fetched(product, identity, *arguments):
+    """The folder that Maven fills when run with these arguments, once for each `identity`."""
+    folder = CACHE / f"{product.lower()}-{hashlib.sha256(identity).hexdigest()[:12]}"
+    if folder.exists():
+        return folder
     if not shutil.which("mvn"):
-        raise KafkaUnavailable("fetching Apache Kafka needs Maven (mvn) on the PATH")
-    print("Fetching Apache Kafka with Maven (once)...", file=sys.stderr)
+        raise KafkaUnavailable(f"fetching {product} needs Maven (mvn) on the PATH")
+    print(f"Fetching {product} with Maven (once)...", file=sys.stderr)
     CACHE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        fetched = Path(scratch, "jars")
-        maven = subprocess.run(
-            ["mvn", "-q", "-B", "-f", POM, COPY_JARS, f"-DoutputDirectory={fetched}"],
-            capture_output=True,
-            text=True,
-        )
+        filled = Path(scratch, "filled")
+        command = ["mvn", "-q", "-B", *arguments, f"-DoutputDirectory={filled}"]
+        maven = subprocess.run(command, capture_output=True, text=True)
         if maven.returncode:
-            raise KafkaUnavailable(f"Maven could not fetch Apache Kafka:\n{maven.stdout}{maven.stderr}")
+            raise KafkaUnavailable(f"Maven could not fetch {product}:\n{maven.stdout}{maven.stderr}")
         with contextlib.suppress(OSError):  # a parallel run got there first
-            fetched.rename(jars)
-    return jars
+            filled.rename(folder)
+    return folder
+
+
+def kafka_jars():
+    return fetched("Kafka", POM.read_bytes(), "-f", POM, f"{MAVEN_PLUGIN}:copy-dependencies")
 
 
 def java_command(main_class, *arguments, options=(), classes=()):

@@ -1,4 +1,4 @@
-"""A small Schema Registry on loopback, and the framing that its serializers write."""
+"""A small Schema Registry for what Apicurio cannot stage, such as outages and contexts, and wire framing."""
 
 import base64
 import io
@@ -6,7 +6,7 @@ import json
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import fastavro
 
@@ -19,6 +19,7 @@ class LocalRegistry:
         self.requests = []
         self._password = password
         self._entries = {}
+        self._serialized = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -31,20 +32,26 @@ class LocalRegistry:
         self._server.shutdown()
         self._server.server_close()
 
-    def add(self, schema_id, schema, kind="AVRO", guid=None, subject=None, references=()):
-        """Register a dict, or for Protobuf a FileDescriptorProto. References are (name, subject) pairs."""
+    def add(self, schema_id, schema, kind="AVRO", guid=None, subject=None, references=(), serialized=None):
+        """Register a dict, or for Protobuf source or a FileDescriptorProto, with any `serialized` form.
+
+        References are (name, subject) pairs. A subject such as `:.eu:sales-value` names the id's context.
+        """
         entry = {
             "id": schema_id,
             "guid": str(guid or uuid.UUID(int=schema_id)),
             "references": [{"name": name, "subject": subject, "version": 1} for name, subject in references],
-            "schema": base64.b64encode(schema.SerializeToString()).decode()
-            if kind == "PROTOBUF"
-            else json.dumps(schema),
+            "schema": _text(schema) if kind == "PROTOBUF" else json.dumps(schema),
         }
         if kind != "AVRO":  # the real one leaves the default type out
             entry["schemaType"] = kind
-        self._entries[f"/schemas/ids/{schema_id}"] = self._entries[f"/schemas/guids/{entry['guid']}"] = entry
+        if serialized:
+            self._serialized[schema_id] = _text(serialized)
+        context, _, plain = (subject or "").rpartition(":")
+        by_id, only_under = f"/schemas/ids/{schema_id}", f"?{plain}" if context else ""
+        self._entries[by_id + only_under] = self._entries[f"/schemas/guids/{entry['guid']}"] = entry
         if subject:
+            self._entries[f"{by_id}/versions{only_under}"] = [{"subject": subject, "version": 1}]
             self._entries[f"/subjects/{subject}/versions/1"] = {**entry, "subject": subject, "version": 1}
 
     def answer(self, target, authorization):
@@ -56,13 +63,21 @@ class LocalRegistry:
             return 401, {"error_code": 401, "message": "Unauthorized"}
         if url.path == "/schemas/types":
             return 200, ["AVRO", "JSON", "PROTOBUF"]
-        entry = self._entries.get(unquote(url.path))
+        path, query = unquote(url.path), dict(parse_qsl(url.query))
+        # As Confluent's does, look for the id under that subject in any context, then in the default one.
+        entry = self._entries.get(f"{path}?{query.get('subject')}") or self._entries.get(path)
         if entry is None:
             code = 40403 if url.path.startswith("/schemas/ids/") else 404  # as where GUIDs are not yet known
             return 404, {"error_code": code, "message": "Not found"}
-        if entry.get("schemaType") == "PROTOBUF" and parse_qs(url.query).get("format") != ["serialized"]:
-            return 200, {**entry, "schema": 'syntax = "proto3";'}  # the real one sends source text here
+        if query.get("format") == "serialized":
+            if entry["id"] not in self._serialized:
+                return 501, {"error_code": 501, "message": "Not implemented"}
+            return 200, {**entry, "schema": self._serialized[entry["id"]]}
         return 200, entry
+
+
+def _text(protobuf):
+    return protobuf if isinstance(protobuf, str) else base64.b64encode(protobuf.SerializeToString()).decode()
 
 
 class _Handler(BaseHTTPRequestHandler):

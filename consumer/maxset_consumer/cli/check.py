@@ -23,7 +23,7 @@ _SHOWN_ITEMS = 12
 
 
 class CheckFailed(MaxsetError):
-    """A worker with these settings would take no baskets."""
+    """A worker with these settings would take no baskets, or has a misspelt path."""
 
 
 class CheckSettings(WorkerSettings):
@@ -54,8 +54,11 @@ def check(settings: CheckSettings) -> None:
     outcomes = f"{len(extracted.rows):,} taken, {len(extracted.rejected):,} rejected"
     outcomes += f", {extracted.filtered:,} filtered, {extracted.tombstones:,} tombstones"
     _report("Records", f"of the latest {len(messages):,}: {outcomes}")
-    for line in (*_baskets(extracted, messages), *_remarks(extracted, messages)):
+    unmatched = extractor.unmatched_paths()
+    for line in (*_baskets(extracted, messages), *_remarks(extracted, messages), *map(str, unmatched)):
         _report("", line)
+    if misspelt := [str(path) for path in unmatched if path.nearest]:
+        raise CheckFailed(" ".join(misspelt))
     if not len(extracted.rows) and extracted.rejected:
         raise CheckFailed(f"no record gave a basket: {extracted.rejected[-1].detail}")
     if not len(extracted.rows) and extracted.filtered:

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from itertools import chain, pairwise
 
 from maxset_consumer.files.dates import detect_time_format
@@ -107,7 +108,8 @@ def _places(path: str, header: Row) -> list[int]:
     for name in [path] if _find(path, header) else path.split("+"):
         found = _find(name, header)
         if not found:
-            raise FileError(f"there is no column {name!r}; {_listing(header)}")
+            guess = "".join(f" (did you mean {cell!r}?)" for cell in get_close_matches(name, header, 1))
+            raise FileError(f"there is no column {name!r}{guess}; {_listing(header)}")
         if len(found) > 1:
             raise FileError(f"{len(found)} columns are named {name!r}: give the number of one")
         places += found
@@ -166,18 +168,19 @@ def _complete(
     if items is None:
         raise FileError(f"give --items or --fields to say where the items are; {_listing(header)}")
     _places(items, header)
-    basket_by = shape.basket_by
-    if basket_by is None and not settings.item_separator:
-        basket_by = _known(_ID_NAMES, header)
-        ids = [] if basket_by is None else [row[_places(basket_by, header)[0]] for row in body]
-        if basket_by is None or len(set(ids)) == len(ids) > 0:
+    id_paths = shape.id_paths
+    if not id_paths and not settings.item_separator:
+        known = _known(_ID_NAMES, header)
+        ids = [] if known is None else [row[_places(known, header)[0]] for row in body]
+        if known is None or len(set(ids)) == len(ids) > 0:
             raise FileError(
                 f"give --basket-by if a row has one item, or --item-separator if {items} holds a list; "
                 + _listing(header)
             )
-    if (items, basket_by) != (shape.items, shape.basket_by):
-        tell(f"Reading with --items {items}" + (f" --basket-by {basket_by}." if basket_by else "."))
-    return replace(shape, items=items, basket_by=basket_by)
+        id_paths = (known,)
+    if (items, id_paths) != (shape.items, shape.id_paths):
+        tell(f"Reading with --items {' --basket-by '.join([items, *id_paths])}.")
+    return replace(shape, items=items, basket_by=id_paths or None)
 
 
 def _basket_rows(sample: list[Row], plain: Layout, settings: FileSettings) -> Layout:

@@ -6,8 +6,7 @@ from maxset_consumer.files.source import FileError
 from maxset_topics.records import Batch, Column, Extracted, Extractor, Shape, Unusable, select
 
 
-def read_json_lines(blocks: Iterable[str], shape: Shape) -> Iterator[Extracted]:
-    extractor = Extractor(shape)
+def read_json_lines(blocks: Iterable[str], extractor: Extractor) -> Iterator[Extracted]:
     for block in blocks:
         yield extractor.extract([line.strip() or None for line in block.encode().split(b"\n")[:-1]])
 

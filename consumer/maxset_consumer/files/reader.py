@@ -17,7 +17,7 @@ from maxset_consumer.files.lookalikes import Lookalikes
 from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import read_table
-from maxset_topics.records import NO_TIME, Extracted
+from maxset_topics.records import NO_TIME, Extracted, Extractor
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -51,6 +51,7 @@ class BasketFile:
         self._tell = tell
         self._progress = progress
         self._unit = "line"
+        self._extractor = Extractor(settings.shape())  # for JSON; a table's columns are checked by its header
         self._left_out: Counter[str] = Counter()
         self.name = self._source.name
         self.rereadable = self._source.rereadable
@@ -70,7 +71,10 @@ class BasketFile:
     def refuse(self, line: int, cause: str) -> None:
         """Stop at a bad record or, with `skip_bad`, count it."""
         if not self._settings.skip_bad:
-            raise FileError(f"{self.name}, {self._unit} {line}: {cause} (--skip-bad leaves such records out)")
+            meant = (each for each in self._extractor.unmatched_paths() if each.nearest)
+            guesses = ", ".join(f"{each.nearest} for {each.path}" for each in meant)
+            advice = f"did you mean {guesses}?" if guesses else "--skip-bad leaves such records out"
+            raise FileError(f"{self.name}, {self._unit} {line}: {cause} ({advice})")
         self._left_out[re.sub(r" \(byte \d+\)", "", cause)] += 1
 
     def _records(self) -> Iterator[Chunk]:
@@ -95,6 +99,10 @@ class BasketFile:
             )
             self._progress(lines_read, self._source.fraction_read)
             yield chunk
+        for unmatched in self._extractor.unmatched_paths():
+            if unmatched.nearest:
+                raise FileError(f"{self.name}: {unmatched}")
+            self._tell(f"{self.name}: {unmatched}.")
         if zoneless:
             self._tell("Times with no zone were taken as UTC.")
         if filtered:
@@ -117,7 +125,7 @@ class BasketFile:
         if file_format == "jsonl":
             if not (self._settings.items or "").startswith("[") and _ONE_DOCUMENT.match(first):
                 raise FileError(f"{self.name} is not one JSON record a line: convert it with jq -c '.[]'")
-            return read_json_lines(blocks, self._settings.shape())
+            return read_json_lines(blocks, self._extractor)
         if file_format == "dat":
             if self._settings.skip_lines is None and _TITLE_OVER_NUMBERS.fullmatch(first):
                 raise FileError(f"{self.name}: {TITLE_DOUBT}")

@@ -16,9 +16,13 @@ class ShapeSettings(Settings):
     where: Lines = Field((), description="Keep only records with PATH=VALUE or PATH=A,B. Repeatable.")
     exclude: Names = Field((), description="Items to leave out, as a,b.")
     time: str | None = Field(None, description="Path of the event time, instead of the Kafka timestamp.")
-    time_format: str | None = Field(None, description="Its strptime format, if not ISO 8601 or epoch.")
+    time_format: str | None = Field(
+        None, description="Its strptime format, or what a number is: epoch, days or spreadsheet."
+    )
     group_by: str | None = Field(None, description="Keep a window for each value of this path, or of @key.")
-    basket_by: str | None = Field(None, description="Join the records that share this path into a basket.")
+    basket_by: Lines = Field(
+        (), description="Join the records that share this path into a basket. Repeat it for a compound id."
+    )
 
     def shape(self) -> Shape:
         return Shape(
@@ -29,7 +33,7 @@ class ShapeSettings(Settings):
             time=self.time,
             time_format=self.time_format,
             group_by=self.group_by,
-            basket_by=self.basket_by,
+            basket_by=self.basket_by or None,
         )
 
 
@@ -45,6 +49,5 @@ class EncodingSettings(ShapeSettings):
     def extractor(self) -> Extractor:
         url, auth = reveal(self.registry_url), reveal(self.registry_auth or self.registry_auth_file)
         properties = ({"basic.auth.user.info": auth} if auth else {}) | reveal_all(self.registry)
-        return Extractor(
-            replace(self.shape(), format=self.format), Registry(url, properties) if url else None
-        )
+        registry = Registry(url, properties, getattr(self, "topic", None)) if url else None
+        return Extractor(replace(self.shape(), format=self.format), registry)

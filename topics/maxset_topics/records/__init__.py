@@ -9,6 +9,7 @@ from maxset_topics.records.registry import Registry
 from maxset_topics.records.selection import Extracted, select
 from maxset_topics.records.shape import Format, Shape
 from maxset_topics.records.times import NO_TIME, TimeReader
+from maxset_topics.records.unmatched import UnmatchedPath
 
 __all__ = [
     "MAX_DEPTH",
@@ -27,6 +28,7 @@ __all__ = [
     "Shape",
     "ShapeError",
     "TimeReader",
+    "UnmatchedPath",
     "Unusable",
     "select",
 ]

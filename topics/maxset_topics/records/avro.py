@@ -8,21 +8,28 @@ from typing import Any
 import fastavro
 import msgspec
 from fastavro import _read_py
+from fastavro.read import LOGICAL_READERS
 
 from maxset_topics.records.errors import Unusable
+
+_KINDS = ("null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map")
+_NAMED_KINDS = ("record", "error", "enum", "fixed")
+_LAYOUT_KEYS = ("type", "name", "namespace", "precision", "scale")
 
 
 def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], Any]:
     """A function from a body written with the schema `text` to a document of JSON's types."""
     named: dict[str, Any] = {}
     for reference in references.values():
-        fastavro.parse_schema(json.loads(reference), named)
-    declared = json.loads(text)
+        fastavro.parse_schema(_essentials(json.loads(reference)), named)
+    declared = _essentials(json.loads(text))
     # fastavro remembers references only for a record. One with a single field is encoded as that field is.
     wrapped = not (isinstance(declared, dict) and declared.get("type") == "record")
     if wrapped:
         declared = {"type": "record", "name": "MaxsetBody", "fields": [{"name": "body", "type": declared}]}
     schema = fastavro.parse_schema(declared, named)
+    for each in named.values():
+        each.update(each.get("unchecked", {}))
     survey = _Survey(named)
     survey.takes_space(schema, ())
     # The compiled reader recurses on the C stack, which a deep enough record would overflow.
@@ -32,7 +39,7 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
     def read_body(body: bytes) -> Any:
         stream = BytesIO(body)
         try:
-            document = read(stream, schema)
+            document = read(stream, schema, handle_unicode_errors="replace")  # as Java reads it
             if convert:
                 document = msgspec.to_builtins(document)
         except RecursionError:
@@ -44,6 +51,45 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
         return document["body"] if wrapped else document
 
     return read_body
+
+
+def _essentials(schema: Any) -> Any:
+    """Only what decoding needs. fastavro checks defaults, symbols and more, which Java lets pass."""
+    if not isinstance(schema, dict):
+        return list(map(_essentials, schema)) if isinstance(schema, list) else schema
+    kind = schema["type"]
+    if kind not in _KINDS + _NAMED_KINDS:
+        return _essentials(kind)
+    kept = {key: schema[key] for key in _LAYOUT_KEYS if key in schema}
+    if kind in ("record", "error"):
+        kept["fields"] = [
+            {"name": each["name"], "type": _essentials(each["type"])} for each in schema["fields"]
+        ]
+    elif inner := {"array": "items", "map": "values"}.get(kind):
+        kept[inner] = _essentials(schema[inner])
+    elif kind == "enum":
+        kept |= {"symbols": ["A"], "unchecked": {"symbols": schema["symbols"]}}
+    elif kind == "fixed":
+        kept |= {"size": 1, "unchecked": {"size": schema["size"]}}
+    is_date = schema.get("connect.name") == "io.debezium.time.Date"
+    logical = "date" if is_date else schema.get("logicalType")
+    if strict := LOGICAL_READERS.get(f"{kind}-{logical}"):
+        kept["logicalType"] = f"maxset-{logical}"  # the table is shared with any other user of fastavro
+        LOGICAL_READERS[f"{kind}-maxset-{logical}"] = _lenient(strict, str(logical))
+    return kept
+
+
+def _lenient(strict: Callable[..., Any], logical: str) -> Callable[..., Any]:
+    """A value that Python has no object for must not cost the record, which may not even need it."""
+
+    def read(value: Any, writer_schema: Any, reader_schema: Any) -> Any:
+        try:
+            return strict(value, writer_schema, reader_schema)
+        except ValueError, ArithmeticError, KeyError, TypeError:
+            # A bare number would be taken for a time in some other unit.
+            return f"{logical}({value})" if isinstance(value, int) else value
+
+    return read
 
 
 class _Survey:

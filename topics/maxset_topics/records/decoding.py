@@ -10,7 +10,7 @@ import numpy as np
 from maxset_topics.records.documents import Documents, check_json
 from maxset_topics.records.errors import ShapeError, Unusable
 from maxset_topics.records.joined import Joined
-from maxset_topics.records.registry import Reader, Registry
+from maxset_topics.records.registry import Part, Reader, Registry
 from maxset_topics.records.shape import Format
 
 MAX_RECORD_BYTES = 16 * 2**20
@@ -21,6 +21,7 @@ KEY_SCHEMA_HEADER = "__key_schema_id"
 Headers = Sequence[tuple[str, bytes | str | None]] | None
 
 _ID_LENGTHS = {b"\0": 5, b"\1": 17}  # a marker byte, then a four-byte id or a GUID
+_GLUE_PREFIXES = (b"\3\0", b"\3\5")  # a version, then whether the body is compressed
 _SURELY_JSON = (b'{"', b'["')
 _SURELY_WITHIN_DEPTH = 2 * MAX_DEPTH  # bytes: too few to open and close more levels
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -36,16 +37,20 @@ class Decoder:
         self._format = format
         self.registry = None if format == "json" else registry
 
-    def open(self, data: bytes, schema_header: bytes | None) -> bytes:
+    def open(self, data: bytes, schema_header: bytes | None, part: Part = "value") -> bytes:
         """The document in `data`, as valid JSON."""
         _check_size(len(data))
         if schema_header:
             length = _ID_LENGTHS.get(schema_header[:1], 0)
             schema_id, indexes, body = schema_header[:length], schema_header[length:], data
+        elif data.startswith(_GLUE_PREFIXES):
+            raise Unusable(
+                "bad_encoding", "the record is framed for AWS Glue Schema Registry, which is not supported"
+            )
         else:
             length = _ID_LENGTHS.get(data[:1], 0)
             schema_id, indexes, body = data[:length], b"", data[length:]
-        read = self._reader(schema_id if len(schema_id) == length else b"", body)
+        read = self._reader(schema_id if len(schema_id) == length else b"", body, part)
         if read is not None:
             return msgspec.json.encode(read(indexes + body))
         text = body.removeprefix(codecs.BOM_UTF8)
@@ -62,24 +67,30 @@ class Decoder:
         looks = {body.startswith(_SURELY_JSON) for body in bodies}
         if len(schema_id) < length or len(looks) > 1 or not values.all_start_with(schema_id):
             raise Unusable("bad_encoding", "the records are not framed alike")
-        if read := self._reader(schema_id, first[length:]):
+        if read := self._reader(schema_id, first[length:], "value"):
             return Documents.of(list(map(read, bodies)))
         texts = Joined.of(bodies) if length else values
         for row in np.flatnonzero(texts.sizes > _SURELY_WITHIN_DEPTH).tolist():
             _check_depth(texts.text(row))
         return Documents.parse(texts)
 
-    def _reader(self, schema_id: bytes, body: bytes) -> Reader | None:
+    def _reader(self, schema_id: bytes, body: bytes, part: Part) -> Reader | None:
         if self._format in ("avro", "protobuf"):
             if not schema_id:
                 raise Unusable("bad_encoding", "the record has no schema id in its prefix or a header")
         elif not schema_id or self._format == "json" or body.startswith(_SURELY_JSON):
             return None
         if self.registry is not None:
-            return self.registry.reader(schema_id)
+            return self.registry.reader(schema_id, part)
         if body.lstrip().startswith((b"{", b"[")):
             return None
         raise Unusable("needs_registry", "the record is Avro or Protobuf: give a Schema Registry URL")
+
+
+def has_schema_id(data: bytes) -> bool:
+    """Whether it starts as if it had. Ids count from 1, which rules out small binary numbers."""
+    length = _ID_LENGTHS.get(data[:1], 0)
+    return len(data) > length and any(data[1:length])
 
 
 def _check_size(size: int) -> None:

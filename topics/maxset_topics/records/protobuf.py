@@ -1,31 +1,28 @@
 """Protobuf bodies as documents."""
 
 import base64
-import importlib
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
+from maxset_topics.records import protoc
 from maxset_topics.records.errors import Unusable
 
 Convert = Callable[[Any], Any]
 
 _MAIN_FILE = "maxset-record.proto"
-# Registries leave out the imports that every client is expected to have.
-_BUILT_IN_PACKAGES = {"google/": "", "confluent/": "confluent_kafka.schema_registry."}
 
 
 def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], Any]:
-    """A function from message indexes plus a body to a document. Schemas are base64 file descriptors."""
+    """A function from message indexes plus a body to a document."""
     pool = descriptor_pool.DescriptorPool()
-    added: set[str] = set()
-    for name, encoded in {**references, _MAIN_FILE: text}.items():
-        _add_file(pool, name, base64.b64decode(encoded, validate=True), added)
-    converters = _Converters()
+    files = protoc.descriptors({**references, _MAIN_FILE: text}, _MAIN_FILE)
+    for file in files:
+        pool.AddSerializedFile(file.SerializeToString())
+    converters = _Converters(pool)
     readers: dict[bytes, tuple[Convert, Convert]] = {}
 
     def register(scope: Any, messages: Any, indexes: tuple[int, ...]) -> None:
@@ -36,8 +33,7 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
             readers[b"".join(map(_varint, (len(path), *path)))] = (parse, converters.message(descriptor))
             register(descriptor.nested_types_by_name, message.nested_type, path)
 
-    main = FileDescriptorProto.FromString(base64.b64decode(text))
-    register(pool.FindFileByName(_MAIN_FILE).message_types_by_name, main.message_type, ())
+    register(pool.FindFileByName(_MAIN_FILE).message_types_by_name, files[-1].message_type, ())
     readers[b"\0"] = readers[b"\2\0"]  # the short spelling of "the first message"
     lengths = sorted(set(map(len, readers)))
 
@@ -47,25 +43,11 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
                 parse, convert = found
                 try:
                     return convert(parse(data[length:]))
-                except Exception:  # DecodeError, or a well-known type whose value is out of range
+                except Exception:  # nearly always a DecodeError
                     break
         raise Unusable("bad_encoding", "the record does not match its Protobuf schema")
 
     return read_body
-
-
-def _add_file(pool: descriptor_pool.DescriptorPool, name: str, serialized: bytes, added: set[str]) -> None:
-    if name in added:
-        return
-    added.add(name)
-    file = FileDescriptorProto.FromString(serialized)
-    file.name = name
-    for dependency in file.dependency:
-        for prefix, package in _BUILT_IN_PACKAGES.items():
-            if dependency.startswith(prefix) and dependency not in added:
-                module = package + dependency.removesuffix(".proto").replace("/", ".") + "_pb2"
-                _add_file(pool, dependency, importlib.import_module(module).DESCRIPTOR.serialized_pb, added)
-    pool.AddSerializedFile(file.SerializeToString())
 
 
 def _varint(index: int) -> bytes:
@@ -84,12 +66,27 @@ class _Converters:
     "unset" from its default has that default.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, pool: descriptor_pool.DescriptorPool) -> None:
+        self._pool = pool
         self._by_name: dict[str, Convert] = {}
 
     def message(self, descriptor: Any) -> Convert:
-        if descriptor.full_name.startswith("google.protobuf."):
-            return json_format.MessageToDict  # timestamps, wrappers and structs have a JSON form of their own
+        by_fields = self._by_fields(descriptor)
+        if not descriptor.full_name.startswith("google.protobuf."):
+            return by_fields
+
+        def well_known(message: Any) -> Any:
+            """Timestamps, wrappers and structs have a JSON form of their own."""
+            try:
+                return json_format.MessageToDict(
+                    message, preserving_proto_field_name=True, descriptor_pool=self._pool
+                )
+            except Exception:  # an Any of an unknown type, or a value out of range, need not cost the record
+                return by_fields(message)
+
+        return well_known
+
+    def _by_fields(self, descriptor: Any) -> Convert:
         if descriptor.full_name not in self._by_name:
             getters: list[tuple[str, Convert]] = []
             # Stored before its fields are visited, since a message may contain itself.

@@ -41,8 +41,8 @@ def select(shape: Shape, batch: Batch) -> Extracted:
     filtered += sum(_filter(batch, each) for each in shape.conditions if each.path.source == "value")
 
     items = _items(batch, shape)
-    groups = None if shape.group_by is None else _labels(batch, shape.group_by, "bad_group")
-    ids = None if shape.basket_by is None else _labels(batch, shape.basket_by, "bad_basket_id")
+    groups = None if shape.group_by is None else _labels(batch, (shape.group_by,), "bad_group")
+    ids = _labels(batch, shape.id_paths, "bad_basket_id") if shape.id_paths else None
     times = None if shape.time is None else _times(batch, shape.time, shape.time_format)
     rows = np.flatnonzero(batch.open)
     items = items if len(rows) == batch.size else items.take(rows)
@@ -94,7 +94,7 @@ def _filter(batch: Batch, condition: Condition) -> int:
 
 def _items(batch: Batch, shape: Shape) -> Column:
     path = shape.items_path
-    lists = [] if path is None else [_item_lists(batch, path, may_be_single=shape.basket_by is not None)]
+    lists = [] if path is None else [_item_lists(batch, path, may_be_single=bool(shape.id_paths))]
     if not lists:
         absent = np.all([batch.columns[field].kinds == Kind.ABSENT for field in shape.fields], axis=0)
         batch.reject_all(absent, Unusable("no_items", "the record has none of the fields"))
@@ -126,8 +126,22 @@ def _texts(values: list[Any]) -> list[Any]:
     return values if set(map(type, values)) <= {str} else list(map(_text, values))
 
 
-def _labels(batch: Batch, path: str, reason: str) -> tuple[Baskets, Int32s]:
-    """The distinct labels, and the place of each record's among them."""
+def _labels(batch: Batch, paths: tuple[str, ...], reason: str) -> tuple[Baskets, Int32s]:
+    """The distinct labels, and the place of each record's among them. Several paths give a JSON list."""
+    parts = [_checked(batch, path, reason, *batch.columns[path].whole()) for path in paths]
+    codes, texts = parts[0]
+    if len(parts) > 1:
+        mixes, places = np.unique([codes for codes, _ in parts], axis=1, return_inverse=True)
+        columns = [map(texts.__getitem__, mix) for (_, texts), mix in zip(parts, mixes.tolist(), strict=True)]
+        lists = list(zip(*columns, strict=True))
+        codes, texts = _checked(batch, " and ".join(paths), reason, places.astype(np.int32), lists)
+    return Baskets.labels(texts), codes
+
+
+def _checked(
+    batch: Batch, path: str, reason: str, codes: Int32s, values: list[Any]
+) -> tuple[Int32s, list[str]]:
+    """The values as labels. One that is blank or too long rejects its records."""
 
     def check(text: str | None) -> str:
         if not text or text.isspace():
@@ -136,11 +150,10 @@ def _labels(batch: Batch, path: str, reason: str) -> tuple[Baskets, Int32s]:
             raise Unusable(reason, f"the value at {path} is longer than {MAX_LABEL_LENGTH:,} characters")
         return text
 
-    codes, values = batch.columns[path].whole()
     texts = _texts(values)
     if not all(texts) or any(map(str.isspace, texts)) or max(map(len, texts), default=0) > MAX_LABEL_LENGTH:
         texts = batch.convert(codes, texts, check, "")
-    return Baskets.labels(texts), codes
+    return codes, texts
 
 
 def _times(batch: Batch, path: str, time_format: str | None) -> tuple[Int64s, Int64s]:

@@ -34,7 +34,7 @@ class Shape:
     exclude: tuple[str, ...] = ()
     time: str | None = None
     group_by: str | None = None
-    basket_by: str | None = None
+    basket_by: str | tuple[str, ...] | None = None  # several paths make a compound id
     format: Format = "auto"
     time_format: str | None = None  # for strptime, where times are neither ISO 8601 nor epoch numbers
 
@@ -58,6 +58,12 @@ class Shape:
         """Where they are if no setting says so. The record may then be a bare list too."""
         return "items" if self.items is None and not self.fields else None
 
+    @property
+    def id_paths(self) -> tuple[str, ...]:
+        """Sorted, so that an id is the same in whatever order its paths were given."""
+        given = (self.basket_by,) if isinstance(self.basket_by, str) else self.basket_by or ()
+        return tuple(sorted(set(given)))
+
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
         """All must hold. Several on one path pool their values."""
@@ -75,7 +81,7 @@ class Shape:
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         """Every place that is read, once."""
-        texts = [self.items_path, *self.fields, self.time, self.group_by, self.basket_by]
+        texts = [self.items_path, *self.fields, self.time, self.group_by, *self.id_paths]
         texts += [condition.path.text for condition in self.conditions]
         return tuple(Path(text) for text in dict.fromkeys(texts) if text is not None)
 

@@ -14,7 +14,8 @@ NO_TIME = -(2**63)  # NumPy's NaT
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_2500_MS = 16_725_225_600_000
-_SPREADSHEET_EPOCH_DAY = 25_569
+_DAY_NUMBER_OF_1970 = {"days": 0, "spreadsheet": 25_569}
+_LIKELY_DAYS = range(3652, 84_006)  # 1980 to 2199, as Debezium writes a date
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]+(\d\d?)(:.*?))?(?: ?(UTC|GMT|Z))?", re.I)
 _DAY_AND_MONTH_FIRST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d")
@@ -27,12 +28,13 @@ _strptime = lru_cache(256)(datetime.strptime)  # it is slow, and the lines of a 
 class TimeReader:
     """Turns the values at one path into epoch milliseconds, counting those that name no zone.
 
-    The format is for `strptime`, or says what numbers are: `epoch` times or `spreadsheet` days.
+    The format is for `strptime`, or says what numbers are: `epoch` times, `days` since 1970 or
+    `spreadsheet` days.
     """
 
     def __init__(self, path: str, time_format: str | None) -> None:
         self._path = path
-        self._unit = time_format if time_format in ("epoch", "spreadsheet") else None
+        self._unit = time_format if time_format in ("epoch", *_DAY_NUMBER_OF_1970) else None
         self._format = None if self._unit else time_format
         self.zoneless = 0
 
@@ -79,9 +81,11 @@ class TimeReader:
         return (moment - _EPOCH) // _MILLISECOND
 
     def _from_number(self, number: float) -> int:
-        if self._unit == "spreadsheet" and 0 <= number < 10**6:
+        if self._unit in _DAY_NUMBER_OF_1970 and 0 <= number < 10**6:
             self.zoneless += 1
-            return round((number - _SPREADSHEET_EPOCH_DAY) * 86_400) * 1000
+            return round((number - _DAY_NUMBER_OF_1970[self._unit]) * 86_400) * 1000
+        if not self._unit and type(number) is int and number in _LIKELY_DAYS:
+            raise self._bad("could be days or seconds since 1970: give --time-format days or epoch")
         if not self._unit and number < 10**8 and _COMPACT_DATE.fullmatch(str(number)):
             raise self._bad("could be a date or epoch seconds: give --time-format")
         for below, nanoseconds in _NANOSECONDS_PER_UNIT:
