@@ -5,16 +5,20 @@ parameters are ordinary Typer arguments. Its docstring is its help.
 """
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAliasType, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
-from maxset_consumer.settings.base import Settings, flag, load
+from maxset_consumer.settings.base import Settings, SettingsError, flag, load
 
-_CONFIG_OPTION = typer.Option("--config", envvar="MAXSET_CONFIG", help="A TOML file of settings.")
+_CONFIG_OPTION = typer.Option(
+    "--config", metavar="", help="A TOML file of settings. Unless set, MAXSET_CONFIG."
+)
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -22,17 +26,15 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     first, *own = inspect.signature(command, eval_str=True).parameters.values()
     kind: type[Settings] = first.annotation
 
-    def invoke(config: Path | None, **given: Any) -> None:
+    def invoke(**given: Any) -> None:
+        config = given.pop("config")
         arguments = {parameter.name: given.pop(parameter.name) for parameter in own}
-        flags = {
-            name: "\n".join(value) if isinstance(value, list) else value
-            for name, value in given.items()
-            if value is not None and value != []
-        }
-        command(load(kind, flags, config), **arguments)
+        flags = {name: _combined(name, kind.model_fields[name], uses) for name, uses in given.items() if uses}
+        file = _only("--config", config) if config else os.environ.get("MAXSET_CONFIG")
+        command(load(kind, flags, Path(file) if file else None), **arguments)
 
     options = [_parameter(name, _option(kind, name, field)) for name, field in kind.model_fields.items()]
-    config = _parameter("config", Annotated[Path | None, _CONFIG_OPTION])
+    config = _parameter("config", Annotated[list[Path] | None, _CONFIG_OPTION])
     vars(invoke)["__signature__"] = inspect.Signature([*own, config, *options])
     invoke.__doc__ = command.__doc__
     return invoke
@@ -62,19 +64,37 @@ def _types_within(annotation: Any) -> Iterator[Any]:
         yield from _types_within(inner)
 
 
+def _combined(name: str, field: FieldInfo, uses: list[Any]) -> Any:
+    """The uses of a flag as one value: they add up in a list or a table, and must agree otherwise."""
+    origins: set[object] = set(map(get_origin, _types_within(field.annotation)))
+    if dict in origins and not name.endswith("_file"):
+        for key, alike in groupby(sorted(uses, key=_property_name), _property_name):
+            _only(f"{flag(name)} {key}", list(alike))
+    elif tuple not in origins:
+        return _only(flag(name), uses)
+    return "\n".join(uses)
+
+
+def _property_name(pair: str) -> str:
+    return pair.partition("=")[0].strip()
+
+
+def _only[Value](spelling: str, uses: list[Value]) -> Value:
+    if len(set(uses)) > 1:
+        raise SettingsError(f"{spelling} was given more than once, but takes one value")
+    return uses[0]
+
+
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def _option(kind: type[Settings], name: str, field: FieldInfo) -> Any:
     """Typer only collects text; the settings class reads it, as it does for variables and the file."""
-    types = list(_types_within(field.annotation))
     spelling = flag(name)
-    collected: Any = str | None
-    if bool in types:
-        spelling, collected = f"{spelling}/--no-{spelling[2:]}", bool | None
-    elif any(get_origin(inner) in (tuple, dict) for inner in types):
-        collected = list[str] | None
+    collected: Any = list[str] | None
+    if bool in _types_within(field.annotation):
+        spelling, collected = f"{spelling}/--no-{spelling[2:]}", list[bool] | None
     option = typer.Option(
         spelling, help=describe(field), metavar="", show_default=False, rich_help_panel=section(kind, name)
     )
