@@ -1,17 +1,18 @@
 """Exact frequent itemsets over a sliding window of baskets."""
 
-from maxset.baskets import BasketError, Baskets
-from maxset.clostream.lattice import TableFullError
-from maxset.clostream.table import ClosedTable
-from maxset.errors import MaxsetError
-from maxset.query import Cancel, Cancelled, Query, QueryError
-from maxset.result import Itemset, Result
-from maxset.rules import Rule, Rules
-from maxset.search.walker import SearchTooLarge
-from maxset.times import TimeError
-from maxset.view import View
-from maxset.warming import is_compiled, warm_up
-from maxset.window import Window, WindowError
+# Lazy, so that a program which only reads snapshots never waits for Numba to load.
+lazy from maxset.baskets import BasketError, Baskets
+lazy from maxset.closed_table import ClosedTable
+lazy from maxset.errors import MaxsetError
+lazy from maxset.incremental.clostream.lattice import TableFullError
+lazy from maxset.query import Cancel, Cancelled, Query, QueryError
+lazy from maxset.result import Itemset, Result
+lazy from maxset.rules import Rule, Rules
+lazy from maxset.search.walker import SearchTooLarge
+lazy from maxset.times import TimeError
+lazy from maxset.view import View
+lazy from maxset.warming import is_compiled, warm_up
+lazy from maxset.window import Window, WindowError
 
 __all__ = [
     "BasketError",

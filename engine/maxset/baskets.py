@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from maxset.columns import Int32s, Int64s
 from maxset.errors import MaxsetError
-from maxset.store import encoding, ragged, tokens
-from maxset.store.encoding import Refusal
-from maxset.store.interner import Interner, Strings
+lazy from maxset.store import encoding, ragged, tokens
+lazy from maxset.store.encoding import Refusal
+lazy from maxset.store.interner import Interner, Strings
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
 

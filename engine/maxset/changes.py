@@ -8,21 +8,24 @@ result: one that stopped being maximal, or was cut off by a limit, has not chang
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from maxset.budget import Budget, OutOfTime
 from maxset.columns import Int32s
-from maxset.counting import count_sets
 from maxset.query import Cancel, Query, QueryError
-from maxset.result import Result
-from maxset.store.max_set import Table
-from maxset.view import View
+lazy from maxset.answers.mining import Mined, count_named
+lazy from maxset.result import Result
+lazy from maxset.store.max_set import Table
+lazy from maxset.view import View
 
 Items = tuple[str, ...]
 Direction = Literal["appeared", "disappeared", "rose", "fell"]
 
 MAX_WATCHED = 10_000
+_BYTES_AN_ITEM = 64  # beside its name: Python lists and a tape of JSON hold it while it is counted
 _ODDS_AGAINST_NOISE = 100  # roughly, against a false alarm among all the watched sets in one comparison
 
 
@@ -45,16 +48,8 @@ class Mark(NamedTuple):
     state: Literal["seen", "reported", "at most"] = "seen"
 
 
-class _Held(NamedTuple):
-    """Baskets to count in. Unlike the view of a group, this does not keep the whole window in memory."""
-
-    table: Table
-    arrivals: Int32s
-
-    def counts(self, itemsets: Iterable[Items]) -> list[int]:
-        rows = self.table.weighted(self.arrivals)
-        counts: list[int] = count_sets(rows, *self.table.encode(itemsets)).tolist()
-        return counts
+# Baskets to count in. Unlike the view of a group, these do not keep the whole window in memory.
+type _Held = tuple[Table, Int32s]
 
 
 @dataclass
@@ -71,6 +66,7 @@ class Baseline:
     def __post_init__(self) -> None:
         # Not a field, so neither stored nor compared. It gives the old counts of unwatched itemsets.
         self.held: _Held | None = None
+        self.limit: str | None = None  # "timeout" if the last look was skipped, "memory" if it left sets out
 
 
 def detect(
@@ -84,48 +80,74 @@ def compare(result: Result, baseline: Baseline | None, margin: float) -> tuple[l
     """The changes since `baseline`, and the next baseline. A first look, or a new query, reports none.
 
     A change needs the larger of two shares to pass the smaller by `margin` (0.25 is a quarter), and by more
-    than sampling noise explains. With a margin of 0, every difference is a change.
+    than sampling noise explains. With a margin of 0, every difference is a change. A look that runs
+    out of time reports nothing and keeps the marks, so the next one reports what it missed.
     """
     if not 0 <= margin < math.inf:
         raise QueryError(f"the margin of a change must be a number of 0 or more, not {margin!r}")
+    mined = result.mined
     if result.kind == "minimal_infrequent":  # watch the same border from its frequent side
-        result = result.view.run(replace(result.query, kind="maximal"), result.cancel)
-    view, query = result.view, result.query
+        mined = mined.again(replace(result.query, kind="maximal"))
+    try:
+        return _look(mined, baseline, margin, mined.budget.step())
+    except OutOfTime:
+        unmoved = copy(baseline or Baseline())
+        unmoved.limit = "timeout"
+        return [], unmoved
+
+
+def _look(
+    mined: Mined, baseline: Baseline | None, margin: float, budget: Budget
+) -> tuple[list[Change], Baseline]:
+    query, baskets = mined.query, mined.baskets
+    now = mined.contents.table, mined.contents.live.rows
     question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
     if baseline is None or baseline.question != question:
-        if not view.baskets:
+        if not baskets:
             return [], Baseline()
         baseline = Baseline(question=question)
-    counts = {itemset.items: itemset.count for itemset in islice(result, MAX_WATCHED)}
+    counts = _affordable(((itemset.items, itemset.count) for itemset in Result(mined)), budget)
+    listed = len(counts)
     marks = {tuple(baseline.names[code] for code in codes): mark for codes, mark in baseline.watched}
     absent = [items for items in marks if items not in counts]
-    marks |= _first_marks({i: n for i, n in counts.items() if i not in marks}, marks, baseline, query, view)
-    counts |= zip(absent, view.counts(absent) if absent else (), strict=True)
+    marks |= _first_marks({i: n for i, n in counts.items() if i not in marks}, marks, baseline, mined, budget)
+    counts |= zip(absent, count_named(*now, absent, budget) if absent else (), strict=True)
 
-    judge = _Judge(query, view.baskets, margin, len(counts))
-    surging = _surging(view, judge, {i: n for i, n in counts.items() if judge.is_pending(marks[i], n)})
+    judge = _Judge(query, baskets, margin, len(counts))
+    surging = _surging(now, judge, {i: n for i, n in counts.items() if judge.is_pending(marks[i], n)}, budget)
     changes, kept = [], {}
     for items, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
         mark = marks[items]
         if direction := "appeared" if items in surging else judge.direction(mark, count):
             old_count = None if mark.state == "at most" else mark.count
-            changes.append(Change(items, direction, old_count, count, mark.baskets, view.baskets))
-            mark = Mark(count, view.baskets, "reported")
+            changes.append(Change(items, direction, old_count, count, mark.baskets, baskets))
+            mark = Mark(count, baskets, "reported")
         elif judge.is_outgrown(mark, count):
-            mark = Mark(count, view.baskets)
+            mark = Mark(count, baskets)
         if judge.is_worth_watching(mark, count):
             kept[items] = mark
 
-    if len(kept) > MAX_WATCHED:
-        # What was reported must be followed to its end, and the result comes before its leftovers.
-        leftovers = set(absent)
-        kept = dict(
-            sorted(kept.items(), key=lambda pair: (pair[1].state != "reported", pair[0] in leftovers))
-        )
-    exhaustive = result.complete and query.top is None and max(len(result), len(kept)) <= MAX_WATCHED
-    following = Baseline(1, question, view.baskets, exhaustive, *_packed(kept))
-    following.held = _Held(view.table, view.arrivals)
+    # What was reported must be followed to its end, and the result comes before its leftovers.
+    leftovers = set(absent)
+    by_worth = sorted(kept.items(), key=lambda pair: (pair[1].state != "reported", pair[0] in leftovers))
+    watched = _affordable(by_worth, budget)
+    exhaustive = not mined.limit and query.top is None and (listed, len(watched)) == (len(mined), len(kept))
+    following = Baseline(1, question, baskets, exhaustive, *_packed(watched))
+    following.held = now
+    if listed < min(len(mined), MAX_WATCHED) or len(watched) < min(len(kept), MAX_WATCHED):
+        following.limit = "memory"
     return changes, following
+
+
+def _affordable[Value](itemsets: Iterable[tuple[Items, Value]], budget: Budget) -> dict[Items, Value]:
+    """The first of these itemsets, as many as may be watched."""
+    kept, room = {}, budget.most_json(0)
+    for items, value in islice(itemsets, MAX_WATCHED):
+        room -= _BYTES_AN_ITEM * len(items) + len("".join(items))
+        if room < 0:
+            break
+        kept[items] = value
+    return kept
 
 
 class _Judge:
@@ -191,50 +213,56 @@ def _log_likelihood(count: int, baskets: int) -> float:
 
 
 def _first_marks(
-    fresh: dict[Items, int], watched: dict[Items, Mark], baseline: Baseline, query: Query, view: View
+    fresh: dict[Items, int], watched: dict[Items, Mark], baseline: Baseline, mined: Mined, budget: Budget
 ) -> dict[Items, Mark]:
     """Marks for itemsets new to the result: from the last look if possible, or else from this one."""
     if baseline.held is not None and fresh:
-        old_counts = baseline.held.counts(list(fresh))
+        old_counts = count_named(*baseline.held, list(fresh), budget)
         return {items: Mark(count, baseline.baskets) for items, count in zip(fresh, old_counts, strict=True)}
-    marks = {items: Mark(count, view.baskets) for items, count in fresh.items()}
+    marks = {items: Mark(count, mined.baskets) for items, count in fresh.items()}
     if baseline.exhaustive and fresh:
         # Whatever was frequent lay inside a watched itemset.
-        is_covered = _inside_any(list(watched))
-        most = min(query.threshold(baseline.baskets) - 1, baseline.baskets)
+        is_covered = _inside_any(list(watched), budget)
+        most = min(mined.query.threshold(baseline.baskets) - 1, baseline.baskets)
         bound = Mark(most, baseline.baskets, "at most" if most else "seen")
         marks |= {items: bound for items in fresh if not is_covered(items)}
     return marks
 
 
-def _inside_any(itemsets: list[Items]) -> Callable[[Items], bool]:
+def _inside_any(itemsets: list[Items], budget: Budget) -> Callable[[Items], bool]:
     holders = defaultdict(set)
     for index, items in enumerate(itemsets):
         for item in items:
             holders[item].add(index)
-    return lambda items: bool(set.intersection(*(holders[item] for item in items)))
+
+    def is_inside(items: Items) -> bool:
+        budget.check()
+        return bool(set.intersection(*(holders[item] for item in items)))
+
+    return is_inside
 
 
-def _surging(view: View, judge: _Judge, pending: dict[Items, int]) -> set[Items]:
+def _surging(held: _Held, judge: _Judge, pending: dict[Items, int], budget: Budget) -> set[Items]:
     """Those that are far more common in the newer half of the window than in the older.
 
     A new habit climbs past the threshold in small steps, none of which beats the margin by itself.
     """
     if not pending:
         return set()
-    older = view.baskets // 2
-    older_counts = _Held(view.table, view.arrivals[:older]).counts(list(pending))
+    table, arrivals = held
+    baskets, older = len(arrivals), len(arrivals) // 2
+    older_counts = count_named(table, arrivals[:older], list(pending), budget)
     return {
         items
         for (items, count), early in zip(pending.items(), older_counts, strict=True)
-        if early * view.baskets < count * older
-        and judge.differ(Mark(early, older), Mark(count - early, view.baskets - older))
+        if early * baskets < count * older
+        and judge.differ(Mark(early, older), Mark(count - early, baskets - older))
     }
 
 
 def _packed(marks: dict[Items, Mark]) -> tuple[list[str], list[tuple[list[int], Mark]]]:
-    """The first of the marks, in an order that does not depend on the counts, with each name once."""
-    watched = sorted(islice(marks.items(), MAX_WATCHED))
+    """The marks in an order that does not depend on the counts, with each name once."""
+    watched = sorted(marks.items())
     names = sorted({item for items, _ in watched for item in items})
     codes = {name: code for code, name in enumerate(names)}
     return names, [([codes[item] for item in items], mark) for items, mark in watched]

@@ -15,6 +15,7 @@ from maxset.errors import MaxsetError
 
 Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
 MAX_NUMBER = 2**62  # kernels count in 64 bits
 _fraction = lru_cache(16)(Fraction)
@@ -83,7 +84,7 @@ class Query:
         if self.timeout is not None and not (_is_number(self.timeout) and self.timeout > 0):
             raise QueryError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
         self._check_threshold()
-        object.__setattr__(self, "containing", _item_names(self.containing))
+        object.__setattr__(self, "containing", _item_names("containing", self.containing))
 
     def _check_threshold(self) -> None:
         support = self.min_support
@@ -108,6 +109,48 @@ class Query:
         return max(1, math.ceil(_fraction(str(self.min_support)) * baskets))
 
 
+@dataclass(frozen=True)
+class RuleQuery:
+    """Which rules to keep. With `consequent`, those whose right side is exactly these items.
+
+    `top` and `cap` both keep only the best, but a list that `cap` has cut is not complete.
+    """
+
+    min_confidence: float | None = None
+    min_lift: float | None = None
+    consequent: tuple[str, ...] = ()
+    top: int | None = None
+    cap: int | None = None
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """From a user's fields, where None means "not given"."""
+        if unknown := sorted(fields.keys() - cls.__dataclass_fields__.keys()):
+            raise QueryError(f"rules have no {unknown[0]!r}; they have {', '.join(cls.__dataclass_fields__)}")
+        return cls(**{name: value for name, value in fields.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        if self.min_confidence is not None and not _is_within(self.min_confidence, 1):
+            raise QueryError(f"min_confidence must be from 0 to 1 (0.8 is 80%), not {self.min_confidence!r}")
+        if self.min_lift is not None and not _is_within(self.min_lift, math.inf):
+            raise QueryError(f"min_lift must be a number of 0 or more, not {self.min_lift!r}")
+        for name in ("top", "cap"):
+            if getattr(self, name) is not None:
+                _check_whole(name, getattr(self, name), MAX_NUMBER)
+        object.__setattr__(self, "consequent", _item_names("consequent", self.consequent))
+
+    @property
+    def confidence_floor(self) -> float:
+        """A default would hide rules that another condition asks for, so it applies only on its own."""
+        if self.min_confidence is not None:
+            return self.min_confidence
+        return DEFAULT_CONFIDENCE if self.min_lift is None and not self.consequent else 0
+
+
+def _is_within(value: object, most: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool) and not math.isnan(value)
 
@@ -119,12 +162,12 @@ def _check_whole(name: str, value: object, most: int) -> None:
         raise QueryError(f"{name} must be at most {most:,}")
 
 
-def _item_names(items: object) -> tuple[str, ...]:
+def _item_names(field: str, items: object) -> tuple[str, ...]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise QueryError(f"containing must be a list of items, not {items!r}")
+        raise QueryError(f"{field} must be a list of items, not {items!r}")
     names = set()
     for item in items:
         if isinstance(item, bool) or not isinstance(item, str | Integral) or not str(item).strip():
-            raise QueryError(f"an item in containing must be text or a whole number, not {item!r}")
+            raise QueryError(f"an item in {field} must be text or a whole number, not {item!r}")
         names.add(str(item))
     return tuple(sorted(names))

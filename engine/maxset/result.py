@@ -1,23 +1,16 @@
 """The answer to a query."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
 lazy import pandas as pd
 
-from maxset.baskets import Baskets
-from maxset.columns import Found, Int64s
-from maxset.ordering import result_order
-from maxset.query import Cancel, Query
-from maxset.rules import RuleQuery, Rules, derive
-from maxset.serialising import json_chunks
+from maxset.answers.mining import Mined, Ordered
+from maxset.answers.serialising import Columns, json_arrays
+from maxset.answers.validity import Validity, measure
+from maxset.query import RuleQuery
+from maxset.rules import Rules, derive
 from maxset.store import ragged
-from maxset.validity import Validity, measure
-
-if TYPE_CHECKING:
-    from maxset.view import View
 
 _OBJECTS_AT_ONCE = 4096
 
@@ -28,32 +21,23 @@ class Itemset(NamedTuple):
     support: float
 
 
-class Ordered(NamedTuple):
-    itemsets: Baskets
-    counts: Int64s
-
-
 class Result:
     """Itemsets by count descending, size descending, then items.
 
     All are found and counted already. They are put in order when first read.
     """
 
-    def __init__(
-        self, view: View, query: Query, min_count: int, found: Found, cancel: Cancel | None = None
-    ) -> None:
-        self.view = view
-        self.query = query
-        self.cancel = cancel
-        self.kind = query.kind
-        self.baskets = view.baskets
-        self.min_count = min_count
-        self.limit = found.limit
-        self.complete = found.limit is None
-        self._found = found
+    def __init__(self, mined: Mined) -> None:
+        self.mined = mined
+        self.query = mined.query
+        self.kind = mined.query.kind
+        self.baskets = mined.baskets
+        self.min_count = mined.min_count
+        self.limit = mined.limit
+        self.complete = mined.limit is None
 
     def __len__(self) -> int:
-        return min(len(self._found.counts), self.query.top or len(self._found.counts))
+        return len(self.mined)
 
     def __repr__(self) -> str:
         cut = "" if self.complete else f", cut short by {self.limit}"
@@ -70,20 +54,20 @@ class Result:
 
     def rules(self, **options: Any) -> Rules:
         """Association rules at this result's threshold. The arguments are the fields of `RuleQuery`."""
-        return derive(self, RuleQuery.of(**options))
+        return derive(self.mined, RuleQuery.of(**options))
 
     def validity(self) -> Validity:
         """For each itemset, its boundary basket and how long it is certain to stay frequent."""
-        return measure(self)
+        return measure(self.mined)
 
     def json_chunks(self, max_bytes: int, validity: bool = False) -> list[bytes]:
         """The itemsets as JSON arrays, each within `max_bytes` unless a single itemset is larger."""
+        return list(map(bytes, json_arrays(self.columns(validity), max_bytes)))
+
+    def columns(self, validity: bool = False) -> Columns:
         itemsets, counts = self.ordered
-        columns: dict[str, Baskets | NDArray[Any]]
-        columns = {"items": itemsets, "count": counts, "support": counts / self.baskets}
-        if validity:
-            columns |= self.validity()._asdict()
-        return json_chunks(columns, max_bytes)
+        lasting = self.validity()._asdict() if validity else {}
+        return {"items": itemsets, "count": counts, "support": counts / self.baskets, **lasting}
 
     def to_pandas(self) -> pd.DataFrame:
         """A frame with mlxtend's columns, `support` and `itemsets`, and then `count`. Needs pandas."""
@@ -91,11 +75,6 @@ class Result:
         sets = pd.Series(list(map(frozenset, itemsets.to_lists())), dtype=object)
         return pd.DataFrame({"support": counts / self.baskets, "itemsets": sets, "count": counts})
 
-    @cached_property
+    @property
     def ordered(self) -> Ordered:
-        """The result as columns."""
-        found = self._found
-        named = self.view.by_name(found.starts, found.items)
-        order = result_order(named, found.counts)[: len(self)]
-        itemsets = Baskets(*ragged.take(named.starts, named.items, order), named.dictionary)
-        return Ordered(itemsets, found.counts[order])
+        return self.mined.ordered

@@ -1,57 +1,28 @@
 """Association rules, from the true counts of both sides."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 lazy import pandas as pd
 
+from maxset.answers.mining import Mined, json_sizes
+from maxset.answers.serialising import Columns, json_arrays
+from maxset.answers.splits import MAX_SIZE, Splits, Splitter, sides
 from maxset.baskets import Baskets
-from maxset.query import Cancelled, Query, QueryError
-from maxset.serialising import json_chunks
-from maxset.splits import MAX_SIZE, Splits, Splitter, sides
+from maxset.budget import Budget, OutOfTime
+from maxset.query import RuleQuery
 from maxset.store.interner import Interner, Strings
-
-if TYPE_CHECKING:
-    from maxset.result import Result
 
 MAX_ITEMSETS = 1_000_000  # that rules are drawn from
 MAX_RULES = 1_000_000
 MAX_CANDIDATES = 50_000_000
 
-
-@dataclass(frozen=True)
-class RuleQuery:
-    """Which rules to keep. With `consequent`, those whose right side is exactly these items."""
-
-    min_confidence: float = 0.5
-    min_lift: float | None = None
-    consequent: tuple[str, ...] = ()
-    top: int | None = None
-
-    @classmethod
-    def of(cls, **fields: Any) -> Self:
-        """From a user's fields, where None means "not given"."""
-        if unknown := sorted(fields.keys() - cls.__dataclass_fields__.keys()):
-            raise QueryError(f"rules have no {unknown[0]!r}; they have {', '.join(cls.__dataclass_fields__)}")
-        return cls(**{name: value for name, value in fields.items() if value is not None})
-
-    def __post_init__(self) -> None:
-        if not _is_within(self.min_confidence, 1):
-            raise QueryError(f"min_confidence must be from 0 to 1 (0.8 is 80%), not {self.min_confidence!r}")
-        if self.min_lift is not None and not _is_within(self.min_lift, math.inf):
-            raise QueryError(f"min_lift must be a number of 0 or more, not {self.min_lift!r}")
-        try:
-            checked = Query(min_count=1, top=self.top, containing=self.consequent)
-        except QueryError as error:
-            raise QueryError(str(error).replace("containing", "consequent", 1)) from None
-        object.__setattr__(self, "consequent", checked.containing)
+_MORE_JSON_BYTES = 100  # than its itemset, for a rule's further keys and numbers
 
 
 class Rule(NamedTuple):
@@ -70,7 +41,10 @@ class Rule(NamedTuple):
 class Rules:
     """Rules by lift descending, then confidence descending, then in the order of their itemsets."""
 
-    def __init__(self, itemsets: Baskets, splits: Splits, baskets: int, limit: str | None) -> None:
+    def __init__(
+        self, itemsets: Baskets, splits: Splits, baskets: int, limit: str | None, found: int
+    ) -> None:
+        self.found = found  # before `top` or a limit cut the list
         self.baskets = baskets
         self.limit = limit
         self.complete = limit is None
@@ -91,10 +65,11 @@ class Rules:
 
     def json_chunks(self, max_bytes: int) -> list[bytes]:
         """The rules as JSON arrays, each within `max_bytes` unless a single rule is larger."""
+        return list(map(bytes, json_arrays(self.columns(), max_bytes)))
+
+    def columns(self) -> Columns:
         antecedents, consequents = self._sides
-        return json_chunks(
-            {"antecedent": antecedents, "consequent": consequents, **self._measures}, max_bytes
-        )
+        return {"antecedent": antecedents, "consequent": consequents, **self._measures}
 
     def to_pandas(self) -> pd.DataFrame:
         """A frame with mlxtend's column names, and its infinite conviction. Needs pandas."""
@@ -125,43 +100,64 @@ class Rules:
         }
 
 
-def derive(result: Result, options: RuleQuery) -> Rules:
-    """The rules of every itemset that is frequent under the result's query, whatever its kind."""
-    deadline = time.monotonic() + float(result.query.timeout or math.inf)
-    frequent = _frequent(result, options.consequent)
-    itemsets, limit = frequent.ordered.itemsets, frequent.limit
-    splitter = Splitter(result.view, itemsets, frequent.ordered.counts)
+def derive(mined: Mined, options: RuleQuery) -> Rules:
+    """The rules of every itemset that is frequent under the query, whatever its kind."""
+    budget = mined.budget.step(mined.query.timeout)
+    frequent = _frequent(mined, options.consequent, budget)
+    itemsets = frequent.ordered.itemsets
+    splitter = Splitter(frequent, budget)
+    best, found, limit = _best_splits(splitter, options, mined, budget)
+    limit = frequent.limit or ("max_rules" if splitter.longest > MAX_SIZE else limit)
+    sizes = json_sizes(itemsets.starts, itemsets.items, itemsets.dictionary) + _MORE_JSON_BYTES
+    kept = int(sizes[best.itemset].cumsum().searchsorted(mined.json_left(len(best.count)), "right"))
+    if kept < len(best.count):
+        best, limit = best.take(np.arange(kept)), limit or "memory"
+    return Rules(itemsets, best, mined.baskets, limit, found)
+
+
+def _best_splits(
+    splitter: Splitter, options: RuleQuery, mined: Mined, budget: Budget
+) -> tuple[Splits, int, str | None]:
+    """The splits to keep, in order; how many were found; and the limit that cut them, if one did."""
+    room = min(options.top or MAX_RULES, options.cap or MAX_RULES, MAX_RULES)
+    is_asked_for = room == options.top
     splitter.min_lift = options.min_lift or 0.0
-    if splitter.longest > MAX_SIZE:
+    kept, found, limit = [Splits.none()], 0, None
+    try:
+        for splits in splitter.confident(options.confidence_floor, mined.query.min_size, options.consequent):
+            kept.append(splits)
+            found += len(splits.count)
+            if sum(len(part.count) for part in kept) > 2 * room:
+                kept = [_best(Splits.concat(kept), room, mined.baskets)]
+                # What a cap leaves out is counted, until that would put finding the best at risk.
+                if is_asked_for or found > MAX_RULES or splitter.tried > MAX_CANDIDATES // 10:
+                    splitter.min_lift = kept[0].lift(mined.baskets)[-1]
+            if (
+                room == MAX_RULES < found
+                or splitter.tried > MAX_CANDIDATES
+                or splitter.counted > MAX_ITEMSETS
+            ):
+                limit = "max_rules"
+            elif splitter.counted_bytes > budget.spare_bytes // 2:
+                limit = "memory"
+            if limit:
+                break
+            budget.check()
+    except OutOfTime:
+        limit = "timeout"
+    if found > room and not is_asked_for:
         limit = limit or "max_rules"
-    room = min(options.top or MAX_RULES, MAX_RULES)
-    kept, found = [Splits.none()], 0
-    for splits in splitter.confident(options.min_confidence, result.query.min_size, options.consequent):
-        kept.append(splits)
-        found += len(splits.count)
-        if room < MAX_RULES and sum(len(part.count) for part in kept) > 2 * room:
-            kept = [_best(Splits.concat(kept), room, result.baskets)]
-            splitter.min_lift = kept[0].lift(result.baskets)[-1]
-        if result.cancel is not None and result.cancel.is_set():
-            raise Cancelled("the search for rules was cancelled")
-        too_many = room == MAX_RULES < found
-        if too_many or splitter.tried > MAX_CANDIDATES or splitter.counted > MAX_ITEMSETS:
-            limit = limit or "max_rules"
-            break
-        if time.monotonic() > deadline:
-            limit = limit or "timeout"
-            break
-    return Rules(itemsets, _best(Splits.concat(kept), room, result.baskets), result.baskets, limit)
+    return _best(Splits.concat(kept), room, mined.baskets), found, limit
 
 
-def _frequent(result: Result, consequent: tuple[str, ...]) -> Result:
+def _frequent(mined: Mined, consequent: tuple[str, ...], budget: Budget) -> Mined:
     """The itemsets to split. Small ones are included, since their counts are needed."""
-    query = result.query
+    query = mined.query
     if query.kind == "frequent" and query.top is None and query.min_size == 1 and not consequent:
-        return result
-    min_count = result.min_count
-    if len(result) == query.top:
-        min_count = max(min_count, int(result.ordered.counts[-1]))
+        return mined
+    min_count = mined.min_count
+    if len(mined) == query.top:
+        min_count = max(min_count, int(mined.ordered.counts[-1]))
     query = replace(
         query,
         kind="frequent",
@@ -170,10 +166,10 @@ def _frequent(result: Result, consequent: tuple[str, ...]) -> Result:
         top=None,
         min_size=1,
         containing=query.containing + consequent,
-        timeout=query.timeout and query.timeout / 2,  # the other half is for the splitting
+        timeout=max(budget.seconds_left / 2, math.ulp(0)),  # the other half is for the splitting
         max_itemsets=min(query.max_itemsets, MAX_ITEMSETS),
     )
-    return result.view.run(query, result.cancel)
+    return mined.again(query)
 
 
 def _best(splits: Splits, most: int, baskets: int) -> Splits:
@@ -191,7 +187,3 @@ def _objects(side: Baskets, kind: Callable[[list[str]], Any]) -> NDArray[np.obje
     starts, data = known.strings
     distinct = Baskets(starts // width, data.view(np.int32), side.dictionary)
     return np.fromiter(map(kind, distinct.to_lists()), np.object_, len(distinct)).take(numbers)
-
-
-def _is_within(value: object, most: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most

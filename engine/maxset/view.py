@@ -7,17 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from maxset.baskets import Baskets
-from maxset.border import Borders
-from maxset.columns import Found, Int32s, Int64s, Rows
-from maxset.counting import count_sets
+from maxset.answers.mining import Mined, count_named
+from maxset.budget import Budget
+from maxset.columns import Int32s, Int64s, Rows
 from maxset.query import Cancel, Query, QueryError
 from maxset.result import Result
-from maxset.search import search
-from maxset.search.harvest import nothing
-from maxset.store import ragged, tokens
+from maxset.search import Finder
 from maxset.store.contents import Contents
-from maxset.store.interner import Strings
 from maxset.store.max_set import Table
 
 
@@ -27,14 +23,13 @@ class View:
     It shares the window's arrays, and keeps them in memory for as long as it lives.
     """
 
-    def __init__(self, contents: Contents, borders: Borders | None = None) -> None:
+    def __init__(self, contents: Contents, finder: Finder) -> None:
         self._contents = contents
-        self._borders = borders
+        self._finder = finder
         self.baskets = contents.live.count
         self.size = contents.size
         self.duration_ms = contents.duration_ms
         self.clock_ms = contents.clock_ms
-        self.per_group = contents.grouped  # then the oldest basket need not be the next to leave
 
     @property
     def positions(self) -> Int64s:
@@ -59,13 +54,7 @@ class View:
 
     @property
     def rows(self) -> Rows:
-        """The distinct baskets with their own counts. Each read unpacks them anew, into a large copy."""
-        return self.table.weighted(self.arrivals)
-
-    @property
-    def later_arrivals(self) -> Int64s:
-        """In a count window, how many baskets have come after each, those that `where` hides included."""
-        return self._contents.live.later_arrivals()
+        return self._contents.rows()
 
     def where(self, mask: ArrayLike, clock_ms: int | None = None) -> View:
         """Only the baskets that `mask` flags, in order of arrival, and with `clock_ms` as the clock if given.
@@ -79,31 +68,15 @@ class View:
             contents = contents._replace(clock_ms=int(clock_ms))
         if not flags.all():
             contents = contents._replace(live=contents.live.where(flags))
-        return View(contents, self._borders)
+        return View(contents, self._finder)
 
-    def run(self, query: Query, cancel: Cancel | None = None) -> Result:
-        min_count = query.threshold(self.baskets)
-        containing = self.table.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
-        if not self.baskets or (len(containing) and containing.min() < 0):
-            found = nothing()
-        else:
-            found = self.find(query, min_count, containing, cancel)
-        return Result(self, query, min_count, found, cancel)
+    def run(self, query: Query, cancel: Cancel | None = None, seconds: float | None = None) -> Result:
+        """`seconds` covers the search and all that is made of its result; the query's timeout, each step."""
+        return Result(Mined(self._contents, self._finder, query, Budget(query.max_itemsets, cancel, seconds)))
 
-    def find(self, query: Query, min_count: int, containing: Int32s, cancel: Cancel | None) -> Found:
-        """The itemsets of a query, as item ids."""
-
-        def afresh() -> Found:
-            return search(self.rows, query, min_count, containing, cancel)
-
-        if self._borders is None:
-            return afresh()
-        return self._borders.find(self._contents, query, min_count, containing, cancel, afresh)
-
-    def counts(self, itemsets: Iterable[Iterable[Any]]) -> list[int]:
+    def counts(self, itemsets: Iterable[Iterable[Any]], budget: Budget | None = None) -> list[int]:
         """How many baskets hold each itemset, frequent or not."""
-        counts: list[int] = count_sets(self.rows, *self.table.encode(itemsets)).tolist()
-        return counts
+        return count_named(self.table, self.arrivals, itemsets, budget)
 
     def distinct(self) -> Iterator[tuple[tuple[str, ...], int]]:
         rows, counts = np.unique(self.arrivals, return_counts=True)
@@ -111,16 +84,6 @@ class View:
         for basket, count in zip(self.table.baskets(rows).to_lists(), counts.tolist(), strict=True):
             distinct[tuple(sorted(basket))] += count
         return iter(distinct.items())
-
-    def by_name(self, starts: Int64s, items: Int32s) -> Baskets:
-        """Itemsets of ids, recoded so that codes ascend as names do, and each set's items ascend."""
-        codes, ids = ragged.renumber(items, self.table.item_count)
-        texts = tokens.decode(Strings(*ragged.take(*self.table.names, ids)))
-        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), np.int64)
-        ranks = np.empty(len(order), np.int32)
-        ranks[order] = np.arange(len(order))
-        names = Strings(*ragged.take(*self.table.names, ids[order]))
-        return Baskets(starts, ragged.map_sorted(starts, codes, ranks), names)
 
 
 def _read_only(array: Int64s) -> Int64s:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.border import tallying
+from maxset.incremental.border import tallying
 from maxset.query import KINDS, Query
 from maxset.store import tape
 from maxset.window import Window

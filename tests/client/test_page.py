@@ -102,6 +102,14 @@ def test_markup_in_any_name_stays_text(board, address, page):
     assert (page.title(), page.locator("img").count(), page.locator("script").count()) == ("maxset", 1, 1)
 
 
+def test_a_cut_list_of_rules_says_of_how_many(board, address, page):
+    cut = {"rules_found": 5829, "complete": False, "limit": "max_rules", "question": Question(rules=True)}
+    board.add(snapshot_of({"ab": 5}, rules=[Rule(("a",), ("b",), 5, 0.05, 1, 2, 0, None)] * 1000, **cut))
+    page.goto(address)
+    expect(page.locator("#warnings")).to_contain_text("1,000 of 5,829 rules")
+    expect(page.locator("#status")).to_have_text("Incomplete")
+
+
 def test_bars_chart_search_and_scope(board, address, page):
     for age, counts in enumerate([{"ab": 10, "cd": 9}, {"ab": 20}, {"ab": 40, "cd": 10}]):
         board.add(snapshot_of(counts, time_ms=now_ms() + age))

@@ -74,6 +74,7 @@ def test_rules_that_were_asked_for_but_not_found_are_mentioned(printed):
     ("fields", "sign"),
     [
         ({"limit": "timeout"}, "timeout limit"),
+        ({"limit": "max_rules"}, "max_rules limit"),
         ({"missing_partitions": [1, 3]}, "lacks partitions 1, 3"),
         ({"gaps": [Gap(2, 10, 20, 0)]}, "offsets 10 to 19 of partition 2"),
     ],
@@ -83,6 +84,13 @@ def test_incomplete_result_says_why_in_a_table_and_beside_csv(printed, capsys, f
     assert re.search(f"INCOMPLETE: .*{sign}", printed(snapshot))
     Printer(OutputSettings(csv=True)).snapshot(snapshot)
     assert sign in capsys.readouterr().err
+
+
+def test_a_cut_list_of_rules_says_of_how_many(printed, capsys):
+    snapshot = snapshot_of(rules=[RULE] * 1000, rules_found=5829, complete=False, limit="max_rules")
+    assert "1,000 of 5,829 rules" in printed(snapshot)
+    Printer(OutputSettings(csv=True)).snapshot(snapshot)
+    assert "1,000 of 5,829 rules" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("form", [{}, {"json": True}, {"csv": True}])

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from maxset.budget import Budget
 from maxset.columns import Rows
 from maxset.query import Query
-from maxset.search import search
+from maxset.search import Task, search
 from tests.support.brute import brute, ordered
 
 
@@ -25,7 +26,9 @@ def rows_of(baskets, spare_ids=0):
 
 def run(rows, kind, min_count, containing=(), cancel=None, **fields):
     query = Query(kind, min_count=min_count, **fields)
-    return search(rows, query, min_count, np.array(containing, np.int32), cancel)
+    budget = Budget(query.max_itemsets, cancel, query.timeout)
+    task = Task(query, min_count, np.array(containing, np.int32), budget)
+    return search(rows, task, lambda: np.arange(len(rows.item_counts), dtype=np.int32))
 
 
 def as_dict(found):

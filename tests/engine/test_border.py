@@ -5,7 +5,7 @@ import random
 import pytest
 
 from maxset import Cancel, Cancelled, Query, Window
-from maxset.border import choice, tracker
+from maxset.incremental.border import choice, tracker
 from tests.support.brute import brute, ordered
 
 

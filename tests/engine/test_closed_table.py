@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from maxset import ClosedTable, Window
-from maxset.clostream.lattice import TableFullError
+from maxset.incremental.clostream.lattice import TableFullError
 from maxset.query import KINDS, Query
 from maxset.window import WindowError
 from tests.support.brute import brute, ordered
@@ -126,6 +126,11 @@ def test_a_view_stays_as_it_was():
     )
 
 
+def test_a_restricted_view_is_not_answered_from_the_table():
+    view = table_of(TABLE_1).view().where([False, True, True, False, True])
+    assert pairs(view.run(Query("closed", min_count=1))) == ordered(brute(["AB", "ABC", "ACD"], "closed", 1))
+
+
 def test_a_scan_obeys_max_itemsets():
     result = table_of(TABLE_1).mine("closed", min_count=1, max_itemsets=2)
     assert (pairs(result), result.limit) == ([(("A",), 4), (("C",), 4)], "max_itemsets")
@@ -161,5 +166,6 @@ def test_a_bad_limit_is_named(max_sets):
 
 
 def test_its_kernels_are_not_compiled_for_those_who_do_not_use_it():
-    script = "import maxset; maxset.Window().add(['a']); assert not maxset.clostream.update.add.signatures"
+    script = "import maxset.incremental.clostream.update as update, maxset; maxset.Window().add(['a']); "
+    script += "assert not update.add.signatures"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from maxset import Window, rules, splits
+from maxset import Window, budget, rules
+from maxset.answers import splits
 from maxset.query import KINDS, Cancel, Cancelled, Query, QueryError
 from tests.support import data
 from tests.support.brute import subset_counts
@@ -72,6 +73,12 @@ def test_rules_equal_brute_force_whatever_kind_was_mined(kind, monkeypatch):
         assert order == sorted(order, reverse=True)
         best = result.rules(consequent=consequent, top=3, **limits)
         assert best.complete and list(best) == list(found)[:3]
+        capped = result.rules(consequent=consequent, cap=3, **limits)
+        assert (list(capped), capped.found, capped.complete) == (
+            list(best),
+            len(expected),
+            len(expected) <= 3,
+        )
 
 
 def test_a_top_result_gives_the_rules_at_the_count_it_ended_on():
@@ -125,6 +132,13 @@ def test_a_top_prunes_what_cannot_reach_it(monkeypatch):
     assert found.complete and [rule.lift for rule in found] == [10, 10]
 
 
+def test_a_cap_gives_up_counting_before_it_gives_up_the_best_rules(monkeypatch):
+    monkeypatch.setattr(rules, "MAX_CANDIDATES", 100)
+    monkeypatch.setattr(splits, "_BATCH", 8)
+    found = window_of([list("abcdefghijkl")] * 9 + [list("xyz")]).mine(min_count=1).rules(cap=2)
+    assert (found.limit, [rule.lift for rule in found]) == ("max_rules", [10, 10]) and found.found < 100
+
+
 def test_a_wholesale_basket_gives_true_rules_from_a_cut_search():
     found = window_of([range(200)] * 2).mine(min_count=2, timeout=0.2, max_itemsets=1000).rules(top=5)
     assert not found.complete
@@ -134,7 +148,15 @@ def test_a_wholesale_basket_gives_true_rules_from_a_cut_search():
 def test_rules_obey_the_timeout_of_their_query(monkeypatch):
     baskets = [list("abcd")] * 2
     result = window_of(baskets).mine("frequent", min_count=1, timeout=500)
-    monkeypatch.setattr(rules, "time", SimpleNamespace(monotonic=iter([0, 501]).__next__))
+    now, split = [0], splits.Splitter.confident
+
+    def slowly(*arguments):
+        for batch in split(*arguments):
+            now[0] += 501
+            yield batch
+
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(splits.Splitter, "confident", slowly)
     found = result.rules()
     assert found.limit == "timeout"
     assert found and as_dict(found).items() < brute_rules(baskets, 1, 0.5).items()

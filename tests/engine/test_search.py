@@ -14,8 +14,10 @@ import pytest
 from benchmarks import datasets
 from maxset import Window
 from maxset.query import KINDS
+from maxset.search import collector
 from tests.engine.search_cases import as_dict, check, random_baskets, random_constraints, rows_of, run
 from tests.support import data
+from tests.support.brute import brute, ordered
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -127,3 +129,20 @@ def test_counts_beyond_32_bits():
     rows, scale = rows_of([[0, 1], [0, 1], [0, 2], [1]]), 3 * 2**32 + 1
     heavy = rows._replace(weights=rows.weights * scale, item_counts=rows.item_counts * scale)
     assert as_dict(run(heavy, "maximal", scale + 1)) == {frozenset([0, 1]): 2 * scale}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ties_that_are_broken_during_the_search_equal_brute_force(kind, monkeypatch):
+    monkeypatch.setattr(collector, "_MOST_TIES", -1)
+    monkeypatch.setattr(collector.TopCollector, "sets_wanted", 1)
+    for seed in range(300):
+        chance = random.Random(seed)
+        baskets = [
+            [str(item) for item in basket] for basket in random_baskets(chance)[: chance.choice([2, 99])]
+        ]
+        fields = random_constraints(chance, baskets) | {"top": chance.choice([1, 2, 5, 20])}
+        window, min_count = Window(), chance.choice([1, 1, 2])
+        window.extend(baskets)
+        result = window.mine(kind, min_count=min_count, threads=1 + seed % 2, **fields)
+        expected = ordered(brute(baskets, kind, min_count, **fields))[: fields["top"]]
+        assert ([itemset[:2] for itemset in result], result.limit) == (expected, None), seed

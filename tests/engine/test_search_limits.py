@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from maxset.budget import Budget
 from maxset.columns import Found
 from maxset.query import KINDS, MAX_THREADS, Cancel, Cancelled
-from maxset.search import crew, harvest, walker
+from maxset.search import collector, crew
 from tests.engine.search_cases import as_dict, rows_of, run
 
 HOLDS = np.random.default_rng(0).random((400, 90)) < 0.7
@@ -65,10 +66,9 @@ def test_ties_with_the_top_are_not_over_the_limit():
     assert cut.limit == "max_itemsets" and sorted(cut.counts) == [1, 1, 1, 1, 2]
 
 
-def test_long_sets_reach_the_limit_sooner(monkeypatch):
-    monkeypatch.setattr(harvest, "SAFE_ITEMSETS", 1000)
-    found = run(rows_of([range(200)]), "frequent", 1, min_size=150, max_itemsets=10_000)
-    assert found.limit == "max_itemsets" and 0 < len(found.counts) < 10_000
+def test_long_sets_reach_the_limit_sooner():
+    found = run(rows_of([range(1000)]), "frequent", 1, min_size=900, max_itemsets=10_000)
+    assert found.limit == "memory" and 0 < len(found.counts) < 10_000
 
 
 @pytest.mark.parametrize(("text", "cores"), [("150000 100000\n", 2), ("max 100000\n", MAX_THREADS)])
@@ -77,10 +77,11 @@ def test_a_containers_quota_bounds_the_threads(tmp_path, text, cores):
     assert crew._cpu_quota(tmp_path / "cpu.max") == cores
 
 
-def test_working_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(walker, "MAX_ARRAY_BYTES", 2**20)
-    with pytest.raises(walker.SearchTooLarge, match="working memory"):
-        run(rows_of([range(3000)]), "frequent", 1, min_size=3000)
+@pytest.mark.parametrize("threads", [1, 8])
+@pytest.mark.parametrize(("size", "limit", "sets"), [(1500, None, 1), (9000, "memory", 0)])
+def test_working_memory_is_bounded_alike_for_any_number_of_threads(threads, size, limit, sets):
+    found = run(rows_of([range(size)]), "frequent", 1, min_size=size, max_itemsets=10, threads=threads)
+    assert (found.limit, len(found.counts)) == (limit, sets)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -106,7 +107,7 @@ def test_threads_that_hand_over_sets_while_the_store_moves_lose_none():
             gathered.add(Found(np.arange(len(numbers) + 1) * 2, numbers.repeat(2).astype(np.int32), numbers))
 
     for _ in range(20):
-        gathered = harvest.Harvest(10**7)
+        gathered = collector.ResultCollector(10**7, Budget(10**7))
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(hand_over, range(4)))
         starts, items, counts, _ = gathered.result()

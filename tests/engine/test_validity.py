@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from maxset import Window, counting
+from maxset import Window
+from maxset.answers import counting
 from maxset.query import Query
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from maxset import BasketError, MaxsetError, Query, TimeError, Window, WindowError
+from maxset.incremental.border.choice import Borders
 from maxset.query import KINDS
 from tests.support.brute import brute, ordered
 
@@ -207,11 +208,11 @@ def test_bad_input_changes_nothing(arguments, error, cause):
 
 
 def test_ctrl_c_waits_until_a_batch_is_in():
-    class Interrupted(Window):
-        def _left(self, rows):
+    class Interrupting(Borders):
+        def left(self, store, rows):
             signal.raise_signal(signal.SIGINT)
 
-    window = Interrupted(size=2)
+    window = Window(size=2, indexes=[Interrupting()])
     window.extend([["tea"], ["jam"]])
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -1,23 +1,29 @@
 """Answers a question about a window with a snapshot, for the worker and for files alike."""
 
+import math
 import time
 import uuid
 from dataclasses import dataclass, fields
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec.structs import asdict, replace
 
-from maxset.query import Cancel, Query
-from maxset.result import Result
-from maxset.rules import RuleQuery, Rules
-from maxset.view import View
+from maxset.budget import OutOfTime
+from maxset.query import Cancel, Query, RuleQuery
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Itemset, Question, Snapshot
 from maxset_topics.parts import room_for_lists, split
+lazy from maxset.answers.serialising import Columns, json_arrays
+lazy from maxset.result import Result
+lazy from maxset.view import View
 
 _THRESHOLDS = ("min_support", "min_count", "top")
 _RULE_FILTERS = ("min_confidence", "min_lift", "consequent")
+
+
+class CappedQuestion(Question, frozen=True):
+    """A question whose `max_rules` nobody asked for, so that a list which it cuts is not complete."""
 
 
 def _given(question: Question) -> dict[str, Any]:
@@ -26,17 +32,27 @@ def _given(question: Question) -> dict[str, Any]:
 
 
 def with_defaults(question: Question, defaults: Question) -> Question:
-    """Fill in what `question` leaves open. A threshold of its own replaces all of the default ones."""
+    """Fill in what `question` leaves open. A threshold of its own replaces all of the default ones.
+
+    Its `max_rules` is held to the larger of the default `max_rules` and `max_itemsets`, if both are set.
+    """
     given, inherited = _given(question), _given(defaults)
     if given.keys() & _THRESHOLDS:
         inherited = {name: value for name, value in inherited.items() if name not in _THRESHOLDS}
     if given.keys() & _RULE_FILTERS:
         inherited["rules"] = True
-    return Question(**inherited | given)
+    if question.max_rules is None:
+        return type(defaults)(**inherited | given)
+    if defaults.max_rules and defaults.max_itemsets:
+        most_rules = max(defaults.max_rules, defaults.max_itemsets)
+        if question.max_rules > most_rules:
+            return replace(CappedQuestion(**inherited | given), max_rules=most_rules)
+    return (CappedQuestion if isinstance(question, CappedQuestion) else Question)(**inherited | given)
 
 
 def _rule_options(question: Question) -> dict[str, Any]:
-    return {name: getattr(question, name) for name in _RULE_FILTERS} | {"top": question.max_rules}
+    cut = "cap" if isinstance(question, CappedQuestion) else "top"
+    return {name: getattr(question, name) for name in _RULE_FILTERS} | {cut: question.max_rules}
 
 
 @lru_cache(16)  # a round asks the same of thousands of groups
@@ -55,7 +71,7 @@ class Answer:
 
     header: Snapshot
     result: Result
-    rules: Rules | None
+    lists: dict[str, Columns]  # by their field in a snapshot
     counts: list[Itemset]
 
     def parts(self, max_bytes: int) -> list[bytes]:
@@ -64,10 +80,11 @@ class Answer:
         One that no broker would take is left out, and the snapshot says so.
         """
         room = room_for_lists(self.header, max_bytes)
-        itemsets = self.result.json_chunks(room, validity=bool(self.header.question.validity))
-        chunks = [("itemsets", chunk) for chunk in itemsets]
-        if self.rules is not None:
-            chunks += [("rules", chunk) for chunk in self.rules.json_chunks(room)]
+        chunks = [
+            (name, cast(bytes, array))  # any buffer will do, and a copy would take as much memory again
+            for name, columns in self.lists.items()
+            for array in json_arrays(columns, room)
+        ]
         chunks.append(("counts", msgspec.json.encode(self.counts)))
         sendable = [chunk for chunk in chunks if len(chunk[1]) <= max(room, SAFE_MESSAGE_BYTES)]
         header = self.header
@@ -77,26 +94,43 @@ class Answer:
 
 
 def answer(
-    view: View, question: Question, cover: Snapshot, threads: int | None = None, cancel: Cancel | None = None
+    view: View,
+    question: Question,
+    cover: Snapshot,
+    threads: int | None = None,
+    cancel: Cancel | None = None,
+    seconds_left: float = math.inf,
 ) -> Answer:
-    """Mine `view`. `cover` says whose window it is and which input it holds."""
-    result = view.run(to_query(question, threads), cancel)
-    rules = result.rules(**_rule_options(question)) if question.rules else None
-    limit = result.limit or (rules.limit if rules is not None else None)
-    named = [tuple(sorted(set(items))) for items in question.count or ()]
-    counts = [
-        Itemset(items, count, count / max(view.baskets, 1))
-        for items, count in zip(named, view.counts(named) if named else (), strict=True)
-    ]
+    """Mine `view`. `cover` says whose window it is and which input it holds.
+
+    All of it, and a later comparison of its result, gets the question's timeout or `seconds_left`, whichever
+    is less. With no time left, the answer is empty and says so.
+    """
+    result = view.run(to_query(question, threads), cancel, min(question.timeout or math.inf, seconds_left))
+    limit, lists, counts, rules = result.limit, {"itemsets": result.columns()}, [], None
+    try:
+        if named := [tuple(sorted(set(items))) for items in question.count or ()]:
+            pairs = zip(named, view.counts(named, result.mined.budget.step()), strict=True)
+            counts = [Itemset(items, count, count / max(view.baskets, 1)) for items, count in pairs]
+        if question.validity:
+            lists["itemsets"] = result.columns(validity=True)
+    except OutOfTime:
+        limit = limit or "timeout"
+    if question.rules:
+        rules = result.rules(**_rule_options(question))
+        limit, lists["rules"] = limit or rules.limit, rules.columns()
     header = replace(
         cover,
         id=uuid.uuid4().hex,
         time_ms=time.time_ns() // 1_000_000,
         kind=result.kind,
-        question=replace(question, count=None),  # `counts` names them; every part repeats the header
+        question=Question(
+            **_given(question) | {"count": None}
+        ),  # every part repeats it, and `counts` names them
         baskets=result.baskets,
         min_count=result.min_count,
         complete=not (limit or cover.gaps or cover.missing_partitions),
         limit=limit,
+        rules_found=rules.found if rules is not None and not rules.complete else None,
     )
-    return Answer(header, result, rules, counts)
+    return Answer(header, result, lists, counts)

@@ -66,11 +66,12 @@ class Printer:
             print_json(msgspec.json.encode(snapshot))
         elif self._settings.csv:
             self._print_csv(_SNAPSHOT_COLUMNS, _snapshot_rows(snapshot))
-            for caveat in caveats(snapshot):
+            for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
                 notice(caveat)
         else:
             gap = [] if self._first else [Line("")]
-            self._print_lines([*gap, *snapshot_lines(snapshot, self._settings.rows)])
+            cut = (Line(text, "bold red") for text in _rules_listed(snapshot))
+            self._print_lines([*gap, *snapshot_lines(snapshot, self._settings.rows), *cut])
         self._first = False
 
     def change(self, change: Change) -> None:
@@ -112,6 +113,11 @@ def compile_kernels() -> None:
     if not maxset.is_compiled():
         notice("First run: compiling the mining kernels. This takes about half a minute, and happens once.")
         maxset.warm_up()
+
+
+def _rules_listed(snapshot: Snapshot) -> Iterator[str]:
+    if (snapshot.rules_found or 0) > len(snapshot.rules):
+        yield f"The snapshot has the best {len(snapshot.rules):,} of {snapshot.rules_found:,} rules found."
 
 
 def _cell(items: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_
 import maxset
 from maxset.query import Kind
 from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, parse_seconds
-from maxset_topics.answering import to_query, with_defaults
+from maxset_topics.answering import CappedQuestion, to_query, with_defaults
 from maxset_topics.messages import Question
 
 DEFAULT_QUESTION = Question(min_support=0.01)
@@ -62,9 +62,9 @@ class WindowSettings(Settings):
     )
 
     def new_window(self) -> maxset.Window:
-        engine = maxset.ClosedTable if self.engine == "clostream" else maxset.Window
         size, duration_ms = self.window
-        return engine(size=size, duration=duration_ms and duration_ms / 1000)
+        extent = size, duration_ms and duration_ms / 1000
+        return maxset.ClosedTable(*extent).window if self.engine == "clostream" else maxset.Window(*extent)
 
 
 class QuestionSettings(Settings):
@@ -84,7 +84,9 @@ class QuestionSettings(Settings):
     rules: bool | None = Field(
         None, description="Add association rules, as min-confidence, min-lift and consequent do."
     )
-    min_confidence: Fraction | None = Field(None, description="Least confidence of a rule.")
+    min_confidence: Fraction | None = Field(
+        None, description="Least confidence of a rule. With no min-lift and no consequent either, 50%."
+    )
     min_lift: float | None = Field(None, ge=0, description="Least lift of a rule.")
     consequent: Names | None = Field(None, description="Only rules that lead to these items, as a,b.")
     max_rules: PositiveInt | None = Field(None, description="Only this many of the best rules.")
@@ -95,7 +97,9 @@ class QuestionSettings(Settings):
 
     def question(self) -> Question:
         """Only what was set, as a request carries it."""
-        return Question(**{name: getattr(self, name) for name in Question.__struct_fields__})
+        is_capped = self.max_rules is not None and "max_rules" not in self.model_fields_set
+        kind = CappedQuestion if is_capped else Question
+        return kind(**{name: getattr(self, name) for name in Question.__struct_fields__})
 
     def full_question(self) -> Question:
         """What was set, with the defaults for the rest."""

@@ -58,6 +58,8 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
         "named": [itemset.items for itemset in snapshot.counts],
         "itemsets": _page_of(itemsets),
         "rules": _page_of(rules) if snapshot.question.rules else None,
+        "rule_count": len(snapshot.rules),
+        "rules_found": snapshot.rules_found,
         "changes": _page_of(changes) if board.has_change_feed and is_widest else None,
         "chart": {"items": charted, "points": [(point.time_ms, point.count_of(charted)) for point in points]},
     }

@@ -1,41 +1,69 @@
 """Finds itemsets from scratch. docs/search.md tells how."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
+from maxset.budget import Budget
 from maxset.columns import Found, Int32s, Rows
-from maxset.query import MAX_NUMBER, Cancel, Query
-from maxset.search.crew import Crew
-from maxset.search.harvest import SAFE_ITEMSETS, Harvest, nothing
+from maxset.query import MAX_NUMBER, Query
+from maxset.search.collector import ResultCollector, TopCollector, nothing
+from maxset.search.crew import SearchPool
 from maxset.search.minimal import FrequentSets
 from maxset.search.state import BORDER, CLOSED, FREE, FREQUENT, MAXIMAL
 from maxset.search.walker import Goal, Scope, Walker
 from maxset.store import ragged
+from maxset.store.contents import Contents
 
 _MODES = {"closed": CLOSED, "maximal": MAXIMAL, "frequent": FREQUENT}
+_LEAST_FREE_SETS = 500_000  # that may be listed on the way to a result, however small the result must be
 
 
-def search(rows: Rows, query: Query, min_count: int, containing: Int32s, cancel: Cancel | None) -> Found:
-    """The itemsets of a query that hold the distinct item ids in `containing`.
+class Task(NamedTuple):
+    """A query, in the terms of one window."""
 
-    With `top`, also those that tie with the last of them in both count and size.
-    """
-    crew, harvest = Crew(query, cancel), Harvest(query.max_itemsets, query.top)
-    scope = _scope(rows, containing)
+    query: Query
+    min_count: int
+    containing: Int32s  # distinct item ids
+    budget: Budget
+
+
+type Finder = Callable[[Contents, Task], Found]
+
+
+def find_afresh(contents: Contents, task: Task) -> Found:
+    return search(contents.rows(), task, contents.table.name_ranks)
+
+
+def search(rows: Rows, task: Task, name_ranks: Callable[[], Int32s]) -> Found:
+    """The itemsets of a task. With `top`, perhaps also some that tie with the last in both count and size."""
+    query, min_count, containing, budget = task
+    pool, scope = SearchPool(query.threads, budget), _scope(rows, containing)
+    collector = (
+        TopCollector(query.max_itemsets, budget, query.top, name_ranks)
+        if query.top
+        else ResultCollector(query.max_itemsets, budget)
+    )
     goal = Goal(_MODES.get(query.kind, BORDER), min_count, query.min_size, query.max_size or MAX_NUMBER)
     if goal.mode == BORDER:
-        _find_minimal_infrequent(rows, scope, goal, crew, harvest)
-        return harvest.result()
+        free = ResultCollector(max(_LEAST_FREE_SETS, query.max_itemsets), budget)
+        pool.run(
+            Walker.start(_scope(rows, containing[:0]), Goal(FREE, min_count, 1, goal.max_size - 1)), free
+        )
+        _find_minimal_infrequent(rows, scope, goal, free.result(), pool, collector)
+        return collector.result()
 
     if query.top and goal.mode != MAXIMAL:
         goal = goal._replace(min_count=max(min_count, _count_within_top(scope, goal, query.top)))
     if goal.mode == FREQUENT or query.max_size is None:
-        crew.run(Walker.start(scope, goal), harvest)
+        pool.run(Walker.start(scope, goal), collector)
     else:
         # Among the sets within max_size, every frequent one of just that size is closed and maximal.
         smaller = goal._replace(max_size=goal.max_size - 1)
-        if goal.min_size == goal.max_size or crew.run(Walker.start(scope, smaller), harvest):
-            crew.run(Walker.start(scope, goal._replace(mode=FREQUENT, min_size=goal.max_size)), harvest)
-    return harvest.result()
+        if goal.min_size == goal.max_size or pool.run(Walker.start(scope, smaller), collector):
+            pool.run(Walker.start(scope, goal._replace(mode=FREQUENT, min_size=goal.max_size)), collector)
+    return collector.result()
 
 
 def _scope(rows: Rows, required: Int32s) -> Scope:
@@ -62,12 +90,14 @@ def _count_within_top(scope: Scope, goal: Goal, top: int) -> int:
     return int(counts[-top]) if top <= len(counts) else 0
 
 
-def _find_minimal_infrequent(rows: Rows, scope: Scope, goal: Goal, crew: Crew, harvest: Harvest) -> None:
-    """Every subset of a minimal infrequent set is frequent and free. List those, then test the border."""
-    free = Harvest(max(SAFE_ITEMSETS, harvest.max_itemsets))
-    everything = _scope(rows, scope.required[:0])
-    crew.run(Walker.start(everything, Goal(FREE, goal.min_count, 1, goal.max_size - 1)), free)
-    frequent = FrequentSets(nothing() if free.limit else free.result(), len(rows.item_counts))
+def _find_minimal_infrequent(
+    rows: Rows, scope: Scope, goal: Goal, free: Found, pool: SearchPool, collector: ResultCollector
+) -> None:
+    """Every subset of a minimal infrequent set is frequent and free, so test the border against those."""
+    frequent = FrequentSets(nothing() if free.limit else free, len(rows.item_counts))
+    if 2 ** len(scope.required) > 2 * (len(free.counts) + 1):  # more subsets than there are free sets
+        collector.limit = free.limit
+        return
 
     # The walk reports the border below the root, so the root's own is made here.
     required, counts = scope.required, scope.rows.item_counts
@@ -82,6 +112,6 @@ def _find_minimal_infrequent(rows: Rows, scope: Scope, goal: Goal, crew: Crew, h
         sets, counts = np.column_stack([np.tile(required, (len(items), 1)), items]), counts[items]
     size = sets.shape[1]
     if goal.min_size <= size <= goal.max_size:
-        harvest.add(frequent.keep_minimal(Found(np.arange(len(sets) + 1) * size, sets.ravel(), counts)))
-    harvest.limit = harvest.limit or free.limit
-    crew.run(Walker.start(scope, goal), harvest, frequent.keep_minimal)
+        collector.add(frequent.keep_minimal(Found(np.arange(len(sets) + 1) * size, sets.ravel(), counts)))
+    collector.limit = collector.limit or free.limit
+    pool.run(Walker.start(scope, goal), collector, frequent.keep_minimal)

@@ -4,21 +4,22 @@ import functools
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 
+from maxset.budget import Budget
 from maxset.columns import Found
-from maxset.query import MAX_THREADS, Cancel, Cancelled, Query
-from maxset.search.harvest import Harvest
+from maxset.query import MAX_THREADS
+from maxset.search.collector import ResultCollector
 from maxset.search.walker import Walker
 
 _SLICE_SECONDS = 0.05  # longer delays Ctrl-C; shorter waits more often for the GIL
 _WORK_PER_SECOND = 1e9
+_WINDOWS_A_THREAD, _WINDOWS_AT_MOST = 2, 16  # a large window needs large stacks, whatever is asked of it
 _QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -37,28 +38,30 @@ def _cpu_quota(path: Path) -> int:
         return MAX_THREADS
 
 
-class Crew:
+type Sift = Callable[[Found], Found]
+
+
+class SearchPool:
     """The threads of one query. The calling thread starts alone, so a short search never starts another."""
 
-    def __init__(self, query: Query, cancel: Cancel | None) -> None:
-        self._threads = query.threads or allowed_cores()
-        self._deadline = time.monotonic() + float(query.timeout or math.inf)
-        self._cancel = cancel or Cancel()
+    def __init__(self, threads: int | None, budget: Budget) -> None:
+        self._threads = threads or allowed_cores()
+        self._budget = budget
         self._idle = np.array([self._threads - 1])
         self._lock = threading.Lock()
+        self._large_stack = threading.Lock()  # held by the one walker that may outgrow its share of memory
         self._jobs: list[Future[bool]] = []
         self._failed = False
         self._pool: ThreadPoolExecutor
 
-    def run(self, walker: Walker, harvest: Harvest, sift: Callable[[Found], Found] | None = None) -> bool:
+    def run(self, walker: Walker, collector: ResultCollector, sift: Sift | None = None) -> bool:
         """Finish a walk, or reach a limit. Returns whether it met a frequent set above its greatest size."""
         with ThreadPoolExecutor(self._threads, "maxset-search") as self._pool, self._stopping_all_on_error():
-            met_larger = self._work(walker, harvest, sift)
+            met_larger = self._work(walker, collector, sift)
             while self._jobs:  # a job adds those it starts before it ends
                 met_larger |= self._jobs.pop().result()
         self._idle[0] -= 1
-        if self._cancel.is_set():
-            raise Cancelled("the search was cancelled")
+        self._budget.check_cancel()
         return met_larger
 
     @contextmanager
@@ -69,20 +72,34 @@ class Crew:
             self._failed = True
             raise
 
-    def _work(self, walker: Walker, harvest: Harvest, sift: Callable[[Found], Found] | None) -> bool:
+    def _work(self, walker: Walker, collector: ResultCollector, sift: Sift | None) -> bool:
+        budget = self._budget
+        share = budget.spare_bytes // (2 * self._threads) + _WINDOWS_A_THREAD * walker.window_bytes
+        most = budget.spare_bytes + _WINDOWS_AT_MOST * walker.window_bytes
         with self._stopping_all_on_error():
-            while not (walker.finished or harvest.limit or self._failed or self._cancel.is_set()):
-                seconds = min(_SLICE_SECONDS, self._deadline - time.monotonic())
-                if seconds <= 0:
-                    harvest.limit = "timeout"
-                    break
-                walker.aim(*harvest.floor, harvest.appetite)
-                found = walker.advance(int(seconds * _WORK_PER_SECOND), self._cancel.flag, self._idle)
-                harvest.add(sift(found) if sift else found)
-                with self._lock:
-                    if self._idle[0] and (twin := walker.split()):
-                        self._idle[0] -= 1
-                        self._jobs.append(self._pool.submit(self._work, twin, harvest, sift))
+            self._walk_within(share, walker, collector, sift)
+            with self._large_stack if walker.grown_bytes > share else nullcontext():
+                self._walk_within(most, walker, collector, sift)
+                if walker.grown_bytes > most:
+                    collector.limit = collector.limit or "memory"
         with self._lock:
             self._idle[0] += 1
         return bool(walker.status["met_larger"])
+
+    def _walk_within(self, most: int, walker: Walker, collector: ResultCollector, sift: Sift | None) -> None:
+        """Walk until the search must stop, or the walker's stacks have grown by more than `most` bytes."""
+        cancel = self._budget.cancel
+        while walker.grown_bytes <= most and not (
+            walker.finished or collector.limit or self._failed or cancel.is_set()
+        ):
+            seconds = min(_SLICE_SECONDS, self._budget.seconds_left)
+            if seconds <= 0:
+                collector.limit = "timeout"
+                break
+            walker.aim(collector.floor, collector.sets_wanted)
+            found = walker.advance(int(seconds * _WORK_PER_SECOND), cancel.flag, self._idle)
+            collector.add(sift(found) if sift else found)
+            with self._lock:
+                if self._idle[0] and (twin := walker.split()):
+                    self._idle[0] -= 1
+                    self._jobs.append(self._pool.submit(self._work, twin, collector, sift))

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from maxset.columns import Found, Int32s, Int64s
 from maxset.jit import kernel, step
-from maxset.search.harvest import select
+from maxset.search.collector import select
 
 
 class FrequentSets:

@@ -95,6 +95,8 @@ class Walk(NamedTuple):
     tally: Int64s  # scratch for each item of a table, all zero between steps
     renamed: Indices  # likewise
     frequent: Records
+    ranks: Int32s  # as in `Floor`, and so empty unless ties are broken by name
+    last: Int32s
 
 
 CELLS, OCCURRENCES, WORDS, FRAMES, CANDIDATES, HEAD, FOUND_STARTS, FOUND_COUNTS, FOUND_ITEMS = range(9)

@@ -2,7 +2,7 @@
 
 from maxset.columns import Int64s, Rows
 from maxset.jit import lean_kernel, step
-from maxset.search import costs, dense, packing, sparse, state
+from maxset.search import costs, dense, packing, sparse, state, ties
 from maxset.search.node import is_wanted, offer, report, sort_tail
 from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, Table, Walk, reserve
 
@@ -47,6 +47,8 @@ def _visit(walk: Walk, table: Table, parent: Record) -> bool:
     mode, is_root = status.mode, status.depth == 0
     if not is_wanted(status, parent.length + parent.end - parent.next, chosen.count):
         return False
+    if len(walk.last) and chosen.count == status.floor and not is_root and ties.loses_tie(walk, parent):
+        return False
     _reserve_for_child(walk, parent)
     if status.blocked:
         return False
@@ -75,7 +77,11 @@ def _visit(walk: Walk, table: Table, parent: Record) -> bool:
     if node.length + int(mode == BORDER) >= status.max_size:
         status.met_larger = 1
         return False
+    if len(walk.last):
+        ties.fold_ranks_into_counts(walk, node)
     sort_tail(walk.candidates, node.tail, node.end)
+    if len(walk.last):
+        ties.unfold_counts(walk, node)
     node.next = node.end - 1
     return True
 

@@ -9,6 +9,7 @@ from maxset.columns import Found, Int32s, Int64s, Rows
 from maxset.errors import MaxsetError
 from maxset.search import state
 from maxset.search.bits import BLOCK
+from maxset.search.collector import Floor
 from maxset.search.packing import SCRATCH
 from maxset.search.sparse import POWER_BITS
 from maxset.search.state import Record, Table, Walk
@@ -16,10 +17,9 @@ from maxset.search.walk import advance
 
 MAX_ARRAY_LENGTH = 2**31 - 1  # a candidate's place has 32 bits
 MAX_FREQUENT_ITEMS = 2 ** (32 - POWER_BITS) - 1
-MAX_ARRAY_BYTES = 2**32
 _WORK_BEFORE_SHARING = 500_000
 _MOST_SETS_AT_A_TIME = 2**17
-_LARGE_OUTPUT = 2**20
+_LARGE_OUTPUT = 2**18
 
 
 class SearchTooLarge(MaxsetError):
@@ -45,10 +45,12 @@ class Goal(NamedTuple):
 class Walker:
     """One thread's walk."""
 
-    def __init__(self, walk: Walk, rows: Rows, root: Table | None = None) -> None:
+    def __init__(self, walk: Walk, rows: Rows, root: Table | None = None, grown_bytes: int = 0) -> None:
         self._walk = walk
         self._root = root
         self._rows = rows
+        self.window_bytes = rows.items.nbytes
+        self.grown_bytes = grown_bytes  # what its stacks have gained below the root
         self.status: Record = walk.status[0]
 
     @classmethod
@@ -75,16 +77,18 @@ class Walker:
     def finished(self) -> bool:
         return bool(self.status["depth"] < 0)
 
-    def aim(self, floor: int, floor_size: int, sets_wanted: int) -> None:
+    def aim(self, floor: Floor, sets_wanted: int) -> None:
         """Pass over what ranks below the floor from now on, and pause on finding that many sets."""
         status = self.status
         if status["mode"] == state.BORDER:  # its sets are yet to be sifted, and rank below their subsets
             return
         status["pause_at"] = min(sets_wanted, _MOST_SETS_AT_A_TIME)
-        if floor >= status["floor"]:
-            status["floor"], status["floor_size"] = floor, floor_size
+        if floor.count >= status["floor"]:
+            status["floor"], status["floor_size"] = floor.count, floor.size
+            if len(floor.last):
+                self._walk = self._walk._replace(ranks=floor.ranks, last=floor.last)
             if status["mode"] != state.MAXIMAL:  # being maximal depends on the threshold
-                status["min_count"] = floor
+                status["min_count"] = floor.count
 
     def advance(self, budget: int, cancelled: Int64s, idle_threads: Int64s) -> Found:
         """Walk on for a while. Returns the sets found meanwhile, in arrays that the next call reuses."""
@@ -133,7 +137,7 @@ class Walker:
         skipping = given if left[depth] % 2 == 0 or depth == status["depth"] else frame
         skipping["next"] -= skipping["stride"]
         frame["stride"] = given["stride"] = min(2 * frame["stride"], MAX_ARRAY_LENGTH)
-        return type(self)(twin, self._rows, self._root)
+        return type(self)(twin, self._rows, self._root, self.grown_bytes)
 
     def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> Table:
         """Visit the root, and set its table apart so that threads can share it."""
@@ -159,10 +163,11 @@ class Walker:
             is_output = index >= state.FOUND_STARTS
             if wanted <= len(array) or (is_output and emptied and len(array) >= _LARGE_OUTPUT):
                 continue
-            most = min(MAX_ARRAY_LENGTH, max(MAX_ARRAY_BYTES, 8 * self._rows.items.nbytes) // array.itemsize)
-            if wanted > most:
+            if wanted > MAX_ARRAY_LENGTH:
                 raise SearchTooLarge
-            arrays[index] = _copy(array, min(2 * wanted, most), 1 if is_output else len(array))
+            arrays[index] = _copy(array, min(2 * wanted, MAX_ARRAY_LENGTH), 1 if is_output else len(array))
+            if self._root and not is_output:
+                self.grown_bytes += arrays[index].nbytes - array.nbytes
         self._walk.needs.fill(0)
         self._walk = Walk(*arrays)
 
@@ -187,6 +192,8 @@ def _new_walk(rows: Rows, item_count: int) -> Walk:
         tally=np.zeros(item_count + 1, np.int64),
         renamed=np.zeros(len(rows.item_counts) + 1, np.uint32),
         frequent=np.empty(item_count + 1, state.CANDIDATE),
+        ranks=Floor().ranks,
+        last=Floor().last,
     )
 
 

@@ -106,6 +106,7 @@ class Arrivals:
         self.head = 0  # no entry before this is alive
         self.tail = 0
         self.count = 0
+        self._is_new = True
 
     @property
     def nbytes(self) -> int:
@@ -116,18 +117,18 @@ class Arrivals:
         return self.tail + entries <= len(self.alive)
 
     def append(self, entries: Columns) -> None:
+        """A column is kept for as long as every entry has come with it."""
         first, added = self.tail, len(entries["rows"])
-        for name, values in entries.items():
-            if name not in self.columns:
-                self.columns[name] = np.empty(len(self.alive), values.dtype)
-            self.columns[name][first : first + added] = values
+        if self._is_new:
+            self.columns = {name: np.empty(len(self.alive), values.dtype) for name, values in entries.items()}
+            self._is_new = False
+        self.columns = {name: column for name, column in self.columns.items() if name in entries}
+        for name, column in self.columns.items():
+            column[first : first + added] = entries[name]
         self.alive[first : first + added] = True
         self._earliest[first // _BLOCK : (first + added) // _BLOCK + 1] = _UNKNOWN
         self.tail += added
         self.count += added
-
-    def drop_column(self, name: str) -> None:
-        self.columns.pop(name, None)
 
     def oldest(self, count: int) -> Int32s:
         """The first entries, of a log that has no gaps."""
@@ -145,11 +146,10 @@ class Arrivals:
         self.head = _remove(entries, self.alive[: self.tail], self.head)
         self.count -= len(entries)
 
-    def excerpt(self, entries: Int32s) -> tuple[Int32s, Live]:
-        """The rows of these entries, and the entries as they are once those rows are copied out."""
-        columns = {name: column.take(entries) for name, column in self.columns.items()}
-        rows, columns["rows"] = columns["rows"], np.arange(len(entries), dtype=np.int32)
-        return rows, Live(columns, None, len(entries), self.layout, 0)
+    def excerpt(self, entries: Int32s, rows: Int32s) -> Live:
+        """A copy of these entries, which have those rows in an excerpt of the table."""
+        columns = {name: column.take(entries) for name, column in self.columns.items() if name != "rows"}
+        return Live(columns | {"rows": rows}, None, len(entries), self.layout, 0)
 
     def live(self) -> Live:
         held = slice(self.head, self.tail)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from maxset.columns import Rows
 from maxset.store.arrivals import Live
 from maxset.store.max_set import Table
 
@@ -13,4 +14,8 @@ class Contents(NamedTuple):
     size: int | None
     duration_ms: int | None
     clock_ms: int | None
-    grouped: bool
+    grouped: bool  # then the oldest basket need not be the next to leave
+
+    def rows(self) -> Rows:
+        """The distinct baskets with their own counts, unpacked anew into a large copy."""
+        return self.table.weighted(self.live.rows)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from maxset.baskets import Baskets
 from maxset.columns import Bytes, Int32s, Int64s, Rows
 from maxset.jit import kernel
-from maxset.store import ragged
+from maxset.store import ragged, tokens
 from maxset.store.interner import Interner, Spans, Strings
 from maxset.store.memory import unsigned
 
 _FREE_BASKETS = 65_536
+_MOST_REPEATED_BYTES = 1 << 22  # below this, copying repeats is quicker than finding them
 _CHUNK = 1 << 13  # rows moved or counted at a time
+_NAMES_AT_ONCE = 2048  # decoding makes three copies of them
 
 
 class Table(NamedTuple):
@@ -41,6 +43,16 @@ class Table(NamedTuple):
         ids[ids >= self.item_count] = -1
         return ids
 
+    def name_ranks(self, ids: Int32s | None = None) -> Int32s:
+        """The place of each of these items, or of all, when they are sorted by name."""
+        ids = np.arange(self.item_count, dtype=np.int32) if ids is None else ids
+        texts: list[str] = []
+        for first in range(0, len(ids), _NAMES_AT_ONCE):
+            texts += tokens.decode(Strings(*ragged.take(*self.names, ids[first : first + _NAMES_AT_ONCE])))
+        ranks = np.empty(len(ids), np.int32)
+        ranks[sorted(range(len(texts)), key=texts.__getitem__)] = np.arange(len(ids))
+        return ranks
+
     def encode(self, itemsets: Iterable[Iterable[Any]]) -> tuple[Int64s, Int32s]:
         """The starts and item ids of itemsets. An unknown item is -1."""
         batch = Baskets.encode(itemsets)
@@ -50,17 +62,26 @@ class Table(NamedTuple):
         """The starts and item ids of these rows, or of all."""
         return _unpack(self.packed if rows is None else ragged.take(*self.packed, rows), self.id_type)
 
-    def excerpt(self, rows: Int32s) -> Table:
-        """A copy of these rows, repeats and all. Nothing done with it costs the size of the window."""
-        packed = Strings(*ragged.take(*self.packed, rows))
+    def excerpt_rows(self, rows: Int32s) -> tuple[Table, Int32s]:
+        """A copy of these rows, and their numbers in it."""
+        numbers, starts = np.arange(len(rows), dtype=np.int32), self.packed.starts
+        if (starts[1:].take(rows) - starts.take(rows)).sum() > _MOST_REPEATED_BYTES:
+            rows, places = np.unique(rows, return_inverse=True)
+            numbers = places.astype(np.int32)
+        return self._replace(packed=Strings(*ragged.take(*self.packed, rows)), rows=None), numbers
+
+    def excerpt(self, rows: Int32s) -> tuple[Table, Int32s]:
+        """Like `excerpt_rows`, with few names too, so nothing done with it costs the size of the window."""
+        table, numbers = self.excerpt_rows(rows)
+        packed = table.packed
         if self.item_count <= 4 * len(packed.data) + 1024:
-            return self._replace(packed=packed, rows=None)
+            return table, numbers
         used, ids = np.unique(packed.data.view(self.id_type), return_inverse=True)
         names = Strings(*ragged.take(*self.names, used))
         vocabulary = Interner(len(used), len(names.data))
         vocabulary.add(names.spans)
         packed = Strings(packed.starts, ids.astype(self.id_type).view(np.uint8))
-        return Table(packed, self.id_type, names, None, vocabulary)
+        return Table(packed, self.id_type, names, None, vocabulary), numbers
 
     def baskets(self, rows: Int32s) -> Baskets:
         return Baskets.of_codes(*self.unpack(rows), self.names)
@@ -79,10 +100,10 @@ class Table(NamedTuple):
         return rows
 
     def count_items(self, rows: Int32s) -> Int64s:
-        counts = self._no_counts()
-        for first in range(0, len(rows), _CHUNK):
-            starts, items = self.unpack(rows[first : first + _CHUNK])
-            _count_items(Rows(starts, items, np.ones(len(starts) - 1, np.int64), counts))
+        counts, weights = self._no_counts(), np.bincount(rows)
+        for first in range(0, len(weights), _CHUNK):
+            live = first + weights[first : first + _CHUNK].nonzero()[0]
+            _count_items(Rows(*self.unpack(live), weights.take(live), counts))
         return counts
 
     def _no_counts(self) -> Int64s:
@@ -121,10 +142,11 @@ class MaxSet:
         ids = self._vocabulary.add(batch.dictionary.spans)
         return self._add_rows(batch.starts, ragged.map_sorted(batch.starts, batch.items, ids))
 
-    def compact(self, arrivals: Int32s, coming: Baskets, room: float) -> None:
+    def compact(self, arrivals: Int32s, coming: Baskets, room: float) -> Int32s | None:
         """Keep only the rows in `arrivals`, and renumber them there.
 
         Afterwards there is `room` times the space that they need, and enough for `coming`.
+        Returns the old id of each item, if ids have changed.
         """
         old_type, new_ids = self._id_type, self._drop_dead_names(arrivals)
         self._id_type = np.min_scalar_type((len(self._vocabulary) + self._new_names(coming)) * 5 // 4)
@@ -141,6 +163,7 @@ class MaxSet:
             else:
                 bounds, ids = _unpack(ragged.take(starts, data, rows), old_type)
                 self._add_rows(bounds, ids if new_ids is None else new_ids.take(ids))
+        return None if new_ids is None else np.flatnonzero(new_ids >= 0).astype(np.int32)
 
     def _renew_rows(self, rows: int, items: int, old_type: np.dtype[Any]) -> Strings:
         """Start an empty table of rows, and return the old rows.

@@ -35,6 +35,13 @@ def sums(starts: Int64s, values: NDArray[Any]) -> Int64s:
     return lengths_of(starts_of(values).take(starts))
 
 
+def sums_of_mapped(starts: Int64s, codes: Int32s, mapping: Int64s) -> Int64s:
+    """`sums(starts, mapping[codes])`, without its two arrays as long as the codes."""
+    totals = np.zeros(len(starts) - 1, np.int64)
+    _add_mapped(starts, codes, mapping, totals)
+    return totals
+
+
 def take[Value: np.generic](
     starts: Int64s, values: NDArray[Value], chosen: Indices
 ) -> tuple[Int64s, NDArray[Value]]:
@@ -97,6 +104,13 @@ def _copy_lists(
             prefetch(source, firsts[index + _LOOK_AHEAD] * width)
         size = (starts[index + 1] - starts[index]) * width
         copy(target, starts[index] * width, source, firsts[index] * width, size)
+
+
+@kernel
+def _add_mapped(starts: Int64s, codes: Int32s, mapping: Int64s, totals: Int64s) -> None:
+    for index in range(len(totals)):
+        for at in range(unsigned(starts[index]), unsigned(starts[index + 1])):
+            totals[index] += mapping[unsigned(codes[at])]
 
 
 @kernel

@@ -122,7 +122,11 @@ function draw(view) {
     : "Is the worker running?";
   if (view.stale) warnings.push(`STALE: this snapshot is ${duration(view.age_ms)} old. ${doubt}`);
   const freshStatus = view.caveats.length ? "Incomplete" : "Live";
-  drawStatus(view.stale || view.problem ? "Stale" : freshStatus, [...warnings, ...view.caveats]);
+  warnings.push(...view.caveats);
+  if (view.rules_found > view.rule_count) {
+    warnings.push(`The snapshot has the best ${whole(view.rule_count)} of ${whole(view.rules_found)} rules found.`);
+  }
+  drawStatus(view.stale || view.problem ? "Stale" : freshStatus, warnings);
   const figures = {
     topic: view.topic,
     baskets: whole(view.baskets),

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maxset.answers.counting import count_sets
+from maxset.answers.mining import Mined
 from maxset.baskets import Baskets
+from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
-from maxset.counting import count_sets
 from maxset.jit import kernel
 from maxset.store import ragged
 from maxset.store.interner import Interner, Strings
 
-if TYPE_CHECKING:
-    from maxset.view import View
-
 MAX_SIZE = 62  # a split is a bit mask
 _BATCH = 1 << 14  # splits that are extended at a time
+_BATCH_ITEMS = 1 << 21  # in all their extensions
 
 
 class Splits(NamedTuple):
@@ -64,8 +64,10 @@ def sides(itemsets: Baskets, splits: Splits) -> tuple[Baskets, Baskets]:
 class Splitter:
     """Looks a side's count up among the itemsets given, or failing that counts it in the window."""
 
-    def __init__(self, view: View, itemsets: Baskets, counts: Int64s) -> None:
-        self._view = view
+    def __init__(self, mined: Mined, budget: Budget) -> None:
+        itemsets, counts = mined.ordered
+        self._contents = mined.contents
+        self._budget = budget
         self._itemsets = itemsets
         self._sizes = ragged.lengths_of(itemsets.starts)
         self._code_type = np.min_scalar_type(itemsets.name_count)  # short keys hash in one step
@@ -73,6 +75,8 @@ class Splitter:
         self._number(itemsets.starts, itemsets.items)
         self._counts = counts
         self.longest = int(self._sizes.max(initial=0))
+        self._batch = min(_BATCH, _BATCH_ITEMS // min(self.longest + 1, MAX_SIZE) ** 2)
+        self._own_bytes = self._known.nbytes
         self.tried = 0
         self.min_lift = 0.0  # may be raised between batches
 
@@ -80,6 +84,10 @@ class Splitter:
     def counted(self) -> int:
         """The sides that had to be counted in the window."""
         return len(self._known) - len(self._sizes)
+
+    @property
+    def counted_bytes(self) -> int:
+        return self._known.nbytes - self._own_bytes
 
     def confident(
         self, min_confidence: float, min_size: int, consequent: tuple[str, ...]
@@ -92,8 +100,8 @@ class Splitter:
         chosen = np.flatnonzero(
             (self._sizes >= max(min_size, len(consequent) + 1)) & (self._sizes <= MAX_SIZE)
         )
-        pending = _batches(chosen, self._masks_of(consequent)[chosen])
-        baskets = self._view.baskets
+        pending = self._batches(chosen, self._masks_of(consequent)[chosen])
+        baskets = self._contents.live.count
         while pending:
             itemsets, masks = pending.pop()
             hopeful = baskets / self._counts.take(itemsets) >= self.min_lift
@@ -111,7 +119,7 @@ class Splitter:
             )
             yield splits.take(splits.lift(baskets) >= self.min_lift) if self.min_lift else splits
             if not consequent:
-                pending += _batches(itemsets, masks)
+                pending += self._batches(itemsets, masks)
 
     def _masks_of(self, names: tuple[str, ...]) -> Int64s:
         starts, codes = self._itemsets.starts, self._itemsets.items
@@ -126,8 +134,9 @@ class Splitter:
             known = self._known.strings
             starts = known.starts[len(self._counts) :] // self._code_type.itemsize
             codes = known.data.view(self._code_type)[starts[0] :]
-            ids = self._view.table.ids(self._itemsets.dictionary).take(codes)
-            self._counts = np.concatenate([self._counts, count_sets(self._rows, starts - starts[0], ids)])
+            ids = self._contents.table.ids(self._itemsets.dictionary).take(codes)
+            counts = count_sets(self._rows, starts - starts[0], ids, self._budget)
+            self._counts = np.concatenate([self._counts, counts])
         return self._counts.take(numbers)
 
     def _number(self, starts: Int64s, codes: Int32s) -> Int32s:
@@ -136,12 +145,11 @@ class Splitter:
 
     @cached_property
     def _rows(self) -> Rows:
-        return self._view.rows
+        return self._contents.rows()
 
-
-def _batches(itemsets: Int64s, masks: Int64s) -> list[tuple[Int64s, Int64s]]:
-    firsts = range(0, len(masks), _BATCH)
-    return [(itemsets[first : first + _BATCH], masks[first : first + _BATCH]) for first in firsts]
+    def _batches(self, itemsets: Int64s, masks: Int64s) -> list[tuple[Int64s, Int64s]]:
+        parts = (slice(first, first + self._batch) for first in range(0, len(masks), self._batch))
+        return [(itemsets[part], masks[part]) for part in parts]
 
 
 @kernel

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.clostream import update
-from maxset.clostream.update import CidLists, Sets
 from maxset.columns import Found, Int32s, Int64s
 from maxset.errors import MaxsetError
+from maxset.incremental.clostream import update
+from maxset.incremental.clostream.update import CidLists, Sets
 from maxset.jit import kernel
-from maxset.query import Query
+from maxset.search import Task
 from maxset.store import ragged
 
 MEAN_SIZE_LIMIT = 32  # with `max_sets`, this bounds the Cid Lists when baskets are long
@@ -28,12 +28,16 @@ class Frozen(NamedTuple):
     lengths: Int64s
     cids: Int32s
 
-    def longest(self, min_count: int) -> int:
-        return int(self.sizes.max(initial=0, where=self.counts >= min_count))
-
-    def scan(self, query: Query, min_count: int, containing: Int32s) -> Found:
-        """The closed sets that qualify. With `top`, those that reach the count of the top-th best."""
-        wanted = (self.counts >= min_count) & (self.sizes >= query.min_size)
+    def scan(self, task: Task) -> Found | None:
+        """The closed sets that qualify, with those that tie with the top. None if a search must find them."""
+        query, min_count, containing, budget = task
+        if query.kind != "closed":
+            return None
+        frequent = self.counts >= min_count
+        # Within a size that some closed set passes, other sets count as closed, and the table lacks those.
+        if query.max_size and query.max_size < self.sizes.max(initial=0, where=frequent):
+            return None
+        wanted = frequent & (self.sizes >= query.min_size)
         if len(containing):
             holders = self.cids.take(_places(self.firsts[containing], self.lengths[containing]))
             wanted &= np.bincount(holders, minlength=len(wanted)) == len(containing)
@@ -44,6 +48,8 @@ class Frozen(NamedTuple):
             best = np.argpartition(-self.counts[chosen], query.max_itemsets)[: query.max_itemsets]
             chosen, limit = chosen[best], "max_itemsets"
         starts = ragged.starts_of(self.sizes[chosen])
+        if starts[-1] > budget.most_items(min(len(chosen), query.max_itemsets)):
+            return None
         cursors, items = np.full(len(wanted), -1, np.int64), np.empty(starts[-1], np.int32)
         cursors[chosen] = starts[:-1]
         _read_items(self, cursors, items)

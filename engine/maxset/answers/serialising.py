@@ -1,6 +1,7 @@
 """Writes columns as JSON objects, with no Python object for a row."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from maxset.store import ragged
 from maxset.store.interner import Strings
 from maxset.store.memory import copy
 
-_QUOTE, _COMMA = b'",'
+type Columns = Mapping[str, Baskets | NDArray[Any]]
+
+_QUOTE, _COMMA, _OPEN, _CLOSE = b'",[]'
 
 
 class _Field(NamedTuple):
@@ -28,14 +31,15 @@ class _Field(NamedTuple):
     quoted: bool
 
 
-def json_chunks(columns: Mapping[str, Baskets | NDArray[Any]], max_bytes: int) -> list[bytes]:
+def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     """JSON arrays of one object a row, each within `max_bytes` unless a single object is larger.
 
-    A column is lists of names, or numbers. NaN and the infinities are written as null.
+    A column is lists of names, or numbers. NaN and the infinities are written as null. The arrays
+    share one block of memory, which goes back to the system as a whole.
     """
     rows = len(next(iter(columns.values())))
     if not rows:
-        return [b"[]"]
+        return [memoryview(b"[]")]
     fields = []
     for place, (name, column) in enumerate(columns.items(), 1):
         before = (b"{" if place == 1 else b",") + orjson.dumps(name) + b":"
@@ -44,17 +48,18 @@ def json_chunks(columns: Mapping[str, Baskets | NDArray[Any]], max_bytes: int) -
     for field in fields:
         _measure(field, sizes)
     starts = ragged.starts_of(sizes)
-    text, cursors = np.empty(starts[-1], np.uint8), starts[:-1].copy()
+    bounds = [0]  # the first row of each array
+    while (first := bounds[-1]) < rows:
+        # Brackets add two bytes and the last comma goes.
+        last_byte = min(int(starts[first]) + max_bytes - 1, int(starts[-1]))
+        bounds.append(max(int(starts.searchsorted(last_byte, "right")) - 1, first + 1))
+    arrays = np.arange(len(bounds))
+    edges, cursors = starts[bounds] + arrays, starts[:-1] + arrays[1:].repeat(np.diff(bounds))
+    text = np.empty(edges[-1], np.uint8)
     for field in fields:
         _write(field, cursors, text)
-    chunks, first = [], 0
-    while first < rows:
-        # Brackets add two bytes and the last comma goes.
-        last_byte = min(int(starts[first]) + max_bytes - 1, len(text))
-        end = max(int(starts.searchsorted(last_byte, "right")) - 1, first + 1)
-        chunks.append(b"".join([b"[", text[starts[first] : starts[end] - 1].data, b"]"]))
-        first = end
-    return chunks
+    text[edges[:-1]], text[edges[1:] - 1] = _OPEN, _CLOSE
+    return [text.data[first:end] for first, end in pairwise(edges.tolist())]
 
 
 def _field(before: bytes, column: Baskets | NDArray[Any], after: bytes) -> _Field:

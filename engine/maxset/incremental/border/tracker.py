@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from maxset.border import growth, index
-from maxset.border.tallying import count_baskets, new_queue
-from maxset.border.tree import (
+from maxset.budget import Budget
+from maxset.columns import Int32s
+from maxset.incremental.border import growth, index
+from maxset.incremental.border.tallying import count_baskets, new_queue
+from maxset.incremental.border.tree import (
     CELLS_USED,
     COUNT,
     ITEM,
@@ -14,10 +16,11 @@ from maxset.border.tree import (
     link,
     new_tree,
 )
-from maxset.columns import Int32s
-from maxset.query import Cancel, Cancelled
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table
+
+BYTES_A_NODE = 128  # with its links, and its place in the queue
+BYTES_A_CELL = 4
 
 _STEPS_AT_ONCE = 20_000_000  # then Python gets a turn, to notice Ctrl-C or a cancel
 _FLOOR_SLACK = 1.05  # a threshold that wobbles within this keeps its floor
@@ -28,7 +31,7 @@ class TooCostly(Exception):
 
 
 class Tracker:
-    def __init__(self, contents: Contents, most_nodes: int, most_cells: int) -> None:
+    def __init__(self, contents: Contents, most_nodes: int, most_cells: int, budget: Budget) -> None:
         self.contents = contents
         table = contents.table
         self.tree = new_tree(table.count_items(contents.live.rows), most_nodes, most_cells)
@@ -36,7 +39,7 @@ class Tracker:
         self._floor = 0
         self._next_look = 1000
         self._indexed = 0  # rows that are in the filters
-        self._cancel: Cancel | None = None
+        self._budget = budget
         self._start_index()
 
     @property
@@ -49,8 +52,12 @@ class Tracker:
 
     @property
     def nbytes(self) -> int:
-        arrays = self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes
-        return arrays + 64 * self.node_count + 4 * int(self.tree.used[CELLS_USED])
+        return self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes + self.tree_bytes
+
+    @property
+    def tree_bytes(self) -> int:
+        """The part that follows the answer, and not the size of the window."""
+        return BYTES_A_NODE * self.node_count + BYTES_A_CELL * int(self.tree.used[CELLS_USED])
 
     def is_stale(self) -> bool:
         """Whether habits have moved on, leaving most nodes infrequent. Looks only when the tree has grown."""
@@ -61,10 +68,10 @@ class Tracker:
             3 * np.count_nonzero(self.tree.nodes[: self.node_count, COUNT] >= self._floor) < self.node_count
         )
 
-    def allow(self, steps: float, cancel: Cancel | None) -> None:
+    def allow(self, steps: float, budget: Budget) -> None:
         """Set the terms for the calls that follow."""
         self.tree.used[STEPS_ALLOWED] = self.steps + int(steps)
-        self._cancel = cancel
+        self._budget = budget
 
     def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> None:
         """Count out rows of the old contents, and count in rows of the new."""
@@ -105,8 +112,7 @@ class Tracker:
 
     def _pause(self) -> int:
         """The step at which the next kernel must return."""
-        if self._cancel is not None and self._cancel.is_set():
-            raise Cancelled("the search was cancelled")
+        self._budget.check_cancel()
         allowed = int(self.tree.used[STEPS_ALLOWED])
         if self.steps >= allowed:
             raise TooCostly

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.border.index import Index, item_at
-from maxset.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.columns import Int32s
+from maxset.incremental.border.index import Index, item_at
+from maxset.incremental.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.jit import lean_kernel, step
 from maxset.store.memory import copy, pick, prefetch, unsigned
 from maxset.store.ragged import rank

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from maxset.baskets import Baskets
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Found, Int32s, Int64s
 from maxset.jit import kernel
 from maxset.store import ragged
 
 
-def result_order(itemsets: Baskets, counts: Int64s) -> Int64s:
-    """Needs itemsets from `View.by_name`.
+def result_order(itemsets: Found, name_count: int) -> Int64s:
+    """Needs items coded by the rank of their names, and ascending in each set.
 
     Each round packs a few more items into an integer key and sorts only the sets that are still tied.
     """
+    counts = itemsets.counts
     order = np.arange(len(counts))
     if len(order) < 2:
         return order
     sizes = ragged.lengths_of(itemsets.starts)
-    longest, item_bits = int(sizes.max()), itemsets.name_count.bit_length()
+    longest, item_bits = int(sizes.max()), name_count.bit_length()
     ties = (counts.max() - counts) * (longest + 1) + (longest - sizes)
     places, depth = order.copy(), 0
     while len(places):

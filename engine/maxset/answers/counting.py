@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.jit import kernel
 from maxset.search.bits import bit_count
@@ -24,28 +25,32 @@ class Block:
         self.bitmaps = np.empty((len(ids) + 1, words), np.uint64)
         self.masks = np.empty((3, words), np.uint64)
 
-    def load(self, starts: Int64s, items: Int32s, weights: Int64s) -> None:
+    def load(self, firsts: Int64s, ends: Int64s, items: Int32s, weights: Int64s) -> None:
+        """Row `r` is `items[firsts[r]:ends[r]]`."""
         self.bitmaps.fill(0)
         self.masks.fill(0)
-        _fill_bitmaps(starts, items, weights, self._bitmap_of, self.bitmaps, self.masks)
+        _fill_bitmaps(firsts, ends, items, weights, self._bitmap_of, self.bitmaps, self.masks)
 
 
-def count_sets(rows: Rows, starts: Int64s, items: Int32s) -> Int64s:
+def count_sets(rows: Rows, starts: Int64s, items: Int32s, budget: Budget | None) -> Int64s:
     """For each itemset, the weight of the rows that hold it. The id -1 is an item that no row has."""
     item_count = len(rows.item_counts)
     codes, ids = ragged.renumber(np.where(items < 0, np.int32(item_count), items), item_count + 1)
     block = Block(ids, item_count, len(rows.weights))
     counts = np.zeros(len(starts) - 1, np.int64)
     for first in range(0, len(rows.weights), block.size):
+        if budget:
+            budget.check()
         weights = rows.weights[first : first + block.size]
-        block.load(rows.starts[first:], rows.items, weights)
+        block.load(rows.starts[first:], rows.starts[first + 1 :], rows.items, weights)
         _count_block(starts, codes, weights, block.bitmaps, block.masks, counts)
     return counts
 
 
 @kernel
 def _fill_bitmaps(
-    starts: Int64s,
+    firsts: Int64s,
+    ends: Int64s,
     items: Int32s,
     weights: Int64s,
     bitmap_of: Int32s,
@@ -60,7 +65,7 @@ def _fill_bitmaps(
         masks[0, word] |= bit
         if weights[row] != 1:
             masks[1, word] |= bit
-        for at in range(starts[row], starts[row + 1]):
+        for at in range(firsts[row], ends[row]):
             bitmaps[bitmap_of[items[at]], word] |= bit
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from maxset.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.columns import Found, Int32s, Int64s
+from maxset.incremental.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.jit import lean_kernel, step
-from maxset.query import MAX_NUMBER, Query
-from maxset.search.harvest import select
+from maxset.query import MAX_NUMBER
+from maxset.search import Task
+from maxset.search.collector import select
 from maxset.store import ragged
 from maxset.store.arrivals import Flags
 from maxset.store.memory import unsigned
@@ -15,7 +16,8 @@ _NONE, _EQUAL, _ANY = range(3)  # which frequent supersets cover a set: by their
 _USUAL_SIZE = 4  # every set is walked this far, which beats guessing where each short loop ends
 
 
-def read(tree: Tree, query: Query, min_count: int, containing: Int32s) -> Found:
+def read(tree: Tree, task: Task) -> Found:
+    query, min_count, containing, _ = task
     nodes = tree.nodes[: tree.used[NODES_USED]]
     chosen = np.empty(len(nodes) + 1, np.int32)
     limits = min_count, query.min_size, query.max_size or MAX_NUMBER

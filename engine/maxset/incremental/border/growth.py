@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.border.index import LISTED, REQUIRED, Bitmaps, Index, find_suspects, list_holders
-from maxset.border.tree import (
+from maxset.columns import Int32s, Int64s
+from maxset.incremental.border.index import LISTED, REQUIRED, Bitmaps, Index, find_suspects, list_holders
+from maxset.incremental.border.tree import (
     CELLS,
     CHILD_COUNT,
     CHILDREN,
@@ -21,7 +22,6 @@ from maxset.border.tree import (
     Tree,
     add_node,
 )
-from maxset.columns import Int32s, Int64s
 from maxset.jit import lean_kernel, step
 from maxset.search.bits import bit_count
 from maxset.store.max_set import Table

@@ -3,17 +3,20 @@
 Costs are estimated in steps of about a nanosecond, and not timed, so a stream always takes one route.
 """
 
-import math
 import threading
-from collections.abc import Callable
+import weakref
+from functools import partial
 
 import numpy as np
 
-from maxset.border.reading import read
-from maxset.border.tracker import TooCostly, Tracker
+from maxset.budget import Budget
 from maxset.columns import Found, Int32s
-from maxset.query import Cancel, Query
+from maxset.incremental import Index
+from maxset.incremental.border.reading import read
+from maxset.incremental.border.tracker import BYTES_A_CELL, BYTES_A_NODE, TooCostly, Tracker
+from maxset.search import Finder, Task
 from maxset.store import ragged
+from maxset.store.basket_store import BasketStore
 from maxset.store.contents import Contents
 
 MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
@@ -26,6 +29,13 @@ _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; i
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
 _MOST_CELLS = 1 << 24
+
+# Trees outlast their queries, and a process may have many windows, so all of them share one budget.
+_trackers = weakref.WeakSet[Tracker]()
+
+
+def _room_for_trees(budget: Budget) -> int:
+    return budget.spare_bytes - sum(tracker.tree_bytes for tracker in _trackers)
 
 
 class Border:
@@ -41,9 +51,7 @@ class Border:
         self._patience = _PATIENCE
         self._wait = 0.0
 
-    def update(
-        self, contents: Contents, min_count: int, timeout: float | None, cancel: Cancel | None
-    ) -> Tracker | None:
+    def update(self, contents: Contents, min_count: int, budget: Budget) -> Tracker | None:
         """A tree for these contents, unless mining afresh is the better way."""
         # An interrupted tracker is in no fit state, so it is put back only at the end.
         tracker, self.tracker = self.tracker, None
@@ -62,16 +70,17 @@ class Border:
         if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
             self._settle()
             return None
-        if tracker is None and not self._worth_building(changed, contents.live.count):
+        if tracker is None and not self._worth_building(changed, contents.live.count, budget):
             return None
         first_step = 0 if tracker is None else tracker.steps
-        in_time = float(timeout or math.inf) * _STEPS_A_SECOND / 2
+        in_time = max(budget.seconds_left, 0) * _STEPS_A_SECOND / 2
         try:
             if tracker is None:
-                tracker = Tracker(contents, self._most_nodes(), _MOST_CELLS)
-                tracker.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), cancel)
+                tracker = Tracker(contents, *self._most_nodes_and_cells(budget), budget)
+                _trackers.add(tracker)
+                tracker.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), budget)
             else:
-                tracker.allow(min(self._fresh_steps, in_time), cancel)
+                tracker.allow(min(self._fresh_steps, in_time), budget)
                 tracker.slide(contents, left, entered)
                 self._basket_steps = (tracker.steps - first_step) / changed if changed else self._basket_steps
             tracker.complete(min_count)
@@ -81,7 +90,7 @@ class Border:
             self._settle()
             return None
         self._saved += self._fresh_steps - (tracker.steps - first_step)
-        if tracker.is_stale():
+        if tracker.is_stale() or _room_for_trees(budget) < 0:
             self._settle()
         else:
             self.tracker = tracker
@@ -101,14 +110,16 @@ class Border:
         self._basket_steps = 20 * float(visits)
         self._wait -= 1
 
-    def _most_nodes(self) -> int:
-        return min(int(self._fresh_steps // _STEPS_A_NODE), _MOST_NODES)
+    def _most_nodes_and_cells(self, budget: Budget) -> tuple[int, int]:
+        half = max(_room_for_trees(budget) // 2, BYTES_A_NODE)
+        nodes = min(int(self._fresh_steps // _STEPS_A_NODE), half // BYTES_A_NODE, _MOST_NODES)
+        return nodes, min(half // BYTES_A_CELL, _MOST_CELLS)
 
-    def _worth_building(self, changed: int, baskets: int) -> bool:
+    def _worth_building(self, changed: int, baskets: int, budget: Budget) -> bool:
         return (
             0 < changed <= _MOST_CHANGE * baskets
             and self._wait <= 0
-            and (0 < self._least_nodes < self._most_nodes())
+            and 0 < self._least_nodes < self._most_nodes_and_cells(budget)[0]
         )
 
     def _settle(self) -> None:
@@ -121,8 +132,11 @@ class Border:
         self._saved = 0
 
 
-class Borders:
-    """The borders of one window, shared by its views on any thread. Kinds at one threshold share one."""
+class Borders(Index):
+    """The borders of one window, shared by its views on any thread. Kinds at one threshold share one.
+
+    They take in what entered and left only when a view is mined, so that `extend` never waits for them.
+    """
 
     def __init__(self) -> None:
         self.updates = 0  # searches that were answered from kept counts
@@ -134,34 +148,31 @@ class Borders:
         with self._lock:
             return sum(border.tracker.nbytes for border in self._idle.values() if border.tracker)
 
-    def forget_before(self, layout: int) -> None:
+    def compacted(self, store: BasketStore, old_ids: Int32s | None) -> None:
         """Let go of trees too far behind to catch up, for they keep the window's old arrays in memory."""
         with self._lock:
             for border in self._idle.values():
-                if border.tracker and border.tracker.contents.live.layout < layout:
+                if border.tracker and border.tracker.contents.live.layout < store.arrivals.layout.number - 1:
                     border.tracker = None
 
-    def find(
-        self,
-        contents: Contents,
-        query: Query,
-        min_count: int,
-        containing: Int32s,
-        cancel: Cancel | None,
-        afresh: Callable[[], Found],
-    ) -> Found:
+    def finder(self, contents: Contents, otherwise: Finder) -> Finder:
+        return partial(self._find, otherwise)
+
+    def _find(self, afresh: Finder, contents: Contents, task: Task) -> Found:
+        query, min_count, _, budget = task
         key = (query.min_support, query.min_count)
         if query.kind == "minimal_infrequent" or key == (None, None) or min_count > contents.live.count:
-            return afresh()
+            return afresh(contents, task)
         with self._lock:  # taken out while in use, so no thread waits for another
             border = self._idle.pop(key, None) or Border()
         try:
-            if tracker := border.update(contents, min_count, query.timeout, cancel):
-                found = read(tracker.tree, query, min_count, containing)
+            if tracker := border.update(contents, min_count, budget):
+                found = read(tracker.tree, task)
                 if len(found.counts) <= query.max_itemsets:
-                    self.updates += 1
+                    with self._lock:
+                        self.updates += 1
                     return found
-            found = afresh()
+            found = afresh(contents, task)
             border.learn(contents, found)
             return found
         finally:

@@ -1,21 +1,17 @@
 """How long an itemset is certain to stay frequent: Max-FISM's boundary basket and maximum validity time."""
 
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.baskets import Baskets
+from maxset.answers.counting import Block
+from maxset.answers.mining import Mined
 from maxset.columns import Int32s, Int64s
-from maxset.counting import Block
 from maxset.jit import kernel
 from maxset.search.bits import bit_count
 from maxset.store.memory import lowest_bit, signed
-
-if TYPE_CHECKING:
-    from maxset.result import Result
-    from maxset.view import View
 
 Floats = NDArray[np.float64]
 
@@ -32,65 +28,69 @@ class Validity(NamedTuple):
     valid_for: NDArray[Any]
 
 
-def measure(result: Result) -> Validity:
-    view, counts = result.view, result.ordered.counts
+def measure(mined: Mined) -> Validity:
+    contents, counts = mined.contents, mined.ordered.counts
     boundary = np.full(len(counts), np.nan)
     if not len(counts):
         return Validity(boundary, boundary)
-    if view.duration_ms is not None:
-        boundary, valid_for = _in_time(result)
-    elif view.size is None:
-        valid_for = _until_diluted(result)
-    elif view.per_group:
+    if contents.duration_ms is not None:
+        boundary, valid_for = _in_time(mined)
+    elif contents.size is None:
+        valid_for = _until_diluted(mined)
+    elif contents.grouped:
         # Any group may be the next to lose a basket, so each arrival may cost one occurrence.
-        valid_for = (counts - result.min_count).astype(np.float64)
+        valid_for = (counts - mined.min_count).astype(np.float64)
     else:
         # The threshold of the full window is what holds by the time that baskets leave.
-        needed = result.query.threshold(view.size)
-        boundary = _nth_from_last(view, view.arrivals, result.ordered.itemsets, counts, needed) + 1
-        newer = view.later_arrivals[np.nan_to_num(boundary - 1).astype(np.int64)]
-        valid_for = np.where(counts >= needed, view.size - 1 - newer, _until_diluted(result))
-    valid_for[counts < result.min_count] = np.nan
+        needed = mined.query.threshold(contents.size)
+        boundary = _nth_from_last(mined, contents.live.rows, needed) + 1
+        newer = contents.live.later_arrivals()[np.nan_to_num(boundary - 1).astype(np.int64)]
+        valid_for = np.where(counts >= needed, contents.size - 1 - newer, _until_diluted(mined))
+    valid_for[counts < mined.min_count] = np.nan
     return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))
 
 
-def _in_time(result: Result) -> tuple[Floats, Floats]:
+def _in_time(mined: Mined) -> tuple[Floats, Floats]:
     """Any number of baskets may come in a given time, so the threshold is taken to stay as it is."""
-    view, times = result.view, result.view.times
-    assert times is not None and view.duration_ms is not None and view.clock_ms is not None
+    contents, times = mined.contents, mined.contents.live.times
+    assert times is not None and contents.duration_ms is not None and contents.clock_ms is not None
     by_time = np.argsort(times, kind="stable")
-    ordered = result.ordered
-    places = _nth_from_last(view, view.arrivals[by_time], ordered.itemsets, ordered.counts, result.min_count)
+    places = _nth_from_last(mined, contents.live.rows[by_time], mined.min_count)
     arrivals = by_time[np.nan_to_num(places).astype(np.int64)]
-    seconds = (times[arrivals] + view.duration_ms - view.clock_ms) / 1000
+    seconds = (times[arrivals] + contents.duration_ms - contents.clock_ms) / 1000
     return np.where(np.isnan(places), np.nan, arrivals + 1), seconds
 
 
-def _until_diluted(result: Result) -> Floats:
+def _until_diluted(mined: Mined) -> Floats:
     """The baskets that may come, with none leaving, before the threshold outgrows each count."""
-    counts, support = result.ordered.counts, result.query.min_support
+    counts, support = mined.ordered.counts, mined.query.min_support
     if support is None:
         return np.full(len(counts), np.inf)
     distinct, places = np.unique(counts, return_inverse=True)
     exact = Fraction(str(support))
     most_baskets = np.array([min(count // exact, 2**53) for count in distinct.tolist()], np.float64)
-    return most_baskets[places] - result.baskets
+    return most_baskets[places] - mined.baskets
 
 
 def _whole_if_possible(column: Floats) -> NDArray[Any]:
     return column.astype(np.int64) if (np.isfinite(column) & (column == np.floor(column))).all() else column
 
 
-def _nth_from_last(view: View, rows: Int32s, itemsets: Baskets, counts: Int64s, nth: int) -> Floats:
+def _nth_from_last(mined: Mined, rows: Int32s, nth: int) -> Floats:
     """For each itemset, the index in `rows` of the nth from last that holds it, or NaN if too few do."""
-    block = Block(view.table.ids(itemsets.dictionary), view.table.item_count, len(rows))
+    (itemsets, counts), table, budget = mined.ordered, mined.contents.table, mined.budget.step()
+    block = Block(table.ids(itemsets.dictionary), table.item_count, len(rows))
     wanted = np.where(counts >= nth, nth, 0)
     places = np.full(len(counts), np.nan)
     for end in range(len(rows), 0, -block.size):
         if not wanted.any():
             break
-        newest_first = rows[max(end - block.size, 0) : end][::-1].copy()
-        block.load(*view.table.unpack(newest_first), np.ones(len(newest_first), np.int64))
+        budget.check()
+        excerpt, newest_first = table.excerpt_rows(rows[max(end - block.size, 0) : end][::-1].copy())
+        starts, items = excerpt.unpack()
+        block.load(
+            starts[newest_first], starts[newest_first + 1], items, np.ones(len(newest_first), np.int64)
+        )
         _count_down(itemsets.starts, itemsets.items, block.bitmaps, wanted, places, end - 1)
     return places
 

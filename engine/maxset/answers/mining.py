@@ -1,0 +1,111 @@
+"""Runs a query on a frozen window, and keeps what it finds within the budget."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxset.answers.counting import count_sets
+from maxset.baskets import Baskets
+from maxset.budget import Budget
+from maxset.columns import Found, Int32s, Int64s
+from maxset.query import Query
+from maxset.search import Finder, Task
+from maxset.search.collector import nothing, select
+from maxset.search.ordering import result_order
+from maxset.store import ragged
+from maxset.store.contents import Contents
+from maxset.store.interner import Strings
+from maxset.store.max_set import Table
+
+_JSON_BYTES_AN_ITEM = 3  # two quotes and a comma
+_JSON_BYTES_A_SET = 100  # the keys and numbers, with validity
+
+
+def count_named(
+    table: Table, arrivals: Int32s, itemsets: Iterable[Iterable[Any]], budget: Budget | None
+) -> list[int]:
+    """How many of these arrivals hold each itemset."""
+    counts: list[int] = count_sets(table.weighted(arrivals), *table.encode(itemsets), budget).tolist()
+    return counts
+
+
+class Ordered(NamedTuple):
+    itemsets: Baskets  # codes ascend as names do, and so do the items of each set
+    counts: Int64s
+
+
+class Mined:
+    """The itemsets of one query. They are put in order when first read."""
+
+    def __init__(self, contents: Contents, finder: Finder, query: Query, budget: Budget) -> None:
+        self.contents = contents
+        self.query = query
+        self.budget = budget
+        self.baskets = contents.live.count
+        self.min_count = query.threshold(self.baskets)
+        self._finder = finder
+        self._found = self._find()
+        self.limit = self._found.limit
+        self._cut_to_fit_json()
+
+    def __len__(self) -> int:
+        return min(len(self._found.counts), self.query.top or len(self._found.counts))
+
+    def json_left(self, rules: int) -> int:
+        """The bytes of JSON that this many rules may take beside the itemsets. They always get a little."""
+        taken = int(json_sizes(*self._found[:2], self.contents.table.names).sum())
+        return max(self.budget.most_json(max(len(self), rules)) - taken, self.budget.most_json(0) // 4)
+
+    def again(self, query: Query) -> Mined:
+        """Another query of the same baskets, on the same budget."""
+        return Mined(self.contents, self._finder, query, self.budget)
+
+    @cached_property
+    def ordered(self) -> Ordered:
+        found, ids, order = self._in_order()
+        starts, codes, counts, _ = select(found, order)
+        names = Strings(*ragged.take(*self.contents.table.names, ids))
+        return Ordered(Baskets(starts, codes, names), counts)
+
+    def _find(self) -> Found:
+        query, table, step = self.query, self.contents.table, self.budget.step(self.query.timeout)
+        containing = table.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
+        if not self.baskets or (len(containing) and containing.min() < 0):
+            return nothing()
+        if step.seconds_left <= 0:
+            return nothing()._replace(limit="timeout")
+        return self._finder(self.contents, Task(query, self.min_count, containing, step))
+
+    def _cut_to_fit_json(self) -> None:
+        """Keep the first itemsets of the order, if long names make the whole too large."""
+        (starts, items, counts, _), names = self._found, self.contents.table.names
+        room = self.budget.most_json(len(counts))
+        longest = len(names.data)  # a bound that costs nothing, and settles it for a small answer
+        if len(items) * longest > room:
+            longest = int(ragged.lengths_of(names.starts).max())
+        if len(items) * (longest + _JSON_BYTES_AN_ITEM) + len(counts) * _JSON_BYTES_A_SET <= room:
+            return
+        sizes = json_sizes(starts, items, names)
+        if sizes.sum() > room:
+            order = self._in_order()[2]
+            fits = sizes[order].cumsum() <= self.budget.most_json(np.arange(len(order)) + 1)
+            kept = int(np.flatnonzero(fits).max(initial=-1)) + 1
+            self.limit = self.limit or ("memory" if kept < len(order) else None)
+            self._found = select(self._found, order[:kept])
+
+    def _in_order(self) -> tuple[Found, Int32s, Int64s]:
+        """The sets with their items recoded in order of name, the id of each code, and the sets' order."""
+        table, found = self.contents.table, self._found
+        codes, ids = ragged.renumber(found.items, table.item_count)
+        ranks = table.name_ranks(ids)
+        found = found._replace(items=ragged.map_sorted(found.starts, codes, ranks))
+        ids[ranks] = ids.copy()
+        return found, ids, result_order(found, len(ids))[: len(self)]
+
+
+def json_sizes(starts: Int64s, items: Int32s, names: Strings) -> Int64s:
+    """About how many bytes of JSON each itemset takes."""
+    item_sizes = ragged.lengths_of(names.starts) + _JSON_BYTES_AN_ITEM
+    return ragged.sums_of_mapped(starts, items, item_sizes) + _JSON_BYTES_A_SET

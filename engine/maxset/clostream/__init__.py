@@ -1,1 +1,0 @@
-"""CloStream: a window that keeps all its closed itemsets up to date."""

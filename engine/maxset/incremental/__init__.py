@@ -1,0 +1,15 @@
+"""Indexes: counts that follow what enters and leaves a window, so that an answer costs only what changed."""
+
+from typing import Protocol
+
+from maxset.search import Finder
+from maxset.store.basket_store import Follower
+from maxset.store.contents import Contents
+
+
+class Index(Follower, Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    def finder(self, contents: Contents, otherwise: Finder) -> Finder:
+        """What answers the queries of a view of these contents, on any thread, while the window moves on."""

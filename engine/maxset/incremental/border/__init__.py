@@ -1,0 +1,1 @@
+"""The frequent itemsets and their negative border, counted from one snapshot to the next."""

@@ -1,0 +1,1 @@
+"""CloStream: all the closed itemsets of a window, kept up to date."""

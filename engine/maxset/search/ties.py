@@ -1,0 +1,58 @@
+"""Steers a `top` search past the sets that tie on count and size, but come too late by name."""
+
+from maxset.jit import step
+from maxset.search.node import put, sort_tail
+from maxset.search.state import Record, Walk
+
+_RANK_BITS = 32
+
+
+@step
+def fold_ranks_into_counts(walk: Walk, node: Record) -> None:
+    """So that sorting the tail puts, among equal counts, the earliest names where the walk goes first."""
+    for position in range(node.tail, node.end):
+        candidate = walk.candidates[position]
+        # Plainly: the key (count, -rank).
+        candidate.count = (candidate.count + 1 << _RANK_BITS) - 1 - walk.ranks[candidate.id]
+
+
+@step
+def unfold_counts(walk: Walk, node: Record) -> None:
+    for position in range(node.tail, node.end):
+        walk.candidates[position].count >>= _RANK_BITS
+
+
+@step
+def loses_tie(walk: Walk, parent: Record) -> bool:
+    """Whether the parent's next child, whose count is the floor, leads only to sets after the last kept."""
+    status, best = walk.status[0], walk.frequent
+    reach, size = parent.length + parent.end - parent.next, status.floor_size
+    if min(reach, status.max_size) != size:
+        return False
+    if reach > status.max_size:
+        status.met_larger = 1  # it may be so, and the walk will not go there to see
+    # The best set there could be has the child's own items, and the earliest names of its tail.
+    added = size - parent.length - 1
+    _list_earliest(walk, parent.next + 1, parent.end, added)
+    walk.head[parent.length] = walk.candidates[parent.next].id
+    for at in range(parent.length + 1):
+        put(best, added + at, 0, 0, walk.ranks[walk.head[at]])
+    sort_tail(best, 0, size)
+    status.work += 10 * size
+    at = 0
+    while at < size - 1 and best[at].count == walk.last[at]:
+        at += 1
+    return bool(best[at].count > walk.last[at])
+
+
+@step
+def _list_earliest(walk: Walk, first: int, end: int, wanted: int) -> None:
+    """Put the least ranks of these candidates in the counts of `walk.frequent`, by insertion."""
+    best, status = walk.frequent, walk.status[0]
+    for seen in range(end - first if wanted else 0):
+        rank, hole = walk.ranks[walk.candidates[end - 1 - seen].id], min(seen, wanted)
+        while hole and best[hole - 1].count > rank:
+            best[hole].count = best[hole - 1].count
+            hole -= 1
+        best[hole].count = rank
+        status.work += 2 + min(seen, wanted) - hole
