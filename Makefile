@@ -7,17 +7,21 @@ BIN := .venv/bin
 UV := $(BIN)/python -m uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate
+IN_PARALLEL := --numprocesses=logical --dist=loadfile
 
 # uv installs no bytecode, so with this set every process would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test kafka bench soak lint lock docs
+.PHONY: demo test quick kafka bench soak lint lock docs
 
 demo: .venv/has-maxset
 	$(BIN)/maxset demo $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(IN_PARALLEL) $(ARGS)
+
+quick: .venv/has-dev
+	$(BIN)/python -m pytest $(IN_PARALLEL) tests/engine tests/pipeline tests/topics tests/records tests/files -m "not server" $(ARGS)
 
 kafka: .venv/has-maxset
 	$(BIN)/python -m tests.support.kafka $(PORT)

@@ -6,7 +6,7 @@ FROM base AS build
 COPY . /source
 RUN python -m venv --without-pip /opt/maxset \
  && pip --python /opt/maxset/bin/python install --no-cache-dir \
-      --constraint /source/requirements/dev.txt "/source[registry]" \
+      --constraint /source/requirements/dev.txt "/source[registry,msk]" \
  && install /source/deploy/with-kernels /opt/maxset/bin/ \
  && mkdir /opt/maxset/kernels
 RUN with-kernels python -c "import maxset; maxset.warm_up()" \

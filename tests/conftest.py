@@ -92,6 +92,12 @@ def name():
     return f"test-{uuid.uuid4().hex[:10]}"
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_kafka_or_reason" in item.fixturenames:
+            item.add_marker("server")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup():
     return (yield from skipping_without_kafka())

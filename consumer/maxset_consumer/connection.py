@@ -18,6 +18,9 @@ from maxset_topics.layout import TopicError, TopicFacts
 
 Config = Mapping[str, Any]
 
+# librdkafka decompresses a whole fetch at once, and repetitive records swell 5,000 times. A producer's
+# batch that is larger than this still comes, on its own.
+_FETCH_BYTES = 64 << 10
 _SIGN_IN_ERRORS = (KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED)
 
 # librdkafka would otherwise write to standard error itself. Only the worker shows this log.
@@ -66,13 +69,18 @@ class Connection:
 
     def consumer(self, required: Config | None = None) -> Consumer:
         """A `read_committed` consumer that commits nothing. It joins the group only if it subscribes."""
-        # Smaller fetches or queues would save memory, but under a backlog librdkafka then starves partitions.
-        tuning = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100}
+        tuning = {
+            "fetch.max.bytes": _FETCH_BYTES,
+            "queued.min.messages": 50_000,
+            "fetch.queue.backoff.ms": 10,
+            "fetch.wait.max.ms": 100,
+        }
         safety = {
             "group.id": self.settings.name,
             "isolation.level": "read_committed",
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
+            "message.max.bytes": 1000,  # it limits nothing in a consumer, but may not exceed a fetch
         }
         return self._client(Consumer, tuning, {**safety, **(required or {})})
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from maxset_topics.durations import duration_text
 from maxset_topics.messages import Change, Itemset, Rule, Snapshot
 
 # Control characters, and those that break a line or reverse the text after them.
@@ -52,6 +53,8 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
         yield f"INCOMPLETE: stopped by the {printable(snapshot.limit)} limit. What is listed is exact."
     if snapshot.missing_partitions:
         yield f"INCOMPLETE: lacks partitions {', '.join(map(str, snapshot.missing_partitions))}."
+    if snapshot.loading:
+        yield f"INCOMPLETE: the window is still loading, and is {snapshot.lag:,} offsets behind."
     for gap in snapshot.gaps:
         lost = f"offsets {gap.first} to {gap.next - 1} of partition {gap.partition}"
         yield f"INCOMPLETE: Kafka deleted {lost} before they were read."
@@ -96,7 +99,10 @@ def _coverage(snapshot: Snapshot) -> Iterator[str]:
         where = f"offsets {' '.join(spans)}" if 0 < len(spans) <= _MOST_SPANS else f"{len(spans)} partitions"
         yield f"{printable(snapshot.topic)} at {_moment(snapshot.time_ms)}, {where}"
     if bounds := snapshot.time_bounds:
-        yield f"the {(bounds.clock_ms - bounds.after_ms) / 1000:,g} s up to {_moment(bounds.clock_ms)}"
+        length = duration_text((bounds.clock_ms - bounds.after_ms) / 1000)
+        yield f"the {length} up to {_moment(bounds.clock_ms)}"
+    if older := sum(snapshot.left_out.values()):
+        yield f"partitions hold {older:,} more that are older than the topic's window"
 
 
 def _itemset_row(itemset: Itemset, heading: str, validity_unit: str) -> dict[str, str]:

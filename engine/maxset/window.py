@@ -12,7 +12,7 @@ from maxset.baskets import Baskets
 from maxset.columns import Int64s
 from maxset.errors import MaxsetError
 from maxset.incremental import Index
-from maxset.incremental.border.index import BorderIndex
+from maxset.incremental.border.choice import Borders
 from maxset.interrupts import uninterrupted
 from maxset.query import Query
 from maxset.result import Result
@@ -58,7 +58,7 @@ class Window:
         self.size: int | None = None if size is None else int(size)
         self.duration_ms = None if duration is None else duration_ms(duration)
         self._retention = KeepLast(self.size) if self.duration_ms is None else KeepRecent(self.duration_ms)
-        self._borders = BorderIndex()
+        self._borders = Borders()
         self._indexes = [self._borders, *indexes]
         self._store = BasketStore(self._indexes, self.size)
         self._lock = threading.RLock()
@@ -189,6 +189,17 @@ class Window:
     def group_sizes(self) -> dict[str, int]:
         with self._lock:
             return self._store.groups.sizes() if self._store.groups else {}
+
+    @property
+    def group_name_bytes(self) -> int:
+        with self._lock:
+            return self._store.groups.name_bytes if self._store.groups else 0
+
+    def groups_of(self, mask: ArrayLike) -> list[str]:
+        """The groups of the baskets that `mask` flags, in order of arrival."""
+        with self._lock:
+            groups = self._store.groups
+            return groups.named(self._store.arrivals.live().groups[np.asarray(mask)]) if groups else []
 
     def take_changed_groups(self) -> list[str]:
         """The groups that a basket entered or left since the last call, emptied ones too."""

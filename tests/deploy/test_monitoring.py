@@ -8,7 +8,7 @@ import pytest
 import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
-from maxset_consumer.worker import metrics
+from maxset_consumer.pipeline import metrics
 from tests.deploy.rendering import DEPLOY, output_of
 
 MONITORING = DEPLOY / "monitoring"

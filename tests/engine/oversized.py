@@ -12,7 +12,8 @@ import numpy as np
 
 import maxset
 from maxset.changes import compare
-from maxset_topics.answering import CappedQuestion, answer, with_defaults
+from maxset_consumer.pipeline.answering import answer
+from maxset_consumer.settings.questions import CappedQuestion, with_defaults
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Question, Snapshot
 
 WORKER = CappedQuestion(min_support=0.01, timeout=600, max_itemsets=100_000, max_rules=1000)

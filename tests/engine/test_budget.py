@@ -12,7 +12,8 @@ import pytest
 
 from maxset import ClosedTable, Query, Window, budget
 from maxset.changes import compare
-from maxset_topics.answering import answer, with_defaults
+from maxset_consumer.pipeline.answering import answer
+from maxset_consumer.settings.questions import with_defaults
 from maxset_topics.messages import Question, Snapshot
 from tests.engine.oversized import CASES, WORKER, each_less_one, names
 from tests.support.brute import brute, ordered

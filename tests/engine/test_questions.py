@@ -7,8 +7,9 @@ import msgspec
 import pytest
 
 from maxset import Window
+from maxset_consumer.pipeline.answering import answer
 from maxset_consumer.settings import QuestionSettings, WorkerSettings, load
-from maxset_topics.answering import answer, with_defaults
+from maxset_consumer.settings.questions import with_defaults
 from maxset_topics.messages import Question, Snapshot
 
 DEPLOYMENT = {"bootstrap": "127.0.0.1:9092", "topic": "sales"}  # only settings: nothing connects

@@ -65,7 +65,8 @@ def coverage(history):
         wanted = {snapshot.partition} if snapshot.scope == "partition" else set(range(PARTITIONS))
         if snapshot.baskets and wanted != {*snapshot.offsets, *snapshot.missing_partitions}:
             yield f"{label(snapshot)} does not account for partitions {wanted}"
-        if snapshot.gaps or snapshot.limit or snapshot.complete == bool(snapshot.missing_partitions):
+        lacking = bool(snapshot.missing_partitions or snapshot.loading)
+        if snapshot.gaps or snapshot.limit or snapshot.complete == lacking:
             yield f"{label(snapshot)} is wrong about being complete"
         if duration_ms and snapshot.baskets:
             bounds = snapshot.time_bounds
@@ -91,7 +92,7 @@ def ending(history):
     if history.committed != history.ends:
         yield f"the committed offsets are {history.committed}, but the input ends at {history.ends}"
     for snapshot in history.final:
-        if not reaches(snapshot, history.ends):
+        if not (snapshot.complete and reaches(snapshot, history.ends)):
             yield f"{label(snapshot)} stops short of {history.ends}"
     timed = timer_snapshots(history)
     for name in history.mode.subjects - timed.keys():

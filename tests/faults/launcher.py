@@ -59,7 +59,7 @@ def with_bug(extract, bug):
         planted = True
         rows = list(range(len(found.baskets)))
         kept = rows[1:] if bug == "lose" else [0, *rows]
-        return dataclasses.replace(found, baskets=found.baskets.take(kept), rows=found.rows[kept])
+        return dataclasses.replace(found, baskets=found.baskets.take(kept), origins=found.origins[kept])
 
     return faulty
 

@@ -3,7 +3,7 @@
 import maxset
 import maxset_consumer.worker.app  # noqa: F401
 from maxset_consumer import cli
-from maxset_consumer.worker.transaction import Transactions
+from maxset_consumer.kafka.transaction import Transactions
 from maxset_topics.records import Extractor
 
 __all__ = ["Extractor", "Transactions", "cli"]

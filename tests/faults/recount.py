@@ -1,6 +1,7 @@
 """What each window should hold, worked out from the input alone. Shares no code with the worker."""
 
 from collections import defaultdict
+from itertools import dropwhile
 from typing import NamedTuple
 
 from tests.faults.modes import BASKET_GAP_MS
@@ -34,38 +35,37 @@ class Recount:
     def __init__(self, history):
         self._mode = history.mode
         rejected = {(each.partition, each.offset) for each in history.rejected}
-        accepted = [r for r in history.records if r.items is not None and r.position not in rejected]
-        self._baskets = assemble(accepted) if self._mode.assembled else [join([r]) for r in accepted]
+        self._records = [r for r in history.records if r.items is not None and r.position not in rejected]
 
     def named(self, snapshot):
         """The baskets that a snapshot says it holds."""
         spans = snapshot.offsets
-        baskets = [
-            basket
-            for basket in self._eligible(snapshot)
-            if all(p in spans and spans[p].first <= offset < spans[p].next for p, offset in basket.positions)
-        ]
+        baskets = self._eligible(
+            snapshot, [r for r in self._read(snapshot) if r.offset >= spans[r.partition].first]
+        )
         return self._newest(baskets) if self._mode.assembled else baskets
 
     def due(self, snapshot):
         """How many baskets a window holds that has read as far as this snapshot."""
-        baskets = self._eligible(snapshot)
-        if self._mode.assembled:
-            return len(self._newest(baskets))
-        windows = defaultdict(list)
-        for basket in baskets:
-            ((partition, offset),) = basket.positions
-            if partition in snapshot.offsets and offset < snapshot.offsets[partition].next:
-                windows[basket.group if self._mode.grouped else partition].append(basket)
-        return sum(len(self._newest(window)) for window in windows.values())
+        records = self._read(snapshot)
+        if self._mode.assembled or self._mode.grouped or not self._mode.size:
+            return len(self._newest(self._eligible(snapshot, records)))
+        windows = [self._newest([r for r in records if r.partition == p]) for p in snapshot.offsets]
+        full = [window for window in windows if len(window) == self._mode.size]
+        start_ms = max((min(record.sent_ms for record in window) for window in full), default=0)
+        return sum(len(list(dropwhile(lambda r: r.sent_ms < start_ms, window))) for window in windows)
+
+    def _read(self, snapshot):
+        spans = snapshot.offsets
+        return [r for r in self._records if r.partition in spans and r.offset < spans[r.partition].next]
 
     def _newest(self, baskets):
         return baskets[-self._mode.size :] if self._mode.size else baskets
 
-    def _eligible(self, snapshot):
-        baskets = self._baskets
+    def _eligible(self, snapshot, records):
         if self._mode.grouped:
-            baskets = [basket for basket in baskets if basket.group == snapshot.group]
+            records = [record for record in records if record.group == snapshot.group]
+        baskets = assemble(records) if self._mode.assembled else [join([record]) for record in records]
         if snapshot.time_bounds:
             baskets = [basket for basket in baskets if basket.time_ms > snapshot.time_bounds.after_ms]
         if self._mode.assembled:

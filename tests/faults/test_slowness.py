@@ -12,7 +12,6 @@ from tests.support.workers import Workers
 
 PARTITIONS = 4
 MIB = 1 << 20
-SMALL_FETCHES = ["max.partition.fetch.bytes=131072"]  # the manual's advice for records that compress 100:1
 
 
 def memory(worker):
@@ -52,8 +51,8 @@ def test_mining_that_outlasts_the_session_stops_neither_ingest_nor_heartbeats(re
         assert worker.stop() == 0
 
 
-@pytest.mark.parametrize(("compression", "kafka_settings"), [("none", []), ("lz4", SMALL_FETCHES)])
-def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, compression, kafka_settings):
+@pytest.mark.parametrize("compression", ["none", "lz4"])
+def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, compression):
     record, records = b'{"items": ["tea", "jam"], "note": "%s"}' % (b"x" * 1000), 600_000  # 600 MB
     with LocalKafka() as kafka:
         create_topic(kafka.bootstrap, name, PARTITIONS)
@@ -68,7 +67,6 @@ def test_a_broker_that_keeps_freezing_leaves_the_backlog_on_the_broker(name, com
             "window": 1000,
             "every": 0.5,
             "session_timeout": 10,
-            "kafka": kafka_settings,
         }
         with Workers(kafka.bootstrap, name, **settings) as workers, Subscriber(kafka.bootstrap, name) as seen:
             worker = workers.start().wait_ready()

@@ -7,8 +7,9 @@ from compression import zstd
 
 import pytest
 
-from maxset_consumer.files import BasketFile, FileError, FileSettings, joining
+from maxset_consumer.files import BasketFile, FileError, FileSettings
 from maxset_consumer.files.layout import SAMPLE_ROWS
+from maxset_consumer.history import spool
 from maxset_topics.records import MAX_RECORD_BYTES
 from tests.support import data
 
@@ -228,7 +229,7 @@ def test_day_and_month_that_could_be_swapped_need_a_format(chunks):
 
 @pytest.mark.parametrize("bucket", [None, 100])
 def test_scattered_lines_join_as_a_dictionary_joins_them(chunks, monkeypatch, bucket):
-    monkeypatch.setattr(joining, "_CHUNK_LINES", 1)
+    monkeypatch.setattr(spool, "_LARGE_ROWS", 1)
     rng = random.Random(3)
     lines = [
         (rng.choice("ab"), str(rng.randrange(n // 9 + 1)), str(rng.randrange(30)), rng.randrange(300))

@@ -46,7 +46,11 @@ def test_each_record_is_a_basket_a_rejection_or_a_tombstone():
         ["b"],
     ]
     extracted = extract(records)
-    assert (baskets(extracted), extracted.rows.tolist(), extracted.tombstones) == ([["a"], ["b"]], [0, 8], 1)
+    assert (baskets(extracted), extracted.origins.tolist(), extracted.tombstones) == (
+        [["a"], ["b"]],
+        [0, 8],
+        1,
+    )
     assert reasons(extracted) == {
         1: "not_json",
         3: "no_items",
@@ -166,7 +170,7 @@ def test_fields_join_the_items_and_exclusion_covers_both():
 def test_where(where, rows):
     records = [{"op": "r", "paid": True}, {"op": "c", "paid": 1}, {"op": "u,v", "tags": ["x=y", "z"]}, {}]
     extracted = extract([{**record, "items": []} for record in records], where=tuple(where))
-    assert (extracted.rows.tolist(), extracted.filtered, extracted.rejected) == (rows, 4 - len(rows), [])
+    assert (extracted.origins.tolist(), extracted.filtered, extracted.rejected) == (rows, 4 - len(rows), [])
 
 
 def test_a_record_that_its_header_rules_out_need_not_be_readable():
@@ -282,7 +286,7 @@ def outcomes(extracted, first_row=0):
     columns += [labels(column) for column in (extracted.groups, extracted.ids) if column is not None]
     found = {
         first_row + row: [column[place] for column in columns if column]
-        for place, row in enumerate(extracted.rows.tolist())
+        for place, row in enumerate(extracted.origins.tolist())
     }
     return found | {first_row + row: reason for row, reason, _ in extracted.rejected}
 
@@ -307,7 +311,7 @@ def test_a_record_fares_the_same_alone_and_in_a_batch(shape):
     extractor = Extractor(Shape(**shape))
     together = extractor.extract(records)
     assert len(together.baskets) > 0
-    assert len(together.rows) + len(together.rejected) + together.filtered + together.tombstones == len(
+    assert len(together.origins) + len(together.rejected) + together.filtered + together.tombstones == len(
         records
     )
     assert all(reason in REASONS and "secret" not in detail for _, reason, detail in together.rejected)

@@ -16,6 +16,8 @@ from tests.support.registry import avro_body, framed
 from tests.support.subscriber import Sender, Subscriber, itemsets
 from tests.support.workers import Workers
 
+pytestmark = pytest.mark.server
+
 LINE = 'syntax = "proto3"; package shop; message Line { string sku = 1; }'
 SALE = """
 syntax = "proto3";

@@ -178,7 +178,7 @@ def test_avro_that_would_overflow_the_stack_or_never_end_is_rejected(server):
     server.add(31, {"type": "array", "items": "null"})
     records = [framed(30, b"\2\0" + BODY * 2), framed(30, b"\2" * 10**6), framed(31, b"\xfe" * 8 + b"\1")]
     extracted = extractor(server).extract(records)
-    assert (extracted.rows.tolist(), reasons(extracted)) == ([0], ["too_deep", "bad_schema"])
+    assert (extracted.origins.tolist(), reasons(extracted)) == ([0], ["too_deep", "bad_schema"])
 
 
 def test_protobuf_imports_nested_messages_enums_maps_and_defaults(server):

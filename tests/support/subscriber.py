@@ -77,9 +77,11 @@ class Sender:
         self.producer.produce(self.topic, value, key, on_delivery=self._delivered, **where)
 
     def send_all(self, values, partitions=1):
-        """Deal the values out in turn over the first `partitions` partitions, and flush."""
+        """Deal the values out in turn over the first `partitions` partitions, each round at one time."""
         for number, value in enumerate(values):
-            self.send(value, number % partitions)
+            if number % partitions == 0:
+                now_ms = time.time_ns() // 1_000_000
+            self.send(value, number % partitions, timestamp_ms=now_ms)
         return self.flush()
 
     def flush(self, timeout=120):

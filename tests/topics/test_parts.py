@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from maxset import Window
-from maxset_topics.answering import answer, with_defaults
+from maxset_consumer.pipeline.answering import answer
+from maxset_consumer.settings.questions import with_defaults
 from maxset_topics.messages import Question, Reply, Snapshot
 from maxset_topics.parts import Joiner, MessageError, Replies, part_key
 

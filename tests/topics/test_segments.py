@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from maxset.baskets import Baskets
-from maxset_topics.segments import Segment, StateError, origins_of
+from maxset_topics.batch import Batch, origins_of
+from maxset_topics.segments import StateError, decode, encode
 
 
 def contents(segment):
@@ -16,7 +17,7 @@ def contents(segment):
 def random_segment(rng, rows):
     names = rng.choice([3, 300, 70_000])
     partitions = np.array([rng.choice([0, 1, 32_767]) for _ in range(rows)], np.int64)
-    return Segment(
+    return Batch(
         Baskets.encode([[f"é{rng.randrange(names)}" for _ in range(rng.randrange(4))] for _ in range(rows)]),
         origins_of(0, np.arange(rows) * rng.choice([1, 128, 10**6])) + (partitions << 48),
         np.array([1_780_000_000_000 + rng.randrange(-200, 200) for _ in range(rows)], np.int64),
@@ -28,22 +29,22 @@ def random_segment(rng, rows):
 @pytest.mark.parametrize("rows", [1, 2, 500, 80_000])
 def test_a_segment_comes_back_as_it_was(rows):
     segment = random_segment(random.Random(rows), rows)
-    assert contents(Segment.decode(segment.encode())) == contents(segment)
+    assert contents(decode(encode(segment))) == contents(segment)
 
 
 def test_baskets_without_any_item_come_back():
-    segment = Segment(Baskets.encode([[], []]), np.array([7, 9]))
-    assert contents(Segment.decode(segment.encode())) == ([[], []], [7, 9], None, [None, None])
+    segment = Batch(Baskets.encode([[], []]), np.array([7, 9]))
+    assert contents(decode(encode(segment))) == ([[], []], [7, 9], None, [None, None])
 
 
 def test_no_flipped_byte_or_cut_gives_other_baskets():
     segment = random_segment(random.Random(1), 40)
-    data = segment.encode()
+    data = encode(segment)
     flipped = [data[:at] + bytes([data[at] ^ 0x41]) + data[at + 1 :] for at in range(len(data))]
     noticed = 0
     for damaged in flipped + [data[:at] for at in range(len(data))]:
         try:
-            assert contents(Segment.decode(damaged)) == contents(segment)
+            assert contents(decode(damaged)) == contents(segment)
         except StateError:
             noticed += 1
     assert noticed > 1.9 * len(data)
@@ -51,4 +52,4 @@ def test_no_flipped_byte_or_cut_gives_other_baskets():
 
 def test_a_newer_format_is_named():
     with pytest.raises(StateError, match="newer maxset"):
-        Segment.decode(b"\x02" + random_segment(random.Random(1), 3).encode()[1:])
+        decode(b"\x02" + encode(random_segment(random.Random(1), 3))[1:])

@@ -1,6 +1,7 @@
 """A deployment with an input topic, and a record of what was sent to it."""
 
 import random
+import time
 from collections import defaultdict
 from contextlib import ExitStack
 
@@ -31,6 +32,7 @@ class Deployment(ExitStack):
         self.sender = Sender(bootstrap, self.topic)
         self.admin = AdminClient(quiet(bootstrap))
         self.sent = defaultdict(list)  # by partition and offset; None where a record is no basket
+        self._written_ms = 0
         self._random = random.Random(7)
 
     def send(self, value, basket, partition=0, **options):
@@ -38,10 +40,13 @@ class Deployment(ExitStack):
         self.sent[partition].append(basket)
 
     def send_baskets(self, each, partitions=None, items="abcdef"):
+        # Partitions that are written side by side, so that the topic's window is the whole of theirs.
+        first_ms = self._written_ms = max(self._written_ms, time.time_ns() // 1_000_000 - 60_000)
+        self._written_ms += each
         for partition in partitions or range(self.partitions):
-            for _ in range(each):
+            for number in range(each):
                 basket = self._random.sample(items, self._random.randrange(5))
-                self.send({"items": basket}, basket, partition)
+                self.send({"items": basket}, basket, partition, timestamp_ms=first_ms + number)
         return self.sender.flush()
 
     def next_snapshot(self, condition=None, scope="topic", **fields):

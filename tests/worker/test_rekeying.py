@@ -41,7 +41,7 @@ def test_only_changed_groups_are_published_and_new_ones_stop_at_the_limit(deploy
 
 
 def test_an_idle_group_is_forgotten_and_a_restart_does_not_bring_it_back(deploy):
-    deployment = deploy(group_by="store", group_idle="60s", idle_after="1h", time="absent")
+    deployment = deploy(group_by="store", group_idle="60s", idle_after="1h")
     worker = deployment.workers.start()
     sell(deployment, "Leeds", ["tea"])
     sell(deployment, "York", ["tea"], seconds=50)
@@ -50,7 +50,6 @@ def test_an_idle_group_is_forgotten_and_a_restart_does_not_bring_it_back(deploy)
     deployment.next_snapshot(scope="group", group="Leeds", baskets=0)
     sell(deployment, "Leeds", ["jam"], seconds=101, partitions=[1])
     assert groups(deployment) == {"Leeds": 1, "York": 4}
-    assert worker.metric("maxset_assumed_times_total", assumed="kafka_timestamp") == 7
     worker.stop()
     deployment.workers.start()
     assert groups(deployment) == {"Leeds": 1, "York": 4}

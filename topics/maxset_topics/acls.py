@@ -12,13 +12,14 @@ type _Needs = Mapping[Role, tuple[Operation, ...]]
 
 _WORKER: _Needs = {
     "results": ("Write",),
+    "status": ("Write",),
     "requests": ("Read",),
     "state": ("Read", "Write", "DescribeConfigs"),
     "rejected": ("Write",),
     "changes": ("Write",),
     "rekeyed": ("Read", "Write", "Delete", "DescribeConfigs"),  # Delete is also the right to delete records
 }
-_CLIENT: _Needs = {"results": ("Read",), "requests": ("Write",), "changes": ("Read",)}
+_CLIENT: _Needs = {"results": ("Read",), "status": ("Read",), "requests": ("Write",), "changes": ("Read",)}
 
 
 @dataclass(frozen=True)

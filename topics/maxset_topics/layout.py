@@ -20,7 +20,7 @@ from confluent_kafka.cimpl import NewTopic
 from maxset.errors import MaxsetError
 from maxset_topics.durations import duration_text
 
-type Role = Literal["results", "requests", "state", "rejected", "changes", "rekeyed"]
+type Role = Literal["results", "status", "requests", "state", "rejected", "changes", "rekeyed"]
 
 _HOUR_MS = 3_600_000
 _WEEK_MS = 7 * 24 * _HOUR_MS
@@ -36,6 +36,7 @@ _SMALL_SEGMENTS = {"segment.bytes": str(50 << 20), "segment.ms": "600000"}
 _COMPACT_SOON = {**_SMALL_SEGMENTS, "min.cleanable.dirty.ratio": "0.3"}
 _TUNING: dict[Role, dict[str, str]] = {
     "results": {"cleanup.policy": "compact,delete", "retention.ms": str(_WEEK_MS), **_COMPACT_SOON},
+    "status": {"cleanup.policy": "compact,delete", "retention.ms": str(_HOUR_MS), **_COMPACT_SOON},
     "requests": {
         "cleanup.policy": "delete",
         "retention.ms": str(_HOUR_MS),

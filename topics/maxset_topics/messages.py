@@ -1,4 +1,4 @@
-"""The JSON messages that users read and write: requests, snapshots, errors, changes, rejected records."""
+"""The JSON messages that users read and write: requests, and all that workers publish."""
 
 from typing import Annotated, Literal
 
@@ -123,14 +123,39 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     complete: bool = True
     limit: str | None = None
     rules_found: int | None = None
+    loading: bool = False
     missing_partitions: list[int] = []
     gaps: list[Gap] = []
     offsets: dict[int, Span] = {}
+    lag: int = 0
+    left_out: dict[int, int] = {}
     time_bounds: TimeBounds | None = None
     closed_before_ms: int | None = None
     itemsets: list[Itemset] = []
     rules: list[Rule] = []
     counts: list[Itemset] = []
+
+    @property
+    def lacks(self) -> str | None:
+        """Why the window does not hold all that it should, if it does not."""
+        causes = {"gap": self.gaps, "missing_partition": self.missing_partitions, "loading": self.loading}
+        return next((cause for cause, present in causes.items() if present), None)
+
+
+class Status(Struct, kw_only=True):
+    """A shard's sign of life, sent every `every_ms`. Its snapshots were up to date at `published_ms`."""
+
+    version: Version = 1
+    time_ms: int
+    every_ms: int
+    published_ms: int | None
+    topic: str
+    shard: int
+    shards: int
+    baskets: int
+    groups: int
+    lag: int
+    loading: bool
 
 
 class Failure(Struct, kw_only=True, tag="error"):

@@ -11,12 +11,13 @@ from typing import Any
 
 import msgspec
 
-from maxset_topics.messages import Change, Failure, Rejected, Request, Snapshot
+from maxset_topics.messages import Change, Failure, Rejected, Request, Snapshot, Status
 
 # For each topic: what the worker does with it, and its messages.
 _CHANNELS: dict[str, tuple[str, tuple[type[msgspec.Struct], ...]]] = {
     "requests": ("receive", (Request,)),
     "results": ("send", (Snapshot, Failure)),
+    "status": ("send", (Status,)),
     "changes": ("send", (Change,)),
     "rejected": ("send", (Rejected,)),
 }

@@ -1,8 +1,6 @@
-"""Segments: runs of baskets with where they came from, as the state and re-keyed topics carry them."""
+"""A segment is a batch as bytes, as the state and re-keyed topics carry it."""
 
-from collections.abc import Sequence
 from compression import zstd
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -11,11 +9,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from maxset.baskets import BasketError, Baskets
-from maxset.columns import Int64s
 from maxset.errors import MaxsetError
+from maxset_topics.batch import Batch
 
 FORMAT_VERSION = 1
-OFFSET_BITS = 48  # an origin is a partition in the bits above these, and an offset in them
 _COMPRESSION: dict[int, int] = {
     zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.checksum_flag: 1,
@@ -24,18 +21,6 @@ _COMPRESSION: dict[int, int] = {
 
 class StateError(MaxsetError):
     """What the deployment has stored cannot be used."""
-
-
-def origins_of(partition: int, offsets: Int64s) -> Int64s:
-    return offsets + (partition << OFFSET_BITS)
-
-
-def partitions_of(origins: Int64s) -> Int64s:
-    return origins >> OFFSET_BITS
-
-
-def offsets_of(origins: Int64s) -> Int64s:
-    return origins & ((1 << OFFSET_BITS) - 1)
 
 
 def pack(value: object) -> bytes:
@@ -81,71 +66,30 @@ class _StoredSegment(Struct):
     ids: list[_Column] | None
 
 
-@dataclass(frozen=True)
-class Segment:
-    """Baskets, or lines of baskets, with one entry for each in every column that is present."""
-
-    baskets: Baskets
-    origins: Int64s
-    times: Int64s | None = None
-    groups: Baskets | None = None
-    ids: Baskets | None = None
-
-    def __len__(self) -> int:
-        return len(self.origins)
-
-    def take(self, chosen: NDArray[Any] | slice) -> Segment:
-        return Segment(
-            self.baskets.take(chosen),
-            self.origins[chosen],
-            None if self.times is None else self.times[chosen],
-            None if self.groups is None else self.groups.take(chosen),
-            None if self.ids is None else self.ids.take(chosen),
+def encode(batch: Batch) -> bytes:
+    return pack(
+        _StoredSegment(
+            _Column.of(batch.origins, as_steps=True),
+            None if batch.times is None else _Column.of(batch.times, as_steps=True),
+            _columns(batch.baskets),
+            None if batch.groups is None else _columns(batch.groups),
+            None if batch.ids is None else _columns(batch.ids),
         )
+    )
 
-    def where(self, mask: NDArray[np.bool_]) -> Segment:
-        return self if mask.all() else self.take(mask)
 
-    @staticmethod
-    def concat(segments: Sequence[Segment]) -> Segment:
-        """Join one or more segments that have the same columns."""
-        if len(segments) == 1:
-            return segments[0]
-        times = [segment.times for segment in segments if segment.times is not None]
-        groups = [segment.groups for segment in segments if segment.groups is not None]
-        ids = [segment.ids for segment in segments if segment.ids is not None]
-        return Segment(
-            Baskets.concat([segment.baskets for segment in segments]),
-            np.concatenate([segment.origins for segment in segments]),
-            np.concatenate(times) if times else None,
-            Baskets.concat(groups) if groups else None,
-            Baskets.concat(ids) if ids else None,
+def decode(data: bytes) -> Batch:
+    stored = unpack(data, _StoredSegment)
+    try:
+        return Batch(
+            _baskets(stored.baskets),
+            stored.origins.numbers(),
+            None if stored.times is None else stored.times.numbers(),
+            None if stored.groups is None else _baskets(stored.groups),
+            None if stored.ids is None else _baskets(stored.ids),
         )
-
-    def encode(self) -> bytes:
-        return pack(
-            _StoredSegment(
-                _Column.of(self.origins, as_steps=True),
-                None if self.times is None else _Column.of(self.times, as_steps=True),
-                _columns(self.baskets),
-                None if self.groups is None else _columns(self.groups),
-                None if self.ids is None else _columns(self.ids),
-            )
-        )
-
-    @staticmethod
-    def decode(data: bytes) -> Segment:
-        stored = unpack(data, _StoredSegment)
-        try:
-            return Segment(
-                _baskets(stored.baskets),
-                stored.origins.numbers(),
-                None if stored.times is None else stored.times.numbers(),
-                None if stored.groups is None else _baskets(stored.groups),
-                None if stored.ids is None else _baskets(stored.ids),
-            )
-        except BasketError as error:
-            raise StateError(str(error)) from None
+    except BasketError as error:
+        raise StateError(str(error)) from None
 
 
 def _columns(baskets: Baskets) -> list[_Column]:
@@ -154,22 +98,3 @@ def _columns(baskets: Baskets) -> list[_Column]:
 
 def _baskets(columns: list[_Column]) -> Baskets:
     return Baskets.from_columns([column.numbers() for column in columns])
-
-
-class SourceClock(Struct, frozen=True, array_like=True):
-    """An input partition's time. One that has never had a basket gives the time up to which it was empty."""
-
-    now_ms: int
-    from_records: bool
-
-
-class Parcel(Struct):
-    """A value of the re-keyed topic: one destination's share of the offsets from `since` up to `next`."""
-
-    source: int
-    sources: int  # how many partitions the input has
-    start: int  # where the deployment began to read the source
-    since: int
-    next: int
-    clock: SourceClock
-    segment: bytes | None

@@ -1,11 +1,14 @@
-"""The state topic. Each task keeps one checkpoint there, and the immutable blobs that it names."""
+"""The private topics. In the state topic each task keeps a checkpoint, and the blobs that it names.
+
+A field that is added has a default, which is what earlier releases' state means by leaving it out.
+"""
 
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
 from maxset_topics.messages import Gap
-from maxset_topics.segments import SourceClock, StateError, pack, unpack
+from maxset_topics.segments import StateError, pack, unpack
 
 PIECE_BYTES = 512 * 1024  # half of Kafka's default limit on a message
 
@@ -43,19 +46,48 @@ class Entry(Struct, frozen=True, array_like=True):
 
 
 class Clock(Struct):
-    """A partition's time, and the newest trusted event time and Kafka timestamp behind it. 0 is "none"."""
+    """A task's time, in epoch milliseconds. 0 is "none"."""
+
+    now_ms: int = 0  # what its window evicts by
+    event_ms: int = 0  # the greatest trusted event time
+    stamp_ms: int = 0  # the greatest Kafka timestamp of a record with such a time
+    heard_ms: int = 0  # the wall clock when such a record was last read
+
+
+class SourceClock(Struct, frozen=True, array_like=True):
+    """An input partition's `Clock`, as other tasks know it."""
 
     now_ms: int = 0
-    event_ms: int = 0
+    from_records: bool = False  # if not, `now_ms` is no event time
     stamp_ms: int = 0
+    heard_ms: int = 0
+
+    @property
+    def event_ms(self) -> int:
+        return self.now_ms if self.from_records else 0
 
 
-class Source(Struct):
-    """How much of an input partition has reached a re-keyed one."""
+class Source(Struct, frozen=True):
+    """How much of an input partition has reached a window."""
 
     start: int
     next: int
     clock: SourceClock
+    loading_until: int = 0
+
+
+class Forwarded(Struct):
+    """A value of the re-keyed topic: one shard's share of the offsets from `since` up to `next`."""
+
+    source: int
+    sources: int  # how many partitions the input has
+    start: int  # where the deployment began to read the source
+    since: int
+    next: int
+    clock: SourceClock
+    segment: bytes | None
+    loading_until: int = 0
+    watermark_ms: int = 0  # how far all the sources had come, by what precedes this in the topic
 
 
 class Checkpoint(Struct, kw_only=True):
@@ -64,10 +96,15 @@ class Checkpoint(Struct, kw_only=True):
     duration_ms: int | None
     first_offset: int
     next_offset: int
+    loading_until: int = 0  # where the partition ended when the deployment began to read it
     clock: Clock = field(default_factory=Clock)
     gaps: list[Gap] = []
     next_blob: int = 0
     segments: list[Entry] = []
+    held: int = 0  # baskets in the window
+    expired: tuple[int, int] | None = (
+        None  # the greatest origin and time in segments that were deleted by age
+    )
     lead: int = 0  # lines sent on that the slowest input partition has not reached
     open_lines: list[Entry] = []
     closed_before_ms: int = 0
@@ -75,6 +112,13 @@ class Checkpoint(Struct, kw_only=True):
     requests: dict[str, int] = {}  # the first offset not yet answered, for each partition of requests
     baselines: Blob | None = None
     baseline_edits: list[Blob] = []
+
+    @property
+    def source(self) -> Source:
+        """How far an input partition's task has read."""
+        own = self.clock
+        clock = SourceClock(own.event_ms, bool(own.event_ms), own.stamp_ms, own.heard_ms)
+        return Source(self.first_offset, self.next_offset, clock, self.loading_until)
 
 
 class StateLog:

@@ -2,17 +2,18 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
-from confluent_kafka import KafkaException
+lazy from confluent_kafka import KafkaException
 
 from maxset.errors import MaxsetError
-from maxset_consumer.cli.options import with_flags
-from maxset_consumer.tables import printable
+lazy from maxset_consumer.cli.options import with_flags
+lazy from maxset_consumer.tables import printable
 
-COMMANDS = ("demo", "run", "snapshot", "watch", "ui", "mine", "produce", "check", "topics", "reset")
+COMMANDS = ("demo", "run", "snapshot", "watch", "ui", "mine", "replay", "produce", "check", "topics", "reset")
 
 
 def _show_version(asked: bool) -> None:
@@ -30,19 +31,22 @@ def _overview(
     """
 
 
-def build() -> typer.Typer:
+def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     # Typer's own tracebacks can show local variables, which hold secrets and payloads.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_overview)
-    for name in COMMANDS:
+    for name in commands:
         module = importlib.import_module(f"{__name__}.{name}")
         app.command(name)(with_flags(getattr(module, name)))
     return app
 
 
 def main() -> None:
+    first = "".join(sys.argv[1:2])
+    # Importing every command takes a second, so only those that may run are.
+    commands = [first] if first in COMMANDS else [] if first == "--version" else COMMANDS
     try:
-        build()(prog_name="maxset")
+        build(commands)(prog_name="maxset")
     except KafkaException as error:
         _fail(f"Kafka: {error.args[0].str()}")
     except MaxsetError as error:

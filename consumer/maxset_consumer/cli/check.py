@@ -51,7 +51,7 @@ def check(settings: CheckSettings) -> None:
         [message.key() for message in messages],
         [cast(Headers, message.headers()) for message in messages],
     )
-    outcomes = f"{len(extracted.rows):,} taken, {len(extracted.rejected):,} rejected"
+    outcomes = f"{len(extracted):,} taken, {len(extracted.rejected):,} rejected"
     outcomes += f", {extracted.filtered:,} filtered, {extracted.tombstones:,} tombstones"
     _report("Records", f"of the latest {len(messages):,}: {outcomes}")
     unmatched = extractor.unmatched_paths()
@@ -59,9 +59,9 @@ def check(settings: CheckSettings) -> None:
         _report("", line)
     if misspelt := [str(path) for path in unmatched if path.nearest]:
         raise CheckFailed(" ".join(misspelt))
-    if not len(extracted.rows) and extracted.rejected:
+    if not len(extracted) and extracted.rejected:
         raise CheckFailed(f"no record gave a basket: {extracted.rejected[-1].detail}")
-    if not len(extracted.rows) and extracted.filtered:
+    if not len(extracted) and extracted.filtered:
         raise CheckFailed("no record gave a basket: --where ruled out every one")
 
 
@@ -120,7 +120,7 @@ def _baskets(extracted: Extracted, messages: list[Message]) -> Iterator[str]:
     for place in range(len(baskets))[-_SHOWN_BASKETS:]:
         items = sorted(baskets[place])
         more = f" and {len(items) - _SHOWN_ITEMS:,} more" if len(items) > _SHOWN_ITEMS else ""
-        facts = [_origin(messages[extracted.rows[place]])]
+        facts = [_origin(messages[extracted.origins[place]])]
         for label, column in (("group", extracted.groups), ("line of basket", extracted.ids)):
             if column is not None:
                 facts.append(f"{label} {column.names[column.items[place]]}")

@@ -13,12 +13,13 @@ from pydantic import Field, PositiveInt
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
-from maxset_consumer.files import BasketFile, Chunk, FileSettings, collect_garbage_rarely
+from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import TopicName
 from maxset_topics import layout
+from maxset_topics.batch import Batch
 
 
 class DeliveryFailed(MaxsetError):
@@ -52,8 +53,8 @@ def produce(
             notice(f"Created topic {settings.topic} with --partitions {made.partitions}.")
         sender = _Sender(connection, settings)
         try:
-            for chunk in BasketFile(file, settings, notice, partial(progress.reading, verb="Sending")):
-                sender.send(chunk)
+            for batch in BasketFile(file, settings, notice, partial(progress.reading, verb="Sending")):
+                sender.send(batch)
         except MaxsetError as error:
             raise type(error)(f"{error}; {sender.finish():,} baskets were sent") from None
         sent = sender.finish()
@@ -77,9 +78,9 @@ class _Sender:
             }
         )
 
-    def send(self, chunk: Chunk) -> None:
+    def send(self, batch: Batch) -> None:
         produce, topic = self._producer.produce, self._topic
-        for line, (key, value) in zip(chunk.lines.tolist(), _records(chunk), strict=True):
+        for line, (key, value) in zip(batch.origins.tolist(), _records(batch), strict=True):
             while True:
                 try:
                     produce(topic, value, key)
@@ -110,15 +111,15 @@ class _Sender:
             self.failure = self.failure or f"cannot deliver to {self._topic}: {error.str()}"
 
 
-def _records(chunk: Chunk) -> Iterator[tuple[str | None, bytes]]:
+def _records(batch: Batch) -> Iterator[tuple[str | None, bytes]]:
     """Keys and values. A time stays out of the Kafka timestamp, where retention would delete an old one."""
-    records: list[dict[str, Any]] = [{"items": items} for items in chunk.baskets.to_lists()]
-    if chunk.times is not None:
+    records: list[dict[str, Any]] = [{"items": items} for items in batch.baskets.to_lists()]
+    if batch.times is not None:
         for record, time in zip(
-            records, chunk.times.astype("datetime64[ms]").astype(str).tolist(), strict=True
+            records, batch.times.astype("datetime64[ms]").astype(str).tolist(), strict=True
         ):
             record["time"] = f"{time}Z"
-    if chunk.groups is not None:
-        for record, [group] in zip(records, chunk.groups.to_lists(), strict=True):
+    if batch.groups is not None:
+        for record, [group] in zip(records, batch.groups.to_lists(), strict=True):
             record["group"] = group
     return ((record.get("group"), orjson.dumps(record)) for record in records)

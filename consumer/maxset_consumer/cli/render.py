@@ -74,6 +74,12 @@ class Printer:
             self._print_lines([*gap, *snapshot_lines(snapshot, self._settings.rows), *cut])
         self._first = False
 
+    def heading(self, text: str) -> None:
+        """A line above the next table."""
+        if not self._settings.csv:
+            self._print_lines([*[Line("")] * (not self._first), Line(text, "bold underline")])
+            self._first = True
+
     def change(self, change: Change) -> None:
         if self._settings.json:
             print_json(msgspec.json.encode(change))

@@ -10,8 +10,8 @@ from pydantic import Field
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
+from maxset_consumer.kafka.state import StateReader
 from maxset_consumer.settings import ConnectionSettings
-from maxset_consumer.worker.durability.reading import StateReader
 from maxset_topics.layout import Role, TopicError
 
 

@@ -1,6 +1,7 @@
 """Runs the `maxset` command as a child that ends with its parent, even one that was killed."""
 
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,5 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    from maxset_consumer.cli import main
-
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    main()
+    runpy.run_module("maxset_consumer", run_name="__main__")

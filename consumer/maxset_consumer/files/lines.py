@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import Batch, Column, Extracted, Extractor, Shape, Unusable, select
+from maxset_topics.records import Column, Extracted, Extractor, RecordColumns, Shape, Unusable, select
 
 
 def read_json_lines(blocks: Iterable[str], extractor: Extractor) -> Iterator[Extracted]:
@@ -23,4 +23,4 @@ def select_rows(
     if shape.items or len(shape.paths) > 1 or shape.fields:
         raise FileError("the file has no named columns or keys, so only --exclude applies to its records")
     empty = [] if all(rows) else [number for number, row in enumerate(rows) if not row]
-    return select(shape, Batch(len(rows), {"items": Column.of(rows)}, unreadable or {}, empty))
+    return select(shape, RecordColumns(len(rows), {"items": Column.of(rows)}, unreadable or {}, empty))

@@ -10,6 +10,7 @@ from rich.text import Text
 
 _QUIET_SECONDS = 1.0  # short work shows nothing
 _LOG_SECONDS = 5.0
+_BAR_WIDTH = 20
 
 
 class Progress:
@@ -29,8 +30,10 @@ class Progress:
         self._done.set()
         self._thread.join()
 
-    def reading(self, lines: int, fraction: float | None, verb: str = "Reading") -> None:
-        self.status = f"{verb}: {lines:,} lines" + ("" if fraction is None else f", {fraction:.0%}")
+    def reading(self, lines: int, fraction: float | None, verb: str = "Reading", unit: str = "lines") -> None:
+        self.status = f"{verb}: {lines:,} {unit}"
+        if fraction is not None:
+            self.status += f", {fraction:.0%} [{'#' * round(fraction * _BAR_WIDTH):-<{_BAR_WIDTH}}]"
 
     def _show(self) -> None:
         start = time.monotonic()

@@ -1,22 +1,24 @@
-"""Reads a file of any format into chunks of baskets."""
+"""Reads a file of any format into batches of baskets."""
 
 import gc
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from maxset_consumer.files.chunk import Chunk
-from maxset_consumer.files.joining import join_lines
 from maxset_consumer.files.layout import TITLE_DOUBT
 from maxset_consumer.files.lines import read_json_lines, read_spaced
 from maxset_consumer.files.lookalikes import Lookalikes
 from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import read_table
+from maxset_consumer.history.lines import join_lines
+from maxset_consumer.plan import JoinLines, milliseconds
+from maxset_topics.batch import Batch
 from maxset_topics.records import NO_TIME, Extracted, Extractor
 
 _FORMATS: dict[str, FileFormat] = {
@@ -32,7 +34,7 @@ _TITLE_OVER_NUMBERS = re.compile(r"\n*+(?=.*[^\d\s]).*+\n(\s*+\d[\d \t]*+\n){5}[
 
 
 class BasketFile:
-    """A file's baskets in file order, a chunk at a time.
+    """A file's baskets in file order, a batch at a time.
 
     `tell` hears what was assumed or left out. `progress` hears the number of lines read and, unless the
     file is a pipe, the fraction of it.
@@ -56,15 +58,13 @@ class BasketFile:
         self.name = self._source.name
         self.rereadable = self._source.rereadable
 
-    def __iter__(self) -> Iterator[Chunk]:
-        chunks = self._records()
-        first = next(chunks, None)
+    def __iter__(self) -> Iterator[Batch]:
+        batches = self._records()
+        first = next(batches, None)
         if first is not None:
-            chunks = chain([first], chunks)
-            bucket = self._settings.basket_bucket
-            yield from (
-                chunks if first.ids is None else join_lines(chunks, round(bucket * 1000) if bucket else None)
-            )
+            batches = chain([first], batches)
+            rule = JoinLines(bucket_ms=milliseconds(self._settings.basket_bucket) or None)
+            yield from (batches if first.ids is None else join_lines(batches, rule))
         for cause, count in self._left_out.most_common():
             self._tell(f"Left out {count:,}: {cause}.")
 
@@ -77,7 +77,7 @@ class BasketFile:
             raise FileError(f"{self.name}, {self._unit} {line}: {cause} ({advice})")
         self._left_out[re.sub(r" \(byte \d+\)", "", cause)] += 1
 
-    def _records(self) -> Iterator[Chunk]:
+    def _records(self) -> Iterator[Batch]:
         lines_read = self._settings.skip_lines or 0
         kept = filtered = zoneless = 0
         lookalikes = Lookalikes(self._tell)
@@ -85,20 +85,20 @@ class BasketFile:
             lookalikes.check(extracted.baskets)
             for row, _, detail in extracted.rejected:
                 self.refuse(lines_read + row + 1, detail)
-            lines = extracted.rows + (lines_read + 1)
-            chunk = Chunk(extracted.baskets, lines, extracted.times, extracted.groups, extracted.ids)
-            if chunk.times is not None and (untimed := chunk.times == NO_TIME).any():
+            lines = extracted.origins + (lines_read + 1)
+            batch: Batch = replace(extracted, origins=lines)
+            if batch.times is not None and (untimed := batch.times == NO_TIME).any():
                 for line in lines[untimed].tolist():
                     self.refuse(line, f"the record has no time at {self._settings.time}")
-                chunk = chunk.take(np.flatnonzero(~untimed))
+                batch = batch.take(np.flatnonzero(~untimed))
             lines_read += len(lines) + len(extracted.rejected) + extracted.filtered + extracted.tombstones
             kept, filtered, zoneless = (
-                kept + len(chunk),
+                kept + len(batch),
                 filtered + extracted.filtered,
                 zoneless + extracted.zoneless,
             )
             self._progress(lines_read, self._source.fraction_read)
-            yield chunk
+            yield batch
         for unmatched in self._extractor.unmatched_paths():
             if unmatched.nearest:
                 raise FileError(f"{self.name}: {unmatched}")
@@ -154,7 +154,7 @@ class BasketFile:
 
 
 def collect_garbage_rarely() -> None:
-    """For a process that reads a file. A chunk's many short-lived lists would keep the collector busy."""
+    """For a process that reads a file. A batch's many short-lived lists would keep the collector busy."""
     gc.set_threshold(200_000)
 
 

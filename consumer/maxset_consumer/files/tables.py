@@ -19,7 +19,7 @@ from maxset_consumer.files.layout import (
 from maxset_consumer.files.lines import select_rows
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import MAX_RECORD_BYTES, Batch, Column, Extracted, Unusable, select
+from maxset_topics.records import MAX_RECORD_BYTES, Column, Extracted, RecordColumns, Unusable, select
 
 _SEPARATORS = ",;\t|"
 _BATCH_CELLS = 40_000
@@ -75,7 +75,7 @@ def _select(layout: Layout, rows: list[Row]) -> Extracted:
         return _select_ticked(layout, rows)
     if layout.columns is None:
         return select_rows(layout.shape, [_items(layout, row) for row in rows])
-    batch = Batch(len(rows))
+    batch = RecordColumns(len(rows))
     width = len(layout.header)
     # Nearly every row is as wide as the header and starts with a value, and needs no closer look.
     odd_starts = {"", layout.header[0], *TOTALS}

@@ -4,9 +4,9 @@ import csv
 import difflib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
@@ -23,8 +23,14 @@ class Settings(BaseSettings):
     """The base of each command's settings."""
 
     model_config = SettingsConfigDict(
-        env_prefix="MAXSET_", env_ignore_empty=True, enable_decoding=False, frozen=True, defer_build=True
+        env_prefix="MAXSET_",
+        env_prefix_target="all",
+        env_ignore_empty=True,
+        enable_decoding=False,
+        frozen=True,
+        defer_build=True,
     )
+    flags_only: ClassVar[Collection[str]] = ()
 
 
 def parse_seconds(value: object) -> object:
@@ -98,8 +104,13 @@ def reveal_all(properties: dict[str, SecretStr] | None) -> dict[str, str]:
     return {name: value.get_secret_value() for name, value in (properties or {}).items()}
 
 
+def key_of(field: str) -> str:
+    """A setting's name. A field that would be a Python keyword has an underscore after it."""
+    return field.removesuffix("_")
+
+
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + key_of(name).replace("_", "-")
 
 
 def load[SettingsT: Settings](
@@ -107,12 +118,14 @@ def load[SettingsT: Settings](
 ) -> SettingsT:
     """Combine the sources: flags override variables, which override the file."""
     values: dict[str, Any] = {}
-    for source in (_read_toml(config) if config else {}, EnvSettingsSource(kind)(), flags):
+    shared = (_read_toml(config) if config else {}, EnvSettingsSource(kind)())
+    sources = [{key: each[key] for key in each if key not in kind.flags_only} for each in shared]
+    for source in (*sources, {key_of(name): value for name, value in flags.items()}):
         if source.keys() & _RIVALS:
             values |= dict.fromkeys(_RIVALS)
         values |= source
     try:
-        return kind(**{name: value for name, value in values.items() if name in kind.model_fields})
+        return kind(**{key: values[key] for key in map(key_of, kind.model_fields) if key in values})
     except ValidationError as error:
         # Only the name and the rule are shown: the value may be a secret.
         problem = error.errors()[0]
@@ -121,7 +134,7 @@ def load[SettingsT: Settings](
 
 
 def _known_names(kind: type[Settings] = Settings) -> set[str]:
-    return set(kind.model_fields).union(*map(_known_names, kind.__subclasses__()))
+    return set(map(key_of, kind.model_fields)).union(*map(_known_names, kind.__subclasses__()))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class ConnectionSettings(Settings):
     bootstrap: str = Field(description="Kafka brokers, as host:port,host:port.")
     name: TopicName = Field("maxset", description="The consumer group, and the prefix of our topics' names.")
     results_topic: TopicName | None = Field(None, description="Instead of NAME.results.")
+    status_topic: TopicName | None = Field(None, description="Instead of NAME.status.")
     requests_topic: TopicName | None = Field(None, description="Instead of NAME.requests.")
     state_topic: TopicName | None = Field(None, description="Instead of NAME.state.")
     rejected_topic: TopicName | None = Field(None, description="Instead of NAME.rejected.")

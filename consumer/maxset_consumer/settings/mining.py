@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_
 import maxset
 from maxset.query import Kind
 from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, parse_seconds
-from maxset_topics.answering import CappedQuestion, to_query, with_defaults
+from maxset_consumer.settings.questions import CappedQuestion, to_query, with_defaults
+from maxset_topics.durations import duration_text
 from maxset_topics.messages import Question
 
 DEFAULT_QUESTION = Question(min_support=0.01)
@@ -21,7 +22,7 @@ class Extent(NamedTuple):
     duration_ms: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.duration_ms / 1000:.15g}s" if self.duration_ms else str(self.size or "landmark")
+        return duration_text(self.duration_ms / 1000) if self.duration_ms else str(self.size or "landmark")
 
 
 def _extent(value: object) -> Extent:

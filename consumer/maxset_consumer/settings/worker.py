@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import ByteSize, Field, PositiveInt, model_validator
 
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import ConnectionSettings, TopicName
@@ -12,10 +12,26 @@ from maxset_topics.layout import OwnTopic, Role
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Scope
 
 
-class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, ConnectionSettings):
-    """Worker"""
+class TopicSettings(EncodingSettings, ConnectionSettings):
+    """Input"""
 
     topic: TopicName = Field(description="The topic of transactions.")
+    max_clock_skew: Seconds = Field(300, description="Reject records dated further ahead than this.")
+    basket_gap: Seconds = Field(30, description="With basket-by: a basket closes after this quiet gap.")
+    basket_bucket: Seconds | None = Field(None, description="With basket-by: close by time bucket instead.")
+    basket_grace: Seconds = Field(30, description="With basket-by: how far out of order a line may come.")
+
+    @model_validator(mode="after")
+    def _records_can_be_read(self) -> Self:
+        if self.basket_bucket and not self.basket_by:
+            raise ValueError("--basket-bucket needs --basket-by")
+        self.shape()
+        return self
+
+
+class WorkerSettings(QuestionSettings, WindowSettings, TopicSettings):
+    """Worker"""
+
     window: WindowExtent = Field(
         Extent(size=100_000),
         description="For each partition or group: a number of baskets, a duration such as 15m, or landmark.",
@@ -35,16 +51,17 @@ class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, Connect
     )
     changes: bool = Field(False, description="Publish the change feed.")
     change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
-    max_clock_skew: Seconds = Field(300, description="Reject records dated further ahead than this.")
-    idle_after: Seconds = Field(10, description="A caught-up partition this quiet ages by the wall clock.")
-    basket_gap: Seconds = Field(30, description="With basket-by: a basket closes after this quiet gap.")
-    basket_bucket: Seconds | None = Field(None, description="With basket-by: close by time bucket instead.")
-    basket_grace: Seconds = Field(30, description="With basket-by: how far out of order a line may come.")
+    idle_after: Seconds = Field(
+        10, description="A caught-up partition with no basket for this long is quiet."
+    )
     max_open_lines: PositiveInt = Field(
         5_000_000, description="With basket-by: most lines in open baskets, for each re-keyed partition."
     )
     group_idle: Seconds | None = Field(None, description="Forget a group after this long without a basket.")
-    max_groups: PositiveInt = Field(20_000, description="Most groups for each re-keyed partition.")
+    max_groups: PositiveInt | None = Field(None, description="Most groups for each re-keyed partition.")
+    max_group_memory: ByteSize = Field(
+        ByteSize(1 << 30), gt=0, description="Most memory that a worker's groups take, their baskets aside."
+    )
     max_message_bytes: int = Field(SAFE_MESSAGE_BYTES, ge=1024, description="Larger snapshots go in parts.")
     commit_every: Seconds = Field(0.5, description="Time between commits while input arrives.")
     session_timeout: Seconds = Field(20, description="A worker silent this long loses its partitions.")
@@ -67,25 +84,15 @@ class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, Connect
         return bool(self.window.duration_ms or self.basket_by or self.group_idle)
 
     @property
-    def patience_ms(self) -> int | None:
-        """How far behind the clock a record may be and still count. None if it can be any age."""
-        if self.basket_by:
-            return round(self.basket_grace * 1000)
-        return self.window.duration_ms and self.window.duration_ms - 1
-
-    @property
     def scopes(self) -> tuple[Scope, ...]:
         """The scopes that a request may ask for, the default one first."""
         if self.rekeys:
             return ("group",) if self.group_by else ("topic",)
         return ("partition",) if self.scope == "partition" else ("topic", "partition")
 
-    @property
-    def timer_scopes(self) -> tuple[Scope, ...]:
-        return ("topic",) if self.scope == "topic" else self.scopes
-
     def own_topics(self, input_partitions: int) -> list[OwnTopic]:
-        partitions: dict[Role, int] = {"results": 1, "requests": 1, "state": input_partitions, "rejected": 1}
+        partitions: dict[Role, int] = dict.fromkeys(("results", "status", "requests", "state", "rejected"), 1)
+        partitions["state"] = input_partitions
         if self.changes:
             partitions["changes"] = 1
         if self.rekeys:
@@ -103,11 +110,9 @@ class WorkerSettings(QuestionSettings, WindowSettings, EncodingSettings, Connect
             ),
             "--engine clostream cannot be used with --group-by": self.engine == "clostream" and self.group_by,
             "--group-idle needs --group-by": self.group_idle and not self.group_by,
-            "--basket-bucket needs --basket-by": self.basket_bucket and not self.basket_by,
             "--time needs a time window, --basket-by or --group-idle": self.time and not self.needs_clock,
         }
         for message, present in conflicts.items():
             if present:
                 raise ValueError(message)
-        self.shape()
         return self

@@ -1,11 +1,10 @@
-"""The Faust app: one agent does each step that the pump and the timer put on its channel, in order."""
+"""The Faust app: one agent handles each event that the pump and the timer put on its channel, in order."""
 
 import asyncio
 import gc
 import signal
 from collections.abc import AsyncIterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 import faust
@@ -15,17 +14,18 @@ import structlog
 
 import maxset
 from maxset_consumer.connection import Connection
+from maxset_consumer.kafka.cluster import Cluster
 from maxset_consumer.settings import WorkerSettings
 from maxset_consumer.worker import logs
-from maxset_consumer.worker.cluster import Cluster
+from maxset_consumer.worker.events import Tick
 from maxset_consumer.worker.health import Health
 from maxset_consumer.worker.probes import Probes
-from maxset_consumer.worker.pump import Pump, Step
+from maxset_consumer.worker.pump import Delivery, Pump
 
 log = structlog.get_logger()
 
 _TICK_SECONDS = 0.05
-_STEPS_WAITING = 2
+_EVENTS_WAITING = 2
 _STUCK_TIMEOUTS = 6  # a commit to a dead broker gives up within this many timeouts
 
 
@@ -51,23 +51,24 @@ async def serve(settings: WorkerSettings) -> None:
     health = Health(_STUCK_TIMEOUTS * max(settings.session_timeout, settings.connect_timeout))
     # The scheme only keeps Faust from importing aiokafka.
     app = _App(settings.name, broker="confluent://unused", loop=loop)
-    steps = app.channel(maxsize=_STEPS_WAITING)
-    agent_thread = ThreadPoolExecutor(1, "agent")  # steps block, and probes must still be answered
+    events = app.channel(maxsize=_EVENTS_WAITING)
+    agent_thread = ThreadPoolExecutor(1, "agent")  # events block, and probes must still be answered
 
-    def send(step: Step) -> Future[Any]:
-        return asyncio.run_coroutine_threadsafe(steps.send(value=step), loop)
+    def send(delivery: Delivery) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(events.send(value=delivery), loop)
 
     pump = Pump(connection, settings, health, send)
 
-    @app.agent(steps, supervisor_strategy=mode.CrashingSupervisor)
-    async def keep_windows(stream: AsyncIterable[Step]) -> None:
-        async for step in stream:
-            await loop.run_in_executor(agent_thread, step)
+    @app.agent(events, supervisor_strategy=mode.CrashingSupervisor)
+    async def keep_windows(stream: AsyncIterable[Delivery]) -> None:
+        async for delivery in stream:
+            if delivery.session:
+                await loop.run_in_executor(agent_thread, delivery.session.handle, delivery.event)
+            delivery.done.set_result(None)
             health.beat("agent")
 
     async def tick() -> None:
-        session = pump.session
-        await steps.send(value=partial(session.attempt, session.tick) if session else lambda: None)
+        await events.send(value=Delivery(pump.session, Tick(), Future()))
 
     app.timer(_TICK_SECONDS)(tick)
     app.web_server(Probes(settings, health))

@@ -2,31 +2,30 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from maxset.errors import MaxsetError
 from maxset_consumer.connection import Connection
+from maxset_consumer.kafka.cluster import Cluster
+from maxset_consumer.kafka.fetching import Fetcher
+from maxset_consumer.kafka.membership import Membership
+from maxset_consumer.kafka.transaction import Rejoin
+from maxset_consumer.pipeline import metrics
 from maxset_consumer.settings import WorkerSettings
-from maxset_consumer.worker import metrics
-from maxset_consumer.worker.batches import Dealer
-from maxset_consumer.worker.cluster import Cluster
-from maxset_consumer.worker.durability.restore import restore
+from maxset_consumer.worker.events import Arrived, Assigned, Assigning, Closing, Event, Revoked
 from maxset_consumer.worker.health import Health
-from maxset_consumer.worker.membership import Membership
+from maxset_consumer.worker.restore import restore
 from maxset_consumer.worker.session import Session
-from maxset_consumer.worker.transaction import Rejoin, settle
-from maxset_topics.records import RegistryUnavailable
 
 log = structlog.get_logger()
-
-type Step = Callable[[], None]
 
 _FORBIDDEN = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -45,6 +44,14 @@ _ADVICE = dict.fromkeys(_FORBIDDEN, "`maxset topics` lists the ACLs") | {
 }
 
 
+class Delivery(NamedTuple):
+    """An event on its way to the session that it belongs to, which may have ended by then."""
+
+    session: Session | None
+    event: Event
+    done: Future[None]
+
+
 class Pump:
     """Runs one session after another until it is stopped. `send` blocks while the agent is behind."""
 
@@ -53,7 +60,7 @@ class Pump:
         connection: Connection,
         settings: WorkerSettings,
         health: Health,
-        send: Callable[[Step], Future[Any]],
+        send: Callable[[Delivery], Future[Any]],
     ) -> None:
         self.stopping = threading.Event()
         self.session: Session | None = None
@@ -61,17 +68,20 @@ class Pump:
         self._settings = settings
         self._health = health
         self._submit = send
+        self._id = uuid.uuid4().hex
         self._has_started = False
 
     def run(self) -> None:
         while not self.stopping.is_set():
             try:
                 self._run_session()
-            except (KafkaException, Rejoin, RegistryUnavailable) as failure:
+            except (KafkaException, Rejoin) as failure:
                 error = failure.args[0]
                 cause = error.str() if isinstance(error, KafkaError) else str(failure)
                 if isinstance(error, KafkaError) and error.code() in _ADVICE:
                     raise MaxsetError(f"Kafka: {cause}; {_ADVICE[error.code()]}") from None
+                if self.stopping.is_set():
+                    return
                 if not self._has_started:
                     raise MaxsetError(f"cannot start a Kafka transaction: {cause}") from None
                 log.warning("joining the group again, from the last commit", cause=cause)
@@ -82,14 +92,14 @@ class Pump:
     def _run_session(self) -> None:
         cluster = Cluster(self._connection, self._settings)
         with closing(self._connection.consumer(self._group_config())) as consumer:
-            session = self.session = Session(cluster, Membership(consumer))
-            dealer = Dealer(cluster, consumer)
+            session = self.session = Session(cluster, Membership(consumer), self._id)
+            fetcher = Fetcher(consumer, session.plan.input, rekeys=bool(session.plan.rekeying))
             self._has_started = True
             try:
                 consumer.subscribe(
                     cluster.subscription,
                     on_assign=partial(self._assigned, session, cluster),
-                    on_revoke=partial(self._revoked, session, cluster, dealer),
+                    on_revoke=partial(self._revoked, session, cluster, fetcher),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
                 settled = time.monotonic() + self._settings.session_timeout
@@ -99,14 +109,14 @@ class Pump:
                     # Under the consumer protocol, a member that gets no partition is never told so.
                     if session.membership.standing.member_id and time.monotonic() > settled:
                         self._health.ready = True
-                    dealer.gather()
-                    self._hand_over(session, dealer)
-                self._wait_for(partial(session.attempt, session.commit))
+                    fetcher.gather()
+                    self._hand_over(session, fetcher)
+                self._wait_for(session, Revoked([]))
                 if session.failure:
                     raise session.failure
             finally:
                 self._health.ready, self.session = False, None
-                self._wait_for(session.close)
+                self._wait_for(session, Closing())
 
     def _group_config(self) -> dict[str, Any]:
         config: dict[str, Any] = {
@@ -128,47 +138,46 @@ class Pump:
     def _assigned(
         self, session: Session, cluster: Cluster, consumer: Consumer, partitions: list[TopicPartition]
     ) -> None:
-        def take_over() -> None:
+        with session.failing():
             tasks = []
-            if partitions:
+            if partitions and not session.failure:
                 self._health.ready = False
-                self._wait_for(partial(session.attempt, cluster.check_input))
+                self._wait_for(session, Assigning())
                 with metrics.RESTORE_SECONDS.time():
-                    progress = partial(self._health.beat, "consumer")
-                    tasks = restore(cluster, consumer, partitions, session.outbox, progress)
+                    tasks = restore(cluster, session.context, consumer, partitions, self._note_progress)
                 log.info("partitions restored", tasks=[str(task.id) for task in tasks])
-            consumer.incremental_assign([task.position for task in tasks])
-            self._wait_for(partial(session.attempt, partial(session.adopt, tasks, consumer.memberid())))
+            consumer.incremental_assign([cluster.place(task.id, task.state.next_offset) for task in tasks])
+            self._wait_for(session, Assigned(tasks, consumer.memberid()))
             self._health.ready = True
-
-        session.attempt(take_over)
 
     def _revoked(
         self,
         session: Session,
         cluster: Cluster,
-        dealer: Dealer,
+        fetcher: Fetcher,
         _: Consumer,
         partitions: list[TopicPartition],
     ) -> None:
-        self._hand_over(session, dealer)
+        self._hand_over(session, fetcher)
         tasks = [cluster.task_id(place.topic, place.partition) for place in partitions]
-        self._wait_for(partial(session.attempt, partial(session.release, tasks)))
+        self._wait_for(session, Revoked(tasks))
         log.info("partitions given up", tasks=list(map(str, tasks)))
 
-    def _hand_over(self, session: Session, dealer: Dealer) -> None:
-        if batches := dealer.deal():
-            self._send(partial(session.attempt, partial(session.ingest, batches)))
+    def _note_progress(self) -> None:
+        self._health.beat("consumer")
+        if self.stopping.is_set():
+            raise Rejoin("the worker is stopping")
 
-    def _send(self, step: Step) -> None:
-        self._await(self._submit(step))
+    def _hand_over(self, session: Session, fetcher: Fetcher) -> None:
+        if fetched := fetcher.take(session.lead_allowed):
+            self._await(self._submit(Delivery(session, Arrived(fetched), Future())))
 
-    def _wait_for(self, step: Step) -> None:
-        """A barrier: returns once the agent has done this step, and so all earlier ones."""
-        done: Future[None] = Future()
+    def _wait_for(self, session: Session, event: Event) -> None:
+        """A barrier: returns once the agent has handled this event, and so all earlier ones."""
+        delivery = Delivery(session, event, Future())
         self._refresh()
-        self._send(partial(settle, done, step))
-        self._await(done)
+        self._await(self._submit(delivery))
+        self._await(delivery.done)
 
     def _await(self, future: Future[Any]) -> None:
         """A commit that a rebalance interrupts needs the new generation to go on."""

@@ -71,7 +71,7 @@ FRAME = _record(
 )
 
 
-class SparseTable(NamedTuple):
+class Table(NamedTuple):
     """The rows of sparse nodes."""
 
     cells: Indices

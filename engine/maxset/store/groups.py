@@ -29,6 +29,13 @@ class Groups:
     def count(self) -> int:
         return int(np.count_nonzero(self._state[:, _SIZE]))
 
+    @property
+    def name_bytes(self) -> int:
+        return len(self._names.strings.data)
+
+    def named(self, codes: Int32s) -> list[str]:
+        return self._texts(np.flatnonzero(np.bincount(codes)))
+
     def sizes(self) -> dict[str, int]:
         codes = np.flatnonzero(self._state[:, _SIZE])
         return dict(zip(self._texts(codes), self._state[codes, _SIZE].tolist(), strict=True))

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from maxset_topics.records import decoding
-from maxset_topics.records.batch import Batch
 from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.decoding import Decoder, Headers, header
 from maxset_topics.records.documents import JSON_ERRORS, Documents
 from maxset_topics.records.errors import Unusable
 from maxset_topics.records.joined import Joined
 from maxset_topics.records.paths import Path
+from maxset_topics.records.record_columns import RecordColumns
 from maxset_topics.records.registry import Registry
 from maxset_topics.records.selection import Extracted, bytes_text, select
 from maxset_topics.records.shape import Shape
@@ -52,7 +52,7 @@ class Extractor:
         values = values if isinstance(values, Joined) else Joined.of(values)
         keys = keys or [None] * len(values)
         headers = headers or [None] * len(values)
-        batch = Batch(len(values))
+        batch = RecordColumns(len(values))
         documents = self._open_all_at_once(values, headers) or self._open_one_by_one(batch, values, headers)
         for path in self.shape.paths:
             if path.source == "header":
@@ -97,7 +97,7 @@ class Extractor:
         except Unusable:
             return None
 
-    def _open_one_by_one(self, batch: Batch, values: Joined, headers: Sequence[Headers]) -> Documents:
+    def _open_one_by_one(self, batch: RecordColumns, values: Joined, headers: Sequence[Headers]) -> Documents:
         texts, open_value = [_NOTHING] * len(values), self._decoder.open
         for row, (value, its_headers) in enumerate(zip(values, headers, strict=True)):
             if value is None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from maxset.baskets import Baskets
 from maxset.columns import Int32s, Int64s
-from maxset_topics.records.batch import Batch
+from maxset_topics.batch import Batch
 from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.errors import Rejection, Unusable
+from maxset_topics.records.record_columns import RecordColumns
 from maxset_topics.records.shape import Condition, Shape
 from maxset_topics.records.times import TimeReader
 
@@ -18,21 +19,19 @@ MAX_LABEL_LENGTH = 1024
 
 
 @dataclasses.dataclass(frozen=True)
-class Extracted:
-    """The outcome of a batch. Each record is a basket, a rejection, filtered or a tombstone."""
+class Extracted(Batch):
+    """The baskets of some records, and what became of the others: a rejection, filtered or a tombstone.
 
-    baskets: Baskets
-    rows: Int64s  # the record that each basket came from, ascending
-    times: Int64s | None = None  # epoch milliseconds; NO_TIME where the record has none
-    groups: Baskets | None = None
-    ids: Baskets | None = None
+    A basket's origin is its record's place among them, and its time is `NO_TIME` if that has none.
+    """
+
     rejected: list[Rejection] = dataclasses.field(default_factory=list)
     filtered: int = 0
     tombstones: int = 0
     zoneless: int = 0  # times that named no zone, and were taken as UTC
 
 
-def select(shape: Shape, batch: Batch) -> Extracted:
+def select(shape: Shape, batch: RecordColumns) -> Extracted:
     """Judge each record of `batch`, which is used up."""
     batch.open[batch.tombstones] = False
     # Keys and headers come first: a record that they rule out need not be readable.
@@ -52,7 +51,7 @@ def select(shape: Shape, batch: Batch) -> Extracted:
     rows = np.flatnonzero(batch.open)
     return Extracted(
         baskets=baskets.without(shape.exclude),
-        rows=rows,
+        origins=rows,
         times=None if times is None else times[0].take(rows),
         groups=None if groups is None else groups[0].take(groups[1].take(rows)),
         ids=None if ids is None else ids[0].take(ids[1].take(rows)),
@@ -84,7 +83,7 @@ def _text(value: Any) -> str | None:
     return msgspec.json.encode(value, order="sorted").decode()
 
 
-def _filter(batch: Batch, condition: Condition) -> int:
+def _filter(batch: RecordColumns, condition: Condition) -> int:
     column = batch.columns[condition.path.text]
     matches = column.holds([_text(value) in condition.values for value in column.values])
     unwanted = batch.open & (matches == condition.negated)
@@ -92,7 +91,7 @@ def _filter(batch: Batch, condition: Condition) -> int:
     return int(np.count_nonzero(unwanted))
 
 
-def _items(batch: Batch, shape: Shape) -> Column:
+def _items(batch: RecordColumns, shape: Shape) -> Column:
     path = shape.items_path
     lists = [] if path is None else [_item_lists(batch, path, may_be_single=bool(shape.id_paths))]
     if not lists:
@@ -101,7 +100,7 @@ def _items(batch: Batch, shape: Shape) -> Column:
     return Column.join([*(_pairs(batch, field) for field in shape.fields), *lists])
 
 
-def _item_lists(batch: Batch, path: str, *, may_be_single: bool) -> Column:
+def _item_lists(batch: RecordColumns, path: str, *, may_be_single: bool) -> Column:
     column = batch.columns[path]
     batch.reject_all(column.kinds == Kind.ABSENT, Unusable("no_items", f"the record has nothing at {path}"))
     if not may_be_single and (single := column.kinds == Kind.SINGLE).any():
@@ -112,7 +111,7 @@ def _item_lists(batch: Batch, path: str, *, may_be_single: bool) -> Column:
     return column
 
 
-def _pairs(batch: Batch, field: str) -> Column:
+def _pairs(batch: RecordColumns, field: str) -> Column:
     """Each value becomes the item `field=value`."""
     column = batch.columns[field]
     if not {list, dict}.isdisjoint(map(type, column.values)):
@@ -126,7 +125,7 @@ def _texts(values: list[Any]) -> list[Any]:
     return values if set(map(type, values)) <= {str} else list(map(_text, values))
 
 
-def _labels(batch: Batch, paths: tuple[str, ...], reason: str) -> tuple[Baskets, Int32s]:
+def _labels(batch: RecordColumns, paths: tuple[str, ...], reason: str) -> tuple[Baskets, Int32s]:
     """The distinct labels, and the place of each record's among them. Several paths give a JSON list."""
     parts = [_checked(batch, path, reason, *batch.columns[path].whole()) for path in paths]
     codes, texts = parts[0]
@@ -139,7 +138,7 @@ def _labels(batch: Batch, paths: tuple[str, ...], reason: str) -> tuple[Baskets,
 
 
 def _checked(
-    batch: Batch, path: str, reason: str, codes: Int32s, values: list[Any]
+    batch: RecordColumns, path: str, reason: str, codes: Int32s, values: list[Any]
 ) -> tuple[Int32s, list[str]]:
     """The values as labels. One that is blank or too long rejects its records."""
 
@@ -156,7 +155,7 @@ def _checked(
     return codes, texts
 
 
-def _times(batch: Batch, path: str, time_format: str | None) -> tuple[Int64s, Int64s]:
+def _times(batch: RecordColumns, path: str, time_format: str | None) -> tuple[Int64s, Int64s]:
     """Each record's time, and 1 if that named no zone."""
 
     def read(value: Any) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -78,6 +79,7 @@ def _matches(path: Path, column: Column) -> bool:
     return len(column.codes) > 0
 
 
+@lru_cache(64)  # a worker asks after each batch
 def _nearest(path: str, keys: frozenset[str]) -> str | None:
     """The last names must be alike, or a long shared start would make any key a match."""
     alike = [key for key in sorted(keys) if get_close_matches(_last_name(path), [_last_name(key)])]

@@ -18,6 +18,23 @@ spec:
 apiVersion: kafka.strimzi.io/v1
 kind: KafkaTopic
 metadata:
+  name: maxset-status
+  labels:
+    strimzi.io/cluster: kafka
+spec:
+  topicName: maxset.status
+  partitions: 1
+  replicas: 3
+  config:
+    cleanup.policy: compact,delete
+    retention.ms: "3600000"
+    segment.bytes: "52428800"
+    segment.ms: "600000"
+    min.cleanable.dirty.ratio: "0.3"
+---
+apiVersion: kafka.strimzi.io/v1
+kind: KafkaTopic
+metadata:
   name: maxset-requests
   labels:
     strimzi.io/cluster: kafka

@@ -14,6 +14,8 @@ spec:
         operations: [Read]
       - resource: {type: topic, name: maxset.results, patternType: literal}
         operations: [Write]
+      - resource: {type: topic, name: maxset.status, patternType: literal}
+        operations: [Write]
       - resource: {type: topic, name: maxset.requests, patternType: literal}
         operations: [Read]
       - resource: {type: topic, name: maxset.state, patternType: literal}
@@ -38,6 +40,8 @@ spec:
     type: simple
     acls:
       - resource: {type: topic, name: maxset.results, patternType: literal}
+        operations: [Read]
+      - resource: {type: topic, name: maxset.status, patternType: literal}
         operations: [Read]
       - resource: {type: topic, name: maxset.requests, patternType: literal}
         operations: [Write]

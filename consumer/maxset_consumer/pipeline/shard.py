@@ -1,0 +1,172 @@
+"""A shard is the part of a task that holds a window, and so publishes snapshots and answers requests."""
+
+from abc import abstractmethod
+
+from msgspec.structs import replace
+
+from maxset_consumer.pipeline import metrics
+from maxset_consumer.pipeline.analysis import RetainedWindow, Subject
+from maxset_consumer.pipeline.baselines import Baselines
+from maxset_consumer.pipeline.context import Context
+from maxset_consumer.pipeline.groups import GroupLimit, IdleGroups
+from maxset_consumer.pipeline.open_baskets import OpenBaskets
+from maxset_consumer.pipeline.progress import Progress
+from maxset_consumer.pipeline.retention import retention_of
+from maxset_consumer.pipeline.stage import LateFilter, Outlook, Stage
+from maxset_consumer.pipeline.tasks import InputTask, Task
+from maxset_consumer.plan import DropLate, JoinLines, LimitGroups, StagePlan
+from maxset_topics.batch import Batch
+from maxset_topics.messages import Snapshot
+from maxset_topics.state import Checkpoint, StateLog, TaskId
+
+
+class Shard(Task):
+    progress: Progress
+
+    def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
+        super().__init__(task_id, state, context)
+        plan = context.plan.analysis
+        self.retained = RetainedWindow(plan, retention_of(plan))
+        self.baselines = Baselines(state, self.writer)
+        self.outlook = Outlook(0)
+        self._log = self.segment_log(state.segments)
+        self._idle = IdleGroups(self.retained.window, plan.group_idle_ms)
+        self._stages: list[Stage] = []
+        self._stages += map(self._stage, plan.stages)
+
+    @property
+    @abstractmethod
+    def input_ms(self) -> int:
+        """The event time that all of its input has reached."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Bring the window and `outlook` up to date, before snapshots are taken."""
+
+    @abstractmethod
+    def subject(self, group: str | None) -> Subject:
+        """The window, or one group's, as it is now."""
+
+    def groups(self) -> list[str]:
+        """The groups that have baskets to show."""
+        return []
+
+    def due_groups(self) -> list[str | None]:
+        """Whose snapshots the timer should publish. None is the whole window."""
+        return [None]
+
+    def load(self, stored: StateLog) -> None:
+        for batch in self.stored_batches(stored, self.state.segments):
+            self._enter(batch)
+        for stage in self._stages:
+            stage.load(stored)
+        self.baselines.load(self.id, stored)
+
+    def feed(self, batch: Batch) -> None:
+        rejected = sum(stage.rejected for stage in self._stages)
+        self._flow(batch, self._stages)
+        rejected = sum(stage.rejected for stage in self._stages) - rejected
+        metrics.RECORDS.labels("accepted").inc(len(batch) - rejected)
+
+    def save(self) -> None:
+        self._release(thoroughly=False)
+        for stage in self._stages:
+            stage.save()
+        self._log.seal()
+        if expired := self.retained.retention.trim(self._log, self._window_ms):
+            ends = [
+                self.state.expired or (0, 0),
+                *((entry.last_origin, entry.latest_ms) for entry in expired),
+            ]
+            self.state.expired = max(origin for origin, _ in ends), max(time_ms for _, time_ms in ends)
+        self.baselines.save()
+        window = self.retained.window
+        self.state.held = len(window)
+        super().save()
+        metrics.WINDOW_BASKETS.labels(*self.labels).set(len(window))
+        metrics.WINDOW_BYTES.labels(*self.labels).set(window.nbytes)
+
+    def tidy(self) -> None:
+        """Do the upkeep that needs everything to be committed."""
+        for stage in self._stages:
+            stage.tidy()
+        window = self.retained.window
+        # A forgotten group's rows must all go, or a restore would bring it back.
+        forgot = self._idle.forget(self._window_ms)
+        if forgot or (window.group_count and self._log.is_wasteful(len(window))):
+            self._log.sweep(window.positions(), thoroughly=forgot)
+
+    @property
+    def _window_ms(self) -> int:
+        clock_ms = self.input_ms
+        for stage in self._stages:
+            clock_ms = stage.released_until(clock_ms)
+        return clock_ms
+
+    def _stage(self, plan: StagePlan) -> Stage:
+        match plan:
+            case DropLate():
+                return LateFilter(plan, self.context)
+            case LimitGroups():
+                return GroupLimit(plan, self.context, self.retained.window, self._stages)
+            case JoinLines():
+                return OpenBaskets(plan, self)
+
+    def _look_ahead(self, flowing_ms: int) -> None:
+        """`flowing_ms` is the time to show unless the input is quiet."""
+        self._release(thoroughly=True)
+        aged_ms = self.progress.aged_ms()
+        self.outlook = Outlook(max(self.input_ms, aged_ms or flowing_ms), quiet=aged_ms is not None)
+        for stage in self._stages:
+            self.outlook = stage.look_ahead(self.outlook)
+
+    def _subject(self, cover: Snapshot, unclosed: Batch | None = None) -> Subject:
+        progress, outlook = self.progress, self.outlook
+        cover = replace(progress.describe(cover), topic=self.context.plan.input.topic, gaps=self.state.gaps)
+        # The window may have moved on since it was settled.
+        clock_ms = max(outlook.clock_ms, self._window_ms)
+        cover.closed_before_ms = None if outlook.closed_before_ms is None else clock_ms
+        self.retained.advance(self._window_ms)
+        return self.retained.subject(cover, clock_ms, unclosed)
+
+    def _release(self, *, thoroughly: bool) -> None:
+        for place, stage in enumerate(self._stages):
+            self._flow(stage.release(self.input_ms, thoroughly=thoroughly), self._stages[place + 1 :])
+        self.retained.advance(self._window_ms)
+
+    def _flow(self, batch: Batch | None, stages: list[Stage]) -> None:
+        for stage in stages:
+            batch = stage.feed(batch, self.input_ms) if batch else None
+        if batch:
+            self._enter(batch)
+            self._log.append(batch)
+
+    def _enter(self, batch: Batch) -> None:
+        self.retained.add(batch, self._window_ms)
+        self._idle.saw(batch)
+
+
+class PartitionTask(InputTask, Shard):
+    """An input partition that keeps its own window."""
+
+    def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
+        super().__init__(task_id, state, context)
+        self.progress = Progress({}, lambda: [task_id.partition], context.plan.idle_ms)
+        self.pass_on(None)
+
+    @property
+    def input_ms(self) -> int:
+        return self.state.clock.event_ms
+
+    def pass_on(self, batch: Batch | None) -> None:
+        self.progress.sources[self.id.partition] = self.state.source
+        if batch:
+            self.feed(batch)
+
+    def settle(self) -> None:
+        self.flush()
+        self._look_ahead(self.input_ms)
+
+    def subject(self, group: str | None) -> Subject:
+        self.settle()
+        return self._subject(Snapshot(scope="partition", partition=self.id.partition))

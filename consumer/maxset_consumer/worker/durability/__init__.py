@@ -1,1 +1,0 @@
-"""Writing windows to the state topic in transactions, and reading them back."""

@@ -1,1 +1,0 @@
-"""Making snapshots, replies and changes from the windows."""

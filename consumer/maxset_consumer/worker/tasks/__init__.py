@@ -1,1 +1,0 @@
-"""What the worker does with the records of one partition."""

@@ -1,0 +1,182 @@
+"""Chooses between updating kept counts and mining afresh. Both give the same itemsets.
+
+Costs are estimated in steps of about a nanosecond, and not timed, so a stream always takes one route.
+"""
+
+import threading
+import weakref
+from functools import partial
+
+import numpy as np
+
+from maxset.budget import Budget
+from maxset.columns import Found, Int32s
+from maxset.incremental import Index
+from maxset.incremental.border.reading import read
+from maxset.incremental.border.tracker import BYTES_A_CELL, BYTES_A_NODE, TooCostly, Tracker
+from maxset.search import Finder, Task
+from maxset.store import ragged
+from maxset.store.basket_store import BasketStore
+from maxset.store.contents import Contents
+
+MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
+
+_STEPS_A_SECOND = 1e9
+_SEARCH_STEPS = 100_000  # what a search costs however small the window
+_MOST_CHANGE = 0.4  # baskets in and out, as a share of the window, beyond which no tree is started
+_BUILD_ALLOWANCE = 8  # in fresh searches
+_PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; it doubles every time
+_STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
+_MOST_NODES = 1 << 21
+_MOST_CELLS = 1 << 24
+
+# Trees outlast their queries, and a process may have many windows, so all of them share one budget.
+_trackers = weakref.WeakSet[Tracker]()
+
+
+def _room_for_trees(budget: Budget) -> int:
+    return budget.spare_bytes - sum(tracker.tree_bytes for tracker in _trackers)
+
+
+class Border:
+    """One threshold's tree of counts, if it has one, and what is known about whether one would pay."""
+
+    def __init__(self) -> None:
+        self.tracker: Tracker | None = None
+        self._seen = (0, 0)  # baskets arrived and held at the last search
+        self._fresh_steps = 0.0
+        self._least_nodes = 0.0
+        self._basket_steps = 0.0  # to count one basket in or out
+        self._saved = 0.0  # by the present tree, net of building it
+        self._patience = _PATIENCE
+        self._wait = 0.0
+
+    def update(self, contents: Contents, min_count: int, budget: Budget) -> Tracker | None:
+        """A tree for these contents, unless mining afresh is the better way."""
+        # An interrupted tracker is in no fit state, so it is put back only at the end.
+        tracker, self.tracker = self.tracker, None
+        if tracker is not None and not contents.live.follows(tracker.contents.live):
+            self.tracker = tracker
+            return None
+        if tracker is not None and contents.live.layout > tracker.contents.live.layout + 1:
+            tracker = None
+        if tracker is None:
+            arrived = contents.arrived - self._seen[0]
+            changed = abs(arrived) + abs(arrived + self._seen[1] - contents.live.count)
+        else:
+            left, entered = contents.live.since(tracker.contents.live)
+            changed = len(left) + len(entered)
+        self._seen = (contents.arrived, contents.live.count)
+        if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
+            self._settle()
+            return None
+        if tracker is None and not self._worth_building(changed, contents.live.count, budget):
+            return None
+        first_step = 0 if tracker is None else tracker.steps
+        in_time = max(budget.seconds_left, 0) * _STEPS_A_SECOND / 2
+        try:
+            if tracker is None:
+                tracker = Tracker(contents, *self._most_nodes_and_cells(budget), budget)
+                _trackers.add(tracker)
+                tracker.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), budget)
+            else:
+                tracker.allow(min(self._fresh_steps, in_time), budget)
+                tracker.slide(contents, left, entered)
+                self._basket_steps = (tracker.steps - first_step) / changed if changed else self._basket_steps
+            tracker.complete(min_count)
+        except TooCostly:
+            assert tracker is not None
+            self._saved -= tracker.steps - first_step
+            self._settle()
+            return None
+        self._saved += self._fresh_steps - (tracker.steps - first_step)
+        if tracker.is_stale() or _room_for_trees(budget) < 0:
+            self._settle()
+        else:
+            self.tracker = tracker
+        return tracker
+
+    def learn(self, contents: Contents, found: Found) -> None:
+        """Estimate from a fresh search what such a search costs, and the least that a tree would."""
+        table, baskets = contents.table, contents.live.count
+        items = len(table.packed.data) // table.id_type.itemsize
+        few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
+        self._fresh_steps = (
+            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
+        )
+        subsets = 2.0 ** min(int(ragged.lengths_of(found.starts).max(initial=0)), 64)
+        self._least_nodes = max(len(found.counts), subsets)
+        visits = max(found.counts.sum(), subsets * found.counts.min(initial=baskets)) / baskets
+        self._basket_steps = 20 * float(visits)
+        self._wait -= 1
+
+    def _most_nodes_and_cells(self, budget: Budget) -> tuple[int, int]:
+        half = max(_room_for_trees(budget) // 2, BYTES_A_NODE)
+        nodes = min(int(self._fresh_steps // _STEPS_A_NODE), half // BYTES_A_NODE, _MOST_NODES)
+        return nodes, min(half // BYTES_A_CELL, _MOST_CELLS)
+
+    def _worth_building(self, changed: int, baskets: int, budget: Budget) -> bool:
+        return (
+            0 < changed <= _MOST_CHANGE * baskets
+            and self._wait <= 0
+            and 0 < self._least_nodes < self._most_nodes_and_cells(budget)[0]
+        )
+
+    def _settle(self) -> None:
+        """The tree, if any, has ended. If it cost more than it saved, wait before trying another."""
+        if self._saved < 0:
+            self._wait = self._patience * max(-self._saved / self._fresh_steps, 0.25)
+            self._patience *= 2
+        elif self._saved > 0:
+            self._patience = _PATIENCE
+        self._saved = 0
+
+
+class Borders(Index):
+    """The borders of one window, shared by its views on any thread. Kinds at one threshold share one.
+
+    They take in what entered and left only when a view is mined, so that `extend` never waits for them.
+    """
+
+    def __init__(self) -> None:
+        self.updates = 0  # searches that were answered from kept counts
+        self._idle: dict[object, Border] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        with self._lock:
+            return sum(border.tracker.nbytes for border in self._idle.values() if border.tracker)
+
+    def compacted(self, store: BasketStore, old_ids: Int32s | None) -> None:
+        """Let go of trees too far behind to catch up, for they keep the window's old arrays in memory."""
+        with self._lock:
+            for border in self._idle.values():
+                if border.tracker and border.tracker.contents.live.layout < store.arrivals.layout.number - 1:
+                    border.tracker = None
+
+    def finder(self, contents: Contents, otherwise: Finder) -> Finder:
+        return partial(self._find, otherwise)
+
+    def _find(self, afresh: Finder, contents: Contents, task: Task) -> Found:
+        query, min_count, _, budget = task
+        key = (query.min_support, query.min_count)
+        if query.kind == "minimal_infrequent" or key == (None, None) or min_count > contents.live.count:
+            return afresh(contents, task)
+        with self._lock:  # taken out while in use, so no thread waits for another
+            border = self._idle.pop(key, None) or Border()
+        try:
+            if tracker := border.update(contents, min_count, budget):
+                found = read(tracker.tree, task)
+                if len(found.counts) <= query.max_itemsets:
+                    with self._lock:
+                        self.updates += 1
+                    return found
+            found = afresh(contents, task)
+            border.learn(contents, found)
+            return found
+        finally:
+            with self._lock:
+                self._idle.setdefault(key, border)
+                if len(self._idle) > MAX_THRESHOLDS:
+                    del self._idle[next(iter(self._idle))]

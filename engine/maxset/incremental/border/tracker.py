@@ -1,0 +1,146 @@
+"""Moves a tree of counts from one view of a window to a later one."""
+
+import numpy as np
+
+from maxset.budget import Budget
+from maxset.columns import Int32s
+from maxset.incremental.border import growth, index
+from maxset.incremental.border.tallying import count_baskets, new_queue
+from maxset.incremental.border.tree import (
+    CELLS_USED,
+    COUNT,
+    ITEM,
+    NODES_USED,
+    STEPS,
+    STEPS_ALLOWED,
+    link,
+    new_tree,
+)
+from maxset.store.contents import Contents
+from maxset.store.max_set import Table
+
+BYTES_A_NODE = 128  # with its links, and its place in the queue
+BYTES_A_CELL = 4
+
+_STEPS_AT_ONCE = 20_000_000  # then Python gets a turn, to notice Ctrl-C or a cancel
+_FLOOR_SLACK = 1.05  # a threshold that wobbles within this keeps its floor
+
+
+class TooCostly(Exception):
+    """The work passed its allowance, or the tree its room. The tracker is of no further use."""
+
+
+class Tracker:
+    def __init__(self, contents: Contents, most_nodes: int, most_cells: int, budget: Budget) -> None:
+        self.contents = contents
+        table = contents.table
+        self.tree = new_tree(table.count_items(contents.live.rows), most_nodes, most_cells)
+        self._queue, self._queue_nodes = new_queue(0), 0
+        self._floor = 0
+        self._next_look = 1000
+        self._indexed = 0  # rows that are in the filters
+        self._budget = budget
+        self._start_index()
+
+    @property
+    def steps(self) -> int:
+        return int(self.tree.used[STEPS])
+
+    @property
+    def node_count(self) -> int:
+        return int(self.tree.used[NODES_USED])
+
+    @property
+    def nbytes(self) -> int:
+        return self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes + self.tree_bytes
+
+    @property
+    def tree_bytes(self) -> int:
+        """The part that follows the answer, and not the size of the window."""
+        return BYTES_A_NODE * self.node_count + BYTES_A_CELL * int(self.tree.used[CELLS_USED])
+
+    def is_stale(self) -> bool:
+        """Whether habits have moved on, leaving most nodes infrequent. Looks only when the tree has grown."""
+        if self.node_count < self._next_look:
+            return False
+        self._next_look = self.node_count * 9 // 8
+        return bool(
+            3 * np.count_nonzero(self.tree.nodes[: self.node_count, COUNT] >= self._floor) < self.node_count
+        )
+
+    def allow(self, steps: float, budget: Budget) -> None:
+        """Set the terms for the calls that follow."""
+        self.tree.used[STEPS_ALLOWED] = self.steps + int(steps)
+        self._budget = budget
+
+    def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> None:
+        """Count out rows of the old contents, and count in rows of the new."""
+        old, new = self.contents.table, contents.table
+        if self._queue_nodes < self.node_count:
+            self._queue_nodes = 2 * self.node_count
+            self._queue = new_queue(self._queue_nodes)
+        self._count(old, left, -1)
+        self._follow_items(old, new)
+        self._count(new, entered, 1)
+        self.contents = contents
+        if new.rows is old.rows:
+            np.subtract.at(self._weights, left, np.int32(1))
+            np.add.at(self._weights, entered, np.int32(1))
+        else:
+            self._start_index()
+
+    def complete(self, min_count: int) -> None:
+        """Make a node of every itemset with this count."""
+        tree, table, old_nodes = self.tree, self.contents.table, self.node_count
+        if min_count < self._floor:
+            tree.ripe[:old_nodes] = 1
+        if not self._floor <= min_count <= self._floor * _FLOOR_SLACK:
+            self._floor = min_count
+        items = (tree.item_cells >= self._floor).nonzero()[0]
+        # Commonest first: a rare item then owns the cells, and few baskets are read to fill them.
+        items = items[np.argsort(-tree.item_cells[items])]
+        rows = index.index_of(table, self._weights, self._filters)
+        index.add_rows(rows, self._indexed)
+        self._indexed = table.row_count
+        scratch = growth.new_scratch(table, self.contents.live.count, tree)
+        outcome = growth.PAUSED
+        while outcome == growth.PAUSED:
+            outcome = growth.grow(tree, rows, scratch, items, old_nodes, self._floor, self._pause())
+        if outcome == growth.FULL:
+            raise TooCostly
+        link(tree, old_nodes, scratch.items)
+
+    def _pause(self) -> int:
+        """The step at which the next kernel must return."""
+        self._budget.check_cancel()
+        allowed = int(self.tree.used[STEPS_ALLOWED])
+        if self.steps >= allowed:
+            raise TooCostly
+        return min(self.steps + _STEPS_AT_ONCE, allowed)
+
+    def _count(self, table: Table, rows: Int32s, change: int) -> None:
+        stored = index.index_of(table, self._weights, self._filters)
+        while len(rows):
+            done = count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause())
+            rows = rows[done:]
+
+    def _follow_items(self, old: Table, new: Table) -> None:
+        """Keep up with item ids that were added or renumbered. A name that has gone has the count 0."""
+        if new.vocabulary is old.vocabulary and new.item_count == old.item_count:
+            return
+        cells = np.zeros(new.item_count + 1, np.int32)
+        if new.vocabulary is old.vocabulary:
+            cells[: old.item_count] = self.tree.item_cells
+        else:
+            ids = new.ids(old.names)
+            cells[ids] = self.tree.item_cells
+            items = self.tree.nodes[1 : self.node_count, ITEM]
+            items[:] = np.append(ids, -1)[items]
+        self.tree = self.tree._replace(item_cells=cells[:-1])
+
+    def _start_index(self) -> None:
+        assert self.contents.table.rows is not None
+        capacity = self.contents.table.rows.capacity
+        self._weights = np.bincount(self.contents.live.rows, minlength=capacity).astype(np.int32)
+        self._filters = index.new_filters(self.contents.table, capacity)
+        self._indexed = 0
