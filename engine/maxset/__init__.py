@@ -4,7 +4,7 @@
 lazy from maxset.baskets import BasketError, Baskets
 lazy from maxset.closed_table import ClosedTable
 lazy from maxset.errors import MaxsetError
-lazy from maxset.incremental.clostream.lattice import TableFullError
+lazy from maxset.incremental.clostream.closed_sets import TableFullError
 lazy from maxset.query import Cancel, Cancelled, Query, QueryError
 lazy from maxset.result import Itemset, Result
 lazy from maxset.rules import Rule, Rules

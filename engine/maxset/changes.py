@@ -113,18 +113,18 @@ def _look(
     marks |= _first_marks({i: n for i, n in counts.items() if i not in marks}, marks, baseline, mined, budget)
     counts |= zip(absent, count_named(*now, absent, budget) if absent else (), strict=True)
 
-    judge = _Judge(query, baskets, margin, len(counts))
-    surging = _surging(now, judge, {i: n for i, n in counts.items() if judge.is_pending(marks[i], n)}, budget)
+    test = _MoveTest(query, baskets, margin, len(counts))
+    surging = _surging(now, test, {i: n for i, n in counts.items() if test.is_pending(marks[i], n)}, budget)
     changes, kept = [], {}
     for items, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
         mark = marks[items]
-        if direction := "appeared" if items in surging else judge.direction(mark, count):
+        if direction := "appeared" if items in surging else test.direction(mark, count):
             old_count = None if mark.state == "at most" else mark.count
             changes.append(Change(items, direction, old_count, count, mark.baskets, baskets))
             mark = Mark(count, baskets, "reported")
-        elif judge.is_outgrown(mark, count):
+        elif test.is_outgrown(mark, count):
             mark = Mark(count, baskets)
-        if judge.is_worth_watching(mark, count):
+        if test.is_worth_watching(mark, count):
             kept[items] = mark
 
     # What was reported must be followed to its end, and the result comes before its leftovers.
@@ -150,7 +150,7 @@ def _affordable[Value](itemsets: Iterable[tuple[Items, Value]], budget: Budget) 
     return kept
 
 
-class _Judge:
+class _MoveTest:
     """Tells a real move from a borderline one."""
 
     def __init__(self, query: Query, baskets: int, margin: float, watched: int) -> None:
@@ -242,7 +242,7 @@ def _inside_any(itemsets: list[Items], budget: Budget) -> Callable[[Items], bool
     return is_inside
 
 
-def _surging(held: _Held, judge: _Judge, pending: dict[Items, int], budget: Budget) -> set[Items]:
+def _surging(held: _Held, test: _MoveTest, pending: dict[Items, int], budget: Budget) -> set[Items]:
     """Those that are far more common in the newer half of the window than in the older.
 
     A new habit climbs past the threshold in small steps, none of which beats the margin by itself.
@@ -256,7 +256,7 @@ def _surging(held: _Held, judge: _Judge, pending: dict[Items, int], budget: Budg
         items
         for (items, count), early in zip(pending.items(), older_counts, strict=True)
         if early * baskets < count * older
-        and judge.differ(Mark(early, older), Mark(count - early, baskets - older))
+        and test.differ(Mark(early, older), Mark(count - early, baskets - older))
     }
 
 

@@ -1,6 +1,7 @@
 """How the engine compiles its kernels."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 import numba
@@ -25,3 +26,15 @@ def lean_kernel[Function: Callable[..., object]](function: Function) -> Function
 def step[Function: Callable[..., object]](function: Function) -> Function:
     """A lean part of a kernel. Only kernels can call it, which spares compiling an entry point for Python."""
     return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+
+
+def rare_step[Function: Callable[..., object]](function: Function) -> Function:
+    """A step that stays a call, so that it takes no registers from the loop around it."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def is_cached(compiled: Any) -> bool:
+    """Whether a kernel's machine code is on disk, and no older than its source."""
+    source = Path(compiled.py_func.__code__.co_filename)
+    cached = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.__name__}-*.nbi")
+    return any(path.stat().st_mtime >= source.stat().st_mtime for path in cached)

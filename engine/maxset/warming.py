@@ -1,12 +1,10 @@
 """Kernels compile on first use and are then read from a cache on disk. This does either ahead of need."""
 
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 
 from maxset.baskets import Baskets
 from maxset.incremental.border import tallying
+from maxset.jit import is_cached
 from maxset.query import KINDS, Query
 from maxset.store import tape
 from maxset.window import Window
@@ -36,7 +34,4 @@ def warm_up() -> None:
 
 def is_compiled() -> bool:
     """Whether the cache on disk is warm, so that `warm_up` will take a moment and not a minute."""
-    last: Any = tallying.count_baskets  # the last kernel that `warm_up` compiles
-    written = Path(tallying.__file__).stat().st_mtime
-    cached = Path(last.stats.cache_path).glob("tallying.count_baskets-*.nbi")
-    return any(path.stat().st_mtime >= written for path in cached)
+    return is_cached(tallying.count_baskets)  # the last kernel that `warm_up` compiles

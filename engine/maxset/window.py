@@ -12,7 +12,7 @@ from maxset.baskets import Baskets
 from maxset.columns import Int64s
 from maxset.errors import MaxsetError
 from maxset.incremental import Index
-from maxset.incremental.border.choice import Borders
+from maxset.incremental.border.index import BorderIndex
 from maxset.interrupts import uninterrupted
 from maxset.query import Query
 from maxset.result import Result
@@ -58,7 +58,7 @@ class Window:
         self.size: int | None = None if size is None else int(size)
         self.duration_ms = None if duration is None else duration_ms(duration)
         self._retention = KeepLast(self.size) if self.duration_ms is None else KeepRecent(self.duration_ms)
-        self._borders = Borders()
+        self._borders = BorderIndex()
         self._indexes = [self._borders, *indexes]
         self._store = BasketStore(self._indexes, self.size)
         self._lock = threading.RLock()

@@ -8,7 +8,7 @@ import numpy as np
 from maxset.budget import Budget
 from maxset.columns import Rows
 from maxset.query import Query
-from maxset.search import Task, search
+from maxset.search import SearchTask, search
 from tests.support.brute import brute, ordered
 
 
@@ -27,7 +27,7 @@ def rows_of(baskets, spare_ids=0):
 def run(rows, kind, min_count, containing=(), cancel=None, **fields):
     query = Query(kind, min_count=min_count, **fields)
     budget = Budget(query.max_itemsets, cancel, query.timeout)
-    task = Task(query, min_count, np.array(containing, np.int32), budget)
+    task = SearchTask(query, min_count, np.array(containing, np.int32), budget)
     return search(rows, task, lambda: np.arange(len(rows.item_counts), dtype=np.int32))
 
 

@@ -6,17 +6,14 @@ import sys
 import numba
 
 from maxset.query import KINDS
-from maxset.search import bits, collector, costs, crew, walker
-from maxset.store import ragged
+from maxset.search import collector, costs, crew, walker
 from tests.engine.search_cases import check, random_baskets, random_constraints
 
 
 def main(seeds):
     assert numba.config.DISABLE_JIT
     form = random.Random(0)
-    ragged.copy, ragged.prefetch = bits.copy, bits.prefetch
     walker._WORK_BEFORE_SHARING = 0
-    ragged.count_below = lambda numbers, first, end, limit: (numbers[first:end][:16] < limit).sum()
     collector._MOST_TIES = -1
     crew._WORK_PER_SECOND = 10_000
     costs.suits_bitsets = lambda walk, node: form.random() < 0.4

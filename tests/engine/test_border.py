@@ -5,14 +5,15 @@ import random
 import pytest
 
 from maxset import Cancel, Cancelled, Query, Window
-from maxset.incremental.border import choice, tracker
+from maxset.incremental.border import index as border_index
+from maxset.incremental.border import updater
 from tests.support.brute import brute, ordered
 
 
 @pytest.fixture
 def eager(monkeypatch):
     """Make searches look dear, so that even small windows update."""
-    monkeypatch.setattr(choice, "_SEARCH_STEPS", 10**8)
+    monkeypatch.setattr(border_index, "_SEARCH_STEPS", 10**8)
 
 
 def pairs(result):
@@ -96,7 +97,7 @@ def test_updating_goes_on_while_item_ids_are_renumbered(eager):
 
 
 def test_kernels_that_pause_go_on_where_they_stopped(eager, monkeypatch):
-    monkeypatch.setattr(tracker, "_STEPS_AT_ONCE", 1)
+    monkeypatch.setattr(updater, "_STEPS_AT_ONCE", 1)
     rng, window, held = random.Random(8), Window(size=500), []
     for step in range(60):
         baskets = shoppers(rng, 40 if step else 500, first_item=step // 15 * 10)

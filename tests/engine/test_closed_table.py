@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from maxset import ClosedTable, Window
-from maxset.incremental.clostream.lattice import TableFullError
+from maxset.incremental.clostream.closed_sets import TableFullError
 from maxset.query import KINDS, Query
 from maxset.window import WindowError
 from tests.support.brute import brute, ordered

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from maxset import BasketError, MaxsetError, Query, TimeError, Window, WindowError
-from maxset.incremental.border.choice import Borders
+from maxset.incremental.border.index import BorderIndex
 from maxset.query import KINDS
 from tests.support.brute import brute, ordered
 
@@ -208,7 +208,7 @@ def test_bad_input_changes_nothing(arguments, error, cause):
 
 
 def test_ctrl_c_waits_until_a_batch_is_in():
-    class Interrupting(Borders):
+    class Interrupting(BorderIndex):
         def left(self, store, rows):
             signal.raise_signal(signal.SIGINT)
 

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.jit import kernel
-from maxset.search.bits import bit_count
+from maxset.native.intrinsics import bit_count, lowest_bit
 from maxset.store import ragged
-from maxset.store.memory import lowest_bit, signed
 
 _MOST_WORDS = 64  # in the bitmap of one item
 _BITMAP_WORDS = 1 << 21  # in those of all the items
@@ -61,7 +60,7 @@ def _fill_bitmaps(
     for row in range(len(weights)):
         if weights[row] == 0:
             continue
-        word, bit = row >> 6, np.uint64(1) << np.uint64(row & 63)
+        word, bit = row >> 6, np.uint64(1) << np.uint64(row & 63)  # Plainly: divmod(row, 64)
         masks[0, word] |= bit
         if weights[row] != 1:
             masks[1, word] |= bit
@@ -93,6 +92,6 @@ def _count_block(
         for word in range(len(holders) if any_heavy else 0):
             bits = holders[word] & heavy[word]
             while bits:
-                count += weights[64 * word + signed(lowest_bit(bits))] - 1
-                bits &= bits - np.uint64(1)
+                count += weights[64 * word + lowest_bit(bits)] - 1
+                bits &= bits - np.uint64(1)  # Plainly: drop the lowest set bit.
         counts[itemset] += count

@@ -11,7 +11,7 @@ from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Found, Int32s, Int64s
 from maxset.query import Query
-from maxset.search import Finder, Task
+from maxset.search import Finder, SearchTask
 from maxset.search.collector import nothing, select
 from maxset.search.ordering import result_order
 from maxset.store import ragged
@@ -76,7 +76,7 @@ class Mined:
             return nothing()
         if step.seconds_left <= 0:
             return nothing()._replace(limit="timeout")
-        return self._finder(self.contents, Task(query, self.min_count, containing, step))
+        return self._finder(self.contents, SearchTask(query, self.min_count, containing, step))
 
     def _cut_to_fit_json(self) -> None:
         """Keep the first itemsets of the order, if long names make the whole too large."""

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from maxset.baskets import Baskets
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import kernel
+from maxset.native.intrinsics import copy
 from maxset.store import ragged
 from maxset.store.interner import Strings
-from maxset.store.memory import copy
 
 type Columns = Mapping[str, Baskets | NDArray[Any]]
 
@@ -48,18 +48,21 @@ def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     for field in fields:
         _measure(field, sizes)
     starts = ragged.starts_of(sizes)
-    bounds = [0]  # the first row of each array
-    while (first := bounds[-1]) < rows:
+    cursors, edges, first = starts[:-1].copy(), [0], 0
+    while first < rows:
         # Brackets add two bytes and the last comma goes.
         last_byte = min(int(starts[first]) + max_bytes - 1, int(starts[-1]))
-        bounds.append(max(int(starts.searchsorted(last_byte, "right")) - 1, first + 1))
-    arrays = np.arange(len(bounds))
-    edges, cursors = starts[bounds] + arrays, starts[:-1] + arrays[1:].repeat(np.diff(bounds))
+        end = max(int(starts.searchsorted(last_byte, "right")) - 1, first + 1)
+        cursors[first:end] += len(edges)  # past the opening bracket of this array and of each before it
+        edges.append(int(starts[end]) + len(edges))
+        first = end
     text = np.empty(edges[-1], np.uint8)
     for field in fields:
         _write(field, cursors, text)
-    text[edges[:-1]], text[edges[1:] - 1] = _OPEN, _CLOSE
-    return [text.data[first:end] for first, end in pairwise(edges.tolist())]
+    arrays = [text.data[first:end] for first, end in pairwise(edges)]
+    for array in arrays:
+        array[0], array[-1] = _OPEN, _CLOSE
+    return arrays
 
 
 def _field(before: bytes, column: Baskets | NDArray[Any], after: bytes) -> _Field:

@@ -164,6 +164,7 @@ def _extend(sizes: Int64s, itemsets: Int64s, masks: Int64s) -> tuple[Int64s, Int
         size, mask = sizes[itemsets[index]], masks[index]
         for place in range(size):
             owners[count], extended[count] = itemsets[index], mask | 1 << place
+            # Plainly: keep it if the new bit is the highest, and some bit is still clear.
             count += 1 << place > mask and extended[count] != (1 << size) - 1
     return owners[:count], extended[:count]
 
@@ -180,6 +181,6 @@ def _pick(starts: Int64s, codes: Int32s, itemsets: Int64s, masks: Int64s) -> tup
         first = starts[itemsets[index]]
         for place in range(starts[itemsets[index] + 1] - first):
             picked[count] = codes[first + place]
-            count += masks[index] >> place & 1
+            count += masks[index] >> place & 1  # Plainly: keep the item if its bit is set.
         picked_starts[index + 1] = count
     return picked_starts, picked[:count]

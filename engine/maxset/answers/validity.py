@@ -10,8 +10,7 @@ from maxset.answers.counting import Block
 from maxset.answers.mining import Mined
 from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel
-from maxset.search.bits import bit_count
-from maxset.store.memory import lowest_bit, signed
+from maxset.native.intrinsics import bit_count, lowest_bit
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +43,7 @@ def measure(mined: Mined) -> Validity:
         # The threshold of the full window is what holds by the time that baskets leave.
         needed = mined.query.threshold(contents.size)
         boundary = _nth_from_last(mined, contents.live.rows, needed) + 1
-        newer = contents.live.later_arrivals()[np.nan_to_num(boundary - 1).astype(np.int64)]
+        newer = contents.live.later_arrivals(np.nan_to_num(boundary - 1).astype(np.int64))
         valid_for = np.where(counts >= needed, contents.size - 1 - newer, _until_diluted(mined))
     valid_for[counts < mined.min_count] = np.nan
     return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))
@@ -88,9 +87,8 @@ def _nth_from_last(mined: Mined, rows: Int32s, nth: int) -> Floats:
         budget.check()
         excerpt, newest_first = table.excerpt_rows(rows[max(end - block.size, 0) : end][::-1].copy())
         starts, items = excerpt.unpack()
-        block.load(
-            starts[newest_first], starts[newest_first + 1], items, np.ones(len(newest_first), np.int64)
-        )
+        firsts, ends = starts.take(newest_first), starts[1:].take(newest_first)
+        block.load(firsts, ends, items, np.ones(len(firsts), np.int64))
         _count_down(itemsets.starts, itemsets.items, block.bitmaps, wanted, places, end - 1)
     return places
 
@@ -112,8 +110,8 @@ def _count_down(
             bits = holders[word]
             if bit_count(bits) >= left:
                 for _ in range(left - 1):
-                    bits &= bits - np.uint64(1)
-                places[itemset] = last - 64 * word - signed(lowest_bit(bits))
+                    bits &= bits - np.uint64(1)  # Plainly: drop the lowest set bit.
+                places[itemset] = last - 64 * word - lowest_bit(bits)
                 left = 0
                 break
             left -= bit_count(bits)

@@ -20,7 +20,7 @@ _MODES = {"closed": CLOSED, "maximal": MAXIMAL, "frequent": FREQUENT}
 _LEAST_FREE_SETS = 500_000  # that may be listed on the way to a result, however small the result must be
 
 
-class Task(NamedTuple):
+class SearchTask(NamedTuple):
     """A query, in the terms of one window."""
 
     query: Query
@@ -29,14 +29,14 @@ class Task(NamedTuple):
     budget: Budget
 
 
-type Finder = Callable[[Contents, Task], Found]
+type Finder = Callable[[Contents, SearchTask], Found]
 
 
-def find_afresh(contents: Contents, task: Task) -> Found:
+def find_afresh(contents: Contents, task: SearchTask) -> Found:
     return search(contents.rows(), task, contents.table.name_ranks)
 
 
-def search(rows: Rows, task: Task, name_ranks: Callable[[], Int32s]) -> Found:
+def search(rows: Rows, task: SearchTask, name_ranks: Callable[[], Int32s]) -> Found:
     """The itemsets of a task. With `top`, perhaps also some that tie with the last in both count and size."""
     query, min_count, containing, budget = task
     pool, scope = SearchPool(query.threads, budget), _scope(rows, containing)

@@ -1,22 +1,20 @@
 """Chooses the form of a node's rows. A choice changes only the time, never the result."""
 
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
 
 from maxset.jit import step
-from maxset.search.bits import BLOCK, WORD_BITS, bit_count
+from maxset.native.bitsets import BLOCK, WORD_BITS
+from maxset.native.intrinsics import HAS_VECTOR_POPCOUNT, bit_count
 from maxset.search.state import Record, Walk
 
 KEEP, FOLD, MERGE = range(3)
-
-_HAS_VECTOR_POPCOUNT = "+avx512vpopcntdq" in get_host_cpu_features()  # type: ignore[no-untyped-call]
 
 # Measured, in nanoseconds.
 _CELL = 1.0  # a cell in a child of a sparse node
 _ROW = 6.0  # a row there
 _SPARSE_CHILD = 150.0
 _COUNT = 1.5  # counting a bitset
-_BLOCK = 1.0 if _HAS_VECTOR_POPCOUNT else 3.0  # each block of it
+_BLOCK = 1.0 if HAS_VECTOR_POPCOUNT else 3.0  # each block of it
 _FOLD_WORD = 0.7  # folding one word of one bitset
 _FOLD_ROW = 2.0
 _MERGE_WORD = 40.0  # merging one word of all the bitsets

@@ -4,7 +4,7 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK, common_weight, intersect
+from maxset.native.bitsets import BLOCK, common_weight, intersect
 from maxset.search.node import offer, put, report, report_infrequent
 from maxset.search.state import BORDER, MAXIMAL, Record, Walk
 
@@ -28,6 +28,7 @@ def find_candidates(walk: Walk, parent: Record, node: Record) -> bool:
         sample, least = words[bits + word], node.count
         for position in range(parent.next - 1, parent.first - 1, -1):
             other = candidates[np.uint64(position)]
+            # Plainly: it is common enough, and has every row of the sample.
             may_cover = (other.count >= least) & (sample & ~words[np.uint64(other.place + word)] == 0)
             if may_cover and _is_subset(words, bits + word, other.place + word, width - word):
                 return False
@@ -50,7 +51,7 @@ def find_candidates(walk: Walk, parent: Record, node: Record) -> bool:
             other = candidates[np.uint64(position)]
             count = common_weight(words, bits, other.place, shifts, width) if recount else other.count
             put(candidates, first - 1, other.id, other.place, count)
-            first -= int(count >= status.min_count)
+            first -= int(count >= status.min_count)  # Plainly: keep it if it is frequent.
         node.first = first
     return True
 
@@ -89,6 +90,6 @@ def _can_extend(walk: Walk, node: Record, bits: int, first: int, end: int) -> bo
 @step
 def _is_subset(words: Int64s, inner: int, outer: int, width: int) -> bool:
     for word in range(width):  # noqa: SIM110 (kernels have no generators)
-        if words[inner + word] & ~words[outer + word]:
+        if words[inner + word] & ~words[outer + word]:  # Plainly: a row of inner is not in outer.
             return False
     return True

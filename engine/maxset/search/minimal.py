@@ -30,7 +30,7 @@ class FrequentSets:
 @kernel
 def _insert(hashes: Int64s, slots: Int64s) -> None:
     for number in range(len(hashes)):
-        slot = hashes[number] & (len(slots) - 1)
+        slot = hashes[number] & (len(slots) - 1)  # Plainly: hash % len(slots), a power of two.
         while slots[slot] >= 0:
             slot = (slot + 1) & (len(slots) - 1)
         slots[slot] = number

@@ -41,6 +41,7 @@ def sort_tail(candidates: Records, start: int, end: int) -> None:
             hole = position
             while hole - gap >= start:
                 before = candidates[hole - gap]
+                # Plainly: (before.count, before.id) < (count, item)
                 if before.count - int(before.id < item) < count:
                     break
                 put(candidates, hole, before.id, before.place, before.count)
@@ -52,6 +53,7 @@ def sort_tail(candidates: Records, start: int, end: int) -> None:
 @step
 def is_wanted(status: Record, size: int, count: int) -> bool:
     """Whether a set is large and frequent enough to report."""
+    # Plainly: size >= min_size and (count, size) >= (floor, floor_size)
     return bool(size >= status.min_size and count - int(size < status.floor_size) >= status.floor)
 
 

@@ -43,4 +43,5 @@ def _append_items(
     for index in range(len(keys)):
         first, end = starts[itemsets[index]] + depth, starts[itemsets[index] + 1]
         for at in range(first, first + width):
+            # Plainly: append the next item to the key, as a digit.
             keys[index] = (keys[index] << item_bits) | (codes[at] if at < end else 0)

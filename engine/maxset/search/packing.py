@@ -7,10 +7,10 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset.jit import step
-from maxset.search.bits import BLOCK, WORD_BITS, bit_count, copy, lowest_bit, rotate, swap_bits
+from maxset.native.bitsets import BLOCK, WORD_BITS, swap_bits
+from maxset.native.intrinsics import bit_count, copy, lowest_bit, rotate, signed
 from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
-from maxset.store.memory import signed
 
 SCRATCH = WORD_BITS * BLOCK  # words at the start of the array, where a block of 64 bitsets is transposed
 _MOST_SLOT_BITS = 16
@@ -33,8 +33,10 @@ def pack_rows(walk: Walk, node: Record) -> None:
     for at in range(len(cells)):
         cell = signed(cells[at])
         if cell & POWER_MASK != power:
+            # Plainly: go on to the start of the next word.
             slot, power = slot + (-slot & WORD_BITS - 1), cell & POWER_MASK
             _fill(words, node.shifts + slot // WORD_BITS, node.bits, power)
+        # Plainly: bitsets[item][slot] = True
         bitsets[np.uint64((cell >> POWER_BITS) * width + (slot >> 6))] |= signed(1) << (slot & 63)
         slot += int(cell <= POWER_MASK)
 
@@ -56,13 +58,17 @@ def fold_rows(walk: Walk, node: Record) -> None:
         moves += int(words[bits + word] != 0)
     target, taken, power = -1, 0, -1
     for move in range(moves):
+        # Plainly: bit t of clashes says that turn t is ruled out. All are, if the weights differ.
         clashes, rest = signed(-int(words[shifts + sources[move]] != power)), masks[move]
         while rest:
+            # Plainly: rule out each turn that puts this row on a taken bit.
             clashes |= rotate(taken, -lowest_bit(rest))
-            rest &= rest - 1
-        keeps[move] = -int(clashes != -1)
+            rest &= rest - 1  # Plainly: drop the lowest set bit.
+        keeps[move] = -int(clashes != -1)  # Plainly: all ones if some turn fits the present word, else 0.
         turns[move] = lowest_bit(~clashes)
+        # Plainly: taken = (taken if it fits else 0) | the turned mask
         taken = taken & keeps[move] | rotate(masks[move], turns[move])
+        # Plainly: if it does not fit: target += 1
         target, power = target + 1 + keeps[move], words[shifts + sources[move]]
         targets[move], words[new_shifts + target] = target, power
 
@@ -72,6 +78,7 @@ def fold_rows(walk: Walk, node: Record) -> None:
         new, folded = words[new_shifts + (position - node.first + 2) * width :], 0
         _fill(new, width - BLOCK, width, 0)
         for move in range(moves):
+            # Plainly: as for `taken`, with the rows of this item.
             folded = folded & keeps[move] | rotate(old[np.uint64(sources[move])] & masks[move], turns[move])
             new[np.uint64(targets[move])] = folded
     _fill(words, new_shifts + target + 1, new_shifts + width, 0)
@@ -104,8 +111,8 @@ def merge_rows(walk: Walk, node: Record) -> None:
         slot = WORD_BITS * width
         for row in range(1, row_count):
             spare[np.uint64(_staged(slot))] = masks[row]
-            slot += weights[row] >> power & 1
-        end = -(-slot // WORD_BITS)
+            slot += weights[row] >> power & 1  # Plainly: keep the row if its weight has this power.
+        end = -(-slot // WORD_BITS)  # Plainly: ceil(slot / 64)
         for unused in range(slot, WORD_BITS * (end if any_bits >> power > 1 else _whole_blocks(end))):
             spare[np.uint64(_staged(unused))] = 0
         _fill(words, node.words_used + width, node.words_used + end + BLOCK, power)
@@ -121,6 +128,7 @@ def merge_rows(walk: Walk, node: Record) -> None:
 @step
 def _staged(slot: int) -> int:
     """Where a row's mask must be for `_transpose` to move it to that bit of the bitsets."""
+    # Plainly: slot // 512 * 512 + slot % 64 * 8 + slot // 64 % 8
     return (slot & -SCRATCH) + (slot & WORD_BITS - 1) * BLOCK + (slot >> 6 & BLOCK - 1)
 
 
@@ -131,7 +139,7 @@ def _collect_rows(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slot
     A slot remembers only the last row that hashed to it. So a few equal rows stay apart, which is harmless.
     """
     words, item_count = walk.words, node.end - node.first
-    tail_mask = signed(-1) << (node.tail - node.first)
+    tail_mask = signed(-1) << (node.tail - node.first)  # Plainly: the bits of the tail items.
     # Of other branches' items, closed sets ask only whether all rows have them, so rows may differ there.
     key_mask = tail_mask if walk.status[0].mode == CLOSED else signed(-1)
     last_slot, end = len(slots) - 1, 1
@@ -147,10 +155,11 @@ def _collect_rows(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slot
             rows, weight = words[node.bits + block + lane], 1 << words[node.shifts + block + lane]
             while rows:
                 mask = words[np.uint64(BLOCK * lowest_bit(rows) + lane)]
-                rows &= rows - 1
+                rows &= rows - 1  # Plainly: drop the lowest set bit.
+                # Plainly: hash(key) % len(slots)
                 slot = np.uint64(((mask & key_mask) * _MIXER) >> unused_bits & last_slot)
                 row = np.uint64(slots[slot])
-                if (masks[row] ^ mask) & key_mask == 0:
+                if (masks[row] ^ mask) & key_mask == 0:  # Plainly: the two keys are equal.
                     masks[row] &= mask
                     weights[row] += weight
                 elif mask & tail_mask:
@@ -175,15 +184,15 @@ def _transpose(squares: Int64s) -> None:
     side, low_bits = WORD_BITS // 2, 0xFFFFFFFF
     while side:
         for pair in range(WORD_BITS // 2):
-            upper = pair + (pair & -side)
+            upper = pair + (pair & -side)  # Plainly: pair // side * 2 * side + pair % side
             swap_bits(squares, BLOCK * upper, BLOCK * (upper + side), side, low_bits)
         side //= 2
-        low_bits ^= low_bits << side
+        low_bits ^= low_bits << side  # Plainly: runs of `side` ones and `side` zeros, in turn.
 
 
 @step
 def _whole_blocks(words: int) -> int:
-    return words + (-words & BLOCK - 1)
+    return words + (-words & BLOCK - 1)  # Plainly: ceil(words / BLOCK) * BLOCK
 
 
 @step

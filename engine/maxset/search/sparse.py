@@ -9,10 +9,19 @@ import numpy as np
 
 from maxset.columns import Rows
 from maxset.jit import step
-from maxset.search.bits import copy, prefetch
+from maxset.native.intrinsics import copy, prefetch, signed
 from maxset.search.node import offer, put, report_infrequent
-from maxset.search.state import BORDER, CELLS, MAXIMAL, OCCURRENCES, Indices, Record, Table, Walk, reserve
-from maxset.store.memory import signed
+from maxset.search.state import (
+    BORDER,
+    CELLS,
+    MAXIMAL,
+    OCCURRENCES,
+    Indices,
+    Record,
+    SparseTable,
+    Walk,
+    reserve,
+)
 
 POWER_BITS = 6
 POWER_MASK = (1 << POWER_BITS) - 1
@@ -39,7 +48,7 @@ def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
             for index in range(len(items)):
                 number = signed(renamed[np.uint32(items[index])])
                 cells[np.uint64(end)] = number | power
-                end += int(number > 0)
+                end += int(number > 0)  # Plainly: keep the cell if its item is a candidate.
             cells[end] = power
             row_count += int(end > start)
             end += int(end > start)
@@ -49,7 +58,7 @@ def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
 
 
 @step
-def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> bool:
+def find_candidates(walk: Walk, table: SparseTable, parent: Record, node: Record) -> bool:
     """Count the items in the rows of the parent's next child. False if no wanted set is at or below it.
 
     The rows are left in `walk.cells`, and each candidate's place is its number there.
@@ -67,7 +76,7 @@ def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> b
     status.work += 2 * len(cells)
     for at in range(len(cells)):
         cell = signed(cells[at])
-        tally[cell >> POWER_BITS] += 1 << (cell & POWER_MASK)
+        tally[cell >> POWER_BITS] += 1 << (cell & POWER_MASK)  # Plainly: tally[item] += weight
     if status.mode == BORDER:
         for position in range(parent.next + 1, parent.end):
             report_infrequent(walk, node, candidates[position].id, tally[position - parent.first + 1])
@@ -87,7 +96,7 @@ def find_candidates(walk: Walk, table: Table, parent: Record, node: Record) -> b
 
 
 @step
-def _repeats_neighbour(walk: Walk, table: Table, parent: Record) -> bool:
+def _repeats_neighbour(walk: Walk, table: SparseTable, parent: Record) -> bool:
     """Whether the child before has the same rows. Seeing that keeps a huge basket from costing its square."""
     if parent.next == parent.tail:
         return False
@@ -99,7 +108,7 @@ def _repeats_neighbour(walk: Walk, table: Table, parent: Record) -> bool:
 
 
 @step
-def _gather(table: Table, place: int, target: Indices) -> int:
+def _gather(table: SparseTable, place: int, target: Indices) -> int:
     """Copy the rows listed at `place`, and return how many cells they take."""
     cells, used = table.cells, 0
     ends = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
@@ -128,7 +137,7 @@ def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
         count = tally[number]
         tally[number] = 0
         put(walk.frequent, listed, 0, number, count)
-        listed += int(count >= min_count)
+        listed += int(count >= min_count)  # Plainly: keep the entry if it is frequent.
     return listed
 
 
@@ -141,7 +150,7 @@ def filter_rows(walk: Walk, node: Record) -> None:
         cell = signed(cells[at])
         number = signed(renamed[cell >> POWER_BITS])
         cells[np.uint64(kept)] = number | cell & POWER_MASK
-        kept += int((number > 0) | (cell <= POWER_MASK))
+        kept += int((number > 0) | (cell <= POWER_MASK))  # Plainly: keep candidates and row ends.
     _number_candidates(walk, node, 0)
     node.cell_count = kept
 
@@ -157,10 +166,11 @@ def drop_rows_without_tail(walk: Walk, node: Record) -> None:
         cells[np.uint64(end)] = cell
         ends_row = int(cell <= POWER_MASK)
         keeps_row = ends_row & has_tail
+        # Plainly: has_tail = False if ends_row else has_tail or the item is in the tail
         has_tail = (has_tail | int(cell >= least_in_tail)) & ~ends_row
         row_count += keeps_row
-        start += (end + 1 - start) & -keeps_row
-        end += 1 + ((start - end - 1) & -ends_row)
+        start += (end + 1 - start) & -keeps_row  # Plainly: if keeps_row: start = end + 1
+        end += 1 + ((start - end - 1) & -ends_row)  # Plainly: end = start if ends_row else end + 1
     node.row_count, node.cell_count = row_count, end
 
 
@@ -192,7 +202,7 @@ def index_rows(walk: Walk, node: Record) -> None:
         cursors[number] = place  # a spare cell takes their rows, which saves a branch
     for at in range(end - 1, start - 1, -1):
         number = signed(cells[np.uint64(at)]) >> POWER_BITS
-        end += (at - end) & -int(number == 0)
+        end += (at - end) & -int(number == 0)  # Plainly: if number == 0: end = at
         cells[np.uint64(end)] = end - at
         occurrences[np.uint64(cursors[number])] = end
         cursors[number] -= int(number > excluded)

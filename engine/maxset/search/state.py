@@ -71,7 +71,7 @@ FRAME = _record(
 )
 
 
-class Table(NamedTuple):
+class SparseTable(NamedTuple):
     """The rows of sparse nodes."""
 
     cells: Indices

@@ -1,28 +1,27 @@
 """Steers a `top` search past the sets that tie on count and size, but come too late by name."""
 
-from maxset.jit import step
-from maxset.search.node import put, sort_tail
-from maxset.search.state import Record, Walk
+from maxset.columns import Int32s
+from maxset.jit import rare_step, step
+from maxset.native.intrinsics import signed
+from maxset.search.node import sort_tail
+from maxset.search.state import Record, Records, Walk
 
 _RANK_BITS = 32
 
 
-@step
-def fold_ranks_into_counts(walk: Walk, node: Record) -> None:
-    """So that sorting the tail puts, among equal counts, the earliest names where the walk goes first."""
+@rare_step
+def sort_tail_by_name(candidates: Records, ranks: Int32s, node: Record) -> None:
+    """Among equal counts, put the earliest names where the walk goes first."""
     for position in range(node.tail, node.end):
-        candidate = walk.candidates[position]
+        candidate = candidates[position]
         # Plainly: the key (count, -rank).
-        candidate.count = (candidate.count + 1 << _RANK_BITS) - 1 - walk.ranks[candidate.id]
-
-
-@step
-def unfold_counts(walk: Walk, node: Record) -> None:
+        candidate.count = (candidate.count + 1 << _RANK_BITS) - 1 - signed(ranks[candidate.id])
+    sort_tail(candidates, node.tail, node.end)
     for position in range(node.tail, node.end):
-        walk.candidates[position].count >>= _RANK_BITS
+        candidates[position].count >>= _RANK_BITS
 
 
-@step
+@rare_step
 def loses_tie(walk: Walk, parent: Record) -> bool:
     """Whether the parent's next child, whose count is the floor, leads only to sets after the last kept."""
     status, best = walk.status[0], walk.frequent
@@ -36,7 +35,7 @@ def loses_tie(walk: Walk, parent: Record) -> bool:
     _list_earliest(walk, parent.next + 1, parent.end, added)
     walk.head[parent.length] = walk.candidates[parent.next].id
     for at in range(parent.length + 1):
-        put(best, added + at, 0, 0, walk.ranks[walk.head[at]])
+        best[added + at].count = walk.ranks[walk.head[at]]
     sort_tail(best, 0, size)
     status.work += 10 * size
     at = 0

@@ -4,17 +4,17 @@ from maxset.columns import Int64s, Rows
 from maxset.jit import lean_kernel, step
 from maxset.search import costs, dense, packing, sparse, state, ties
 from maxset.search.node import is_wanted, offer, report, sort_tail
-from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, Table, Walk, reserve
+from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, SparseTable, Walk, reserve
 
 
 @lean_kernel
-def advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s, idle: Int64s) -> None:
+def advance(walk: Walk, rows: Rows, root: SparseTable, budget: int, cancelled: Int64s, idle: Int64s) -> None:
     """Walk on until it is over, the work budget is spent, or the caller has something to do.
 
     `root` is the table of frame 1, which threads share. With no budget, visit one node.
     """
     status = walk.status[0]
-    own = Table(walk.cells, walk.occurrences)
+    own = SparseTable(walk.cells, walk.occurrences)
     status.work = status.blocked = 0
     while status.depth >= 0:
         parent = walk.frames[status.depth]
@@ -41,7 +41,7 @@ def advance(walk: Walk, rows: Rows, root: Table, budget: int, cancelled: Int64s,
 
 
 @step
-def _visit(walk: Walk, table: Table, parent: Record) -> bool:
+def _visit(walk: Walk, table: SparseTable, parent: Record) -> bool:
     """Make the frame of the parent's next child, and report its set. Returns whether it has children."""
     status, chosen = walk.status[0], walk.candidates[parent.next]
     mode, is_root = status.mode, status.depth == 0
@@ -78,10 +78,9 @@ def _visit(walk: Walk, table: Table, parent: Record) -> bool:
         status.met_larger = 1
         return False
     if len(walk.last):
-        ties.fold_ranks_into_counts(walk, node)
-    sort_tail(walk.candidates, node.tail, node.end)
-    if len(walk.last):
-        ties.unfold_counts(walk, node)
+        ties.sort_tail_by_name(walk.candidates, walk.ranks, node)
+    else:
+        sort_tail(walk.candidates, node.tail, node.end)
     node.next = node.end - 1
     return True
 

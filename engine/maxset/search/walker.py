@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from maxset.columns import Found, Int32s, Int64s, Rows
 from maxset.errors import MaxsetError
+from maxset.native.bitsets import BLOCK
 from maxset.search import state
-from maxset.search.bits import BLOCK
 from maxset.search.collector import Floor
 from maxset.search.packing import SCRATCH
 from maxset.search.sparse import POWER_BITS
-from maxset.search.state import Record, Table, Walk
+from maxset.search.state import Record, SparseTable, Walk
 from maxset.search.walk import advance
 
 MAX_ARRAY_LENGTH = 2**31 - 1  # a candidate's place has 32 bits
@@ -45,7 +45,7 @@ class Goal(NamedTuple):
 class Walker:
     """One thread's walk."""
 
-    def __init__(self, walk: Walk, rows: Rows, root: Table | None = None, grown_bytes: int = 0) -> None:
+    def __init__(self, walk: Walk, rows: Rows, root: SparseTable | None = None, grown_bytes: int = 0) -> None:
         self._walk = walk
         self._root = root
         self._rows = rows
@@ -139,11 +139,11 @@ class Walker:
         frame["stride"] = given["stride"] = min(2 * frame["stride"], MAX_ARRAY_LENGTH)
         return type(self)(twin, self._rows, self._root, self.grown_bytes)
 
-    def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> Table:
+    def _open_root(self, cancelled: Int64s, idle_threads: Int64s) -> SparseTable:
         """Visit the root, and set its table apart so that threads can share it."""
         while True:
             walk = self._walk
-            root = Table(walk.cells, walk.occurrences)
+            root = SparseTable(walk.cells, walk.occurrences)
             advance(walk, self._rows, root, 0, cancelled, idle_threads)
             if not self.status["blocked"]:
                 break

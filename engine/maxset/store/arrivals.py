@@ -23,7 +23,7 @@ class _Layout(NamedTuple):
     kept: Bytes  # as bits: which entries of the layout before became the first ones of this
 
 
-class Live:
+class LiveEntries:
     """The live entries at one moment, oldest first. The gaps are closed only when a column is read."""
 
     def __init__(self, columns: Columns, alive: Flags | None, count: int, layout: _Layout, head: int) -> None:
@@ -51,24 +51,25 @@ class Live:
     def positions(self) -> Int64s:
         return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
 
-    def where(self, mask: Flags) -> Live:
+    def where(self, mask: Flags) -> LiveEntries:
         """Only the entries that `mask` flags. It has one flag for each live entry."""
         if self._alive is None:
             alive = mask.copy()
         else:
             alive = self._alive.copy()
             alive[self._alive] = mask
-        return Live(self._columns, alive, int(np.count_nonzero(mask)), self._layout, self._head)
+        return LiveEntries(self._columns, alive, int(np.count_nonzero(mask)), self._layout, self._head)
 
-    def later_arrivals(self) -> Int64s:
-        """For each live entry, how many entries came after it, live or not."""
-        return self._tail - 1 - self._head - np.flatnonzero(self._flags(self._head, self._tail))
+    def later_arrivals(self, places: Int64s) -> Int64s:
+        """How many entries, live or not, came after each of the live ones at these places."""
+        entries = places if self._alive is None else np.flatnonzero(self._alive)[places]
+        return self._tail - self._head - 1 - entries
 
-    def follows(self, earlier: Live) -> bool:
+    def follows(self, earlier: LiveEntries) -> bool:
         """Whether `since` can lead here from `earlier`, but for compactions."""
         return (self.layout, self._tail, self._head) >= (earlier.layout, earlier._tail, earlier._head)
 
-    def since(self, earlier: Live) -> tuple[Int32s, Int32s]:
+    def since(self, earlier: LiveEntries) -> tuple[Int32s, Int32s]:
         """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
         first, end = earlier._head, earlier._tail
         if earlier.layout == self.layout and earlier._alive is None and self._alive is None:
@@ -126,7 +127,8 @@ class Arrivals:
         if self._is_new:
             self.columns = {name: np.empty(len(self.alive), values.dtype) for name, values in entries.items()}
             self._is_new = False
-        self.columns = {name: column for name, column in self.columns.items() if name in entries}
+        for name in self.columns.keys() - entries.keys():
+            del self.columns[name]
         for name, column in self.columns.items():
             column[first : first + added] = entries[name]
         self.alive[first : first + added] = True
@@ -150,16 +152,16 @@ class Arrivals:
         self.head = _remove(entries, self.alive[: self.tail], self.head)
         self.count -= len(entries)
 
-    def excerpt(self, entries: Int32s, rows: Int32s) -> Live:
+    def excerpt(self, entries: Int32s, rows: Int32s) -> LiveEntries:
         """A copy of these entries, which have those rows in an excerpt of the table."""
         columns = {name: column.take(entries) for name, column in self.columns.items() if name != "rows"}
-        return Live(columns | {"rows": rows}, None, len(entries), self.layout, 0)
+        return LiveEntries(columns | {"rows": rows}, None, len(entries), self.layout, 0)
 
-    def live(self) -> Live:
+    def live(self) -> LiveEntries:
         held = slice(self.head, self.tail)
         alive = None if self.count == self.tail - self.head else self.alive[held].copy()
         columns = {name: column[held] for name, column in self.columns.items()}
-        return Live(columns, alive, self.count, self.layout, self.head)
+        return LiveEntries(columns, alive, self.count, self.layout, self.head)
 
     def compact(self, capacity: int) -> None:
         """Keep the live entries only. A column at a time, so that little memory is held twice."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxset.baskets import Baskets
 from maxset.columns import Int32s, Int64s
-from maxset.store.arrivals import Arrivals, Columns, Live
+from maxset.store.arrivals import Arrivals, Columns, LiveEntries
 from maxset.store.groups import Groups
 from maxset.store.interner import Strings
 from maxset.store.max_set import MaxSet, Table, capacity
@@ -68,7 +68,7 @@ class BasketStore:
     def entries_of(self, groups: Strings) -> Int32s:
         return self.groups.entries(groups, self.arrivals) if self.groups else np.empty(0, np.int32)
 
-    def excerpt(self, entries: Int32s) -> tuple[Table, Live]:
+    def excerpt(self, entries: Int32s) -> tuple[Table, LiveEntries]:
         table, rows = self.table().excerpt(self.arrivals.columns["rows"].take(entries))
         return table, self.arrivals.excerpt(entries, rows)
 

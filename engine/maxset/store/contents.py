@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from maxset.columns import Rows
-from maxset.store.arrivals import Live
+from maxset.store.arrivals import LiveEntries
 from maxset.store.max_set import Table
 
 
 class Contents(NamedTuple):
     table: Table
-    live: Live
+    live: LiveEntries
     arrived: int  # baskets that ever entered the window
     size: int | None
     duration_ms: int | None

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import lean_kernel, step
-from maxset.store.memory import copy, load_word, prefetch, unsigned
+from maxset.native.intrinsics import copy, load_word, prefetch, unsigned
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
 _MIXER = -0x61C8864680B583EB
@@ -118,13 +118,14 @@ def _readable(spans: Spans) -> Spans:
 @step
 def _low_bytes(word: int, count: int) -> int:
     half = 4 * min(count, 8)  # a shift by all 64 bits at once is undefined
-    return word & ~(-1 << half << half)
+    return word & ~(-1 << half << half)  # Plainly: word % 256**count
 
 
 @step
 def _word(data: Bytes, at: int, end: int) -> int:
     """Up to eight bytes of `data[at:end]`, read without passing the end of `data`."""
     inside = min(at, len(data) - 8)
+    # Plainly: the integer of data[at:min(end, at + 8)]
     return _low_bytes(load_word(data, inside) >> (8 * (at - inside) & 63), end - at)
 
 
@@ -134,6 +135,7 @@ def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
     mixed = ((seed + end - first) * _MIXER ^ _word(data, first, end)) * _MIXER
     while first + 8 < end:
         first += 8
+        # Plainly: fold the high half into the low, add a word, and scramble.
         mixed = (mixed ^ ((mixed >> 32) & _LOW_32) ^ _word(data, first, end)) * _MIXER
     return (((mixed ^ ((mixed >> 32) & _LOW_32)) * _MIXER) >> 33) & (_LOW_32 >> 1)
 
@@ -163,12 +165,13 @@ def _look_up(
             prefetch(slots, (hashed * len(slots)) >> 31)
         for index in block:
             first, end = firsts[index], ends[index]
-            slot = (numbers[index] * len(slots)) >> 31
+            slot = (numbers[index] * len(slots)) >> 31  # Plainly: hash / 2**31 * len(slots)
+            # Plainly: a second hash, in the bits that no number uses.
             tag = ((numbers[index] * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
             number = -1
             while slots[unsigned(slot)]:
                 entry = slots[unsigned(slot)]
-                if entry & ~number_mask == tag:
+                if entry & ~number_mask == tag:  # Plainly: the tags are equal.
                     other = entry & number_mask
                     shift = starts[unsigned(other - 1)] - first
                     if starts[unsigned(other)] == end + shift and equal(data, first, end, stored, shift):

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from maxset.baskets import Baskets
 from maxset.columns import Bytes, Int32s, Int64s, Rows
 from maxset.jit import kernel
+from maxset.native.intrinsics import unsigned
 from maxset.store import ragged, tokens
 from maxset.store.interner import Interner, Spans, Strings
-from maxset.store.memory import unsigned
 
 _FREE_BASKETS = 65_536
-_MOST_REPEATED_BYTES = 1 << 22  # below this, copying repeats is quicker than finding them
+_FEW_ROWS, _MOST_REPEATED_BYTES = 64, 1 << 22  # up to either, copying repeats is quicker than finding them
 _CHUNK = 1 << 13  # rows moved or counted at a time
 _NAMES_AT_ONCE = 2048  # decoding makes three copies of them
 
@@ -65,7 +65,7 @@ class Table(NamedTuple):
     def excerpt_rows(self, rows: Int32s) -> tuple[Table, Int32s]:
         """A copy of these rows, and their numbers in it."""
         numbers, starts = np.arange(len(rows), dtype=np.int32), self.packed.starts
-        if (starts[1:].take(rows) - starts.take(rows)).sum() > _MOST_REPEATED_BYTES:
+        if len(rows) > _FEW_ROWS and (starts[1:].take(rows) - starts.take(rows)).sum() > _MOST_REPEATED_BYTES:
             rows, places = np.unique(rows, return_inverse=True)
             numbers = places.astype(np.int32)
         return self._replace(packed=Strings(*ragged.take(*self.packed, rows)), rows=None), numbers
@@ -209,6 +209,7 @@ def capacity(held: int, coming: int, room: float, per_basket: int = 1) -> int:
 
 def _unpack(packed: tuple[Int64s, Bytes], id_type: np.dtype[Any]) -> tuple[Int64s, Int32s]:
     starts, data = packed
+    # Plainly: starts // itemsize, which is 1, 2 or 4.
     return starts >> (id_type.itemsize // 2), data.view(id_type).astype(np.int32)
 
 

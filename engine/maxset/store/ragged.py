@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel, step
-from maxset.store.memory import LANES, copy, count_below, prefetch, unsigned
+from maxset.native.intrinsics import LANES, copy, count_below, prefetch, unsigned
 
 Indices = NDArray[np.integer[Any]]
 
@@ -92,7 +92,7 @@ def rank(numbers: Int32s, first: int, end: int, number: int) -> int:
     while first + LANES < end:
         first += LANES
         below += count_below(numbers, first, end, number)
-    return below  # type: ignore[no-any-return]
+    return below
 
 
 @kernel

@@ -10,8 +10,8 @@ import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.jit import lean_kernel, step
+from maxset.native.intrinsics import load_word, unsigned
 from maxset.store.interner import Spans, equal
-from maxset.store.memory import load_word, unsigned
 
 QUOTE, BACKSLASH, NULL, LIST, OBJECT = b'"\\n[{'  # what a value's first byte can be
 ABSENT = -1  # in place of a token
@@ -97,6 +97,7 @@ def _next_mark(data: Bytes, at: int) -> int:
 
 @step
 def _ends_word(byte: int) -> bool:
+    # Plainly: byte in b",]}" or it is white space.
     return (byte == _COMMA) | (byte | _CURLY == _OBJECT_END) | (byte <= _SPACE)
 
 
@@ -123,10 +124,10 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
             if following == _COLON and last_escaped != count - 1:
                 at += 1
                 continue
-        elif byte | _CURLY == OBJECT:
+        elif byte | _CURLY == OBJECT:  # Plainly: byte in b"[{"
             firsts[token], nexts[token] = at - 1, innermost  # until it closes, it points to its parent
             innermost, count = count, count + 1
-        elif byte | _CURLY == _OBJECT_END:
+        elif byte | _CURLY == _OBJECT_END:  # Plainly: byte in b"]}"
             token = unsigned(innermost)
             innermost = nexts[token]
             ends[token], nexts[token] = at, count
@@ -155,6 +156,7 @@ def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s)
             name, end = token + 1, nexts[unsigned(token)]
             while name < end:
                 first = firsts[unsigned(name)]
+                # Plainly: the name starts as the key does, and if that is long, goes on alike.
                 if load_word(data, first) & mask == start and (
                     length <= 8
                     or (

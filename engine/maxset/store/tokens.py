@@ -11,8 +11,8 @@ import orjson
 
 from maxset.columns import Bytes, Int64s
 from maxset.jit import kernel, step
+from maxset.native.intrinsics import copy, unsigned
 from maxset.store.interner import Spans, Strings
-from maxset.store.memory import copy, unsigned
 from maxset.store.tape import BACKSLASH, LIST, NULL, OBJECT, QUOTE, Tape, padded, scan
 
 MAX_ITEMS = 100_000

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s, Int64s
-from maxset.incremental.border.index import LISTED, REQUIRED, Bitmaps, Index, find_suspects, list_holders
+from maxset.incremental.border.row_index import (
+    LISTED,
+    REQUIRED,
+    Bitmaps,
+    RowIndex,
+    find_suspects,
+    list_holders,
+)
 from maxset.incremental.border.tree import (
     CELLS,
     CHILD_COUNT,
@@ -23,9 +30,8 @@ from maxset.incremental.border.tree import (
     add_node,
 )
 from maxset.jit import lean_kernel, step
-from maxset.search.bits import bit_count
+from maxset.native.intrinsics import LANES, bit_count, count_below, pick, signed, unsigned
 from maxset.store.max_set import Table
-from maxset.store.memory import LANES, count_below, pick, signed, unsigned
 
 DONE, PAUSED, FULL = range(3)
 MAX_DEPTH = 32  # no tree has room for the subsets of a larger set
@@ -65,7 +71,7 @@ def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
 
 @lean_kernel
 def grow(
-    tree: Tree, index: Index, scratch: Scratch, items: Int64s, old_nodes: int, floor: int, pause: int
+    tree: Tree, index: RowIndex, scratch: Scratch, items: Int64s, old_nodes: int, floor: int, pause: int
 ) -> int:
     """Make nodes of `items`, and of the cells at the floor among the first `old_nodes` nodes.
 
@@ -118,7 +124,7 @@ def _next_at_floor(cells: Int32s, place: int, end: int, floor: int) -> int:
 
 
 @step
-def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> bool:
+def _fill(tree: Tree, index: RowIndex, scratch: Scratch, node: int, floor: int) -> bool:
     """Count a new node's cells in the baskets that hold it, and build all that is frequent below it."""
     nodes, tallies, siblings = tree.nodes, scratch.tallies, scratch.siblings
     own, count = tree.cells[nodes[node, CELLS] :], signed(nodes[node, SLOT])
@@ -145,7 +151,7 @@ def _fill(tree: Tree, index: Index, scratch: Scratch, node: int, floor: int) -> 
 
 
 @step
-def _list_holders(tree: Tree, index: Index, scratch: Scratch, node: int) -> int:
+def _list_holders(tree: Tree, index: RowIndex, scratch: Scratch, node: int) -> int:
     size, rows = tree.nodes[node, SIZE], scratch.rows
     items = scratch.items[:size]
     for place in range(size):
@@ -174,6 +180,7 @@ def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s) -> bool:
     for at in range(len(holders)):
         item = holders[at]
         first = firsts[unsigned(item)]
+        # Plainly: if the item is a child: bitmaps[child][basket] = True
         word = pick(first != 0, first + (basket >> 6), at & _SPARE_WORDS - 1)
         bitmaps[unsigned(word)] |= unsigned(1) << unsigned(basket & 63)
         basket += item == len(firsts) - 1

@@ -1,133 +1,182 @@
-"""Finds the few baskets that hold an itemset, without reading the window.
+"""Chooses between updating kept counts and mining afresh. Both give the same itemsets.
 
-Each row has a small Bloom filter of its items, stored with one bitmap for each bit. The bitmaps of
-an itemset's bits leave a short list of rows, which are then checked.
+Costs are estimated in steps of about a nanosecond, and not timed, so a stream always takes one route.
 """
 
-from typing import NamedTuple
+import threading
+import weakref
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.budget import Budget
+from maxset.columns import Found, Int32s
+from maxset.incremental import Index
+from maxset.incremental.border.reading import read
+from maxset.incremental.border.updater import BYTES_A_CELL, BYTES_A_NODE, TooCostly, TreeUpdater
+from maxset.search import Finder, SearchTask
 from maxset.store import ragged
-from maxset.store.max_set import Table
-from maxset.store.memory import load_word, lowest_bit, prefetch, signed, unsigned
+from maxset.store.basket_store import BasketStore
+from maxset.store.contents import Contents
 
-Bitmaps = NDArray[np.uint64]
+MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
 
-LISTED, REQUIRED = 1, 1 << 32  # the roles of an item
+_STEPS_A_SECOND = 1e9
+_SEARCH_STEPS = 100_000  # what a search costs however small the window
+_MOST_CHANGE = 0.4  # baskets in and out, as a share of the window, beyond which no tree is started
+_BUILD_ALLOWANCE = 8  # in fresh searches
+_PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; it doubles every time
+_STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
+_MOST_NODES = 1 << 21
+_MOST_CELLS = 1 << 24
 
-_LEAST_BITS = 192
-_FREE_BITS = 1 << 26  # a small window can afford wider filters, which let fewer rows through
-_BITS_FOR_AN_ITEM = 28
-_HASHES = 3  # `find_suspects` spells out each one
-_LOOK_AHEAD = 8
-
-
-class Index(NamedTuple):
-    starts: Int64s
-    data: Bytes
-    width: int  # bytes of an item id
-    weights: Int32s
-    filters: Bitmaps
+# Trees outlast their queries, and a process may have many windows, so all of them share one budget.
+_updaters = weakref.WeakSet[TreeUpdater]()
 
 
-def new_filters(table: Table, rows: int) -> Bitmaps:
-    lengths = ragged.lengths_of(table.packed.starts[:4096]) // table.id_type.itemsize
-    wanted = _BITS_FOR_AN_ITEM * int(lengths @ lengths) // max(int(lengths.sum()), 1)  # long rows matter most
-    bits = max(min(wanted, _FREE_BITS // (rows + 1)), _LEAST_BITS)
-    # An odd number of cache lines a bitmap, or they would all compete for the same few in the cache.
-    return np.zeros((bits, 8 * (rows // 512 + 1 | 1)), np.uint64)
+def _room_for_trees(budget: Budget) -> int:
+    return budget.spare_bytes - sum(updater.tree_bytes for updater in _updaters)
 
 
-def index_of(table: Table, weights: Int32s, filters: Bitmaps) -> Index:
-    return Index(*table.packed, table.id_type.itemsize, weights, filters)
+class _Threshold:
+    """One threshold's tree of counts, if it has one, and what is known about whether one would pay."""
+
+    def __init__(self) -> None:
+        self.updater: TreeUpdater | None = None
+        self._seen = (0, 0)  # baskets arrived and held at the last search
+        self._fresh_steps = 0.0
+        self._least_nodes = 0.0
+        self._basket_steps = 0.0  # to count one basket in or out
+        self._saved = 0.0  # by the present tree, net of building it
+        self._patience = _PATIENCE
+        self._wait = 0.0
+
+    def update(self, contents: Contents, min_count: int, budget: Budget) -> TreeUpdater | None:
+        """A tree for these contents, unless mining afresh is the better way."""
+        # An interrupted updater is in no fit state, so it is put back only at the end.
+        updater, self.updater = self.updater, None
+        if updater is not None and not contents.live.follows(updater.contents.live):
+            self.updater = updater
+            return None
+        if updater is not None and contents.live.layout > updater.contents.live.layout + 1:
+            updater = None
+        if updater is None:
+            arrived = contents.arrived - self._seen[0]
+            changed = abs(arrived) + abs(arrived + self._seen[1] - contents.live.count)
+        else:
+            left, entered = contents.live.since(updater.contents.live)
+            changed = len(left) + len(entered)
+        self._seen = (contents.arrived, contents.live.count)
+        if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
+            self._settle()
+            return None
+        if updater is None and not self._worth_building(changed, contents.live.count, budget):
+            return None
+        first_step = 0 if updater is None else updater.steps
+        in_time = max(budget.seconds_left, 0) * _STEPS_A_SECOND / 2
+        try:
+            if updater is None:
+                updater = TreeUpdater(contents, *self._most_nodes_and_cells(budget), budget)
+                _updaters.add(updater)
+                updater.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), budget)
+            else:
+                updater.allow(min(self._fresh_steps, in_time), budget)
+                updater.slide(contents, left, entered)
+                self._basket_steps = (updater.steps - first_step) / changed if changed else self._basket_steps
+            updater.complete(min_count)
+        except TooCostly:
+            assert updater is not None
+            self._saved -= updater.steps - first_step
+            self._settle()
+            return None
+        self._saved += self._fresh_steps - (updater.steps - first_step)
+        if updater.is_stale() or _room_for_trees(budget) < 0:
+            self._settle()
+        else:
+            self.updater = updater
+        return updater
+
+    def learn(self, contents: Contents, found: Found) -> None:
+        """Estimate from a fresh search what such a search costs, and the least that a tree would."""
+        table, baskets = contents.table, contents.live.count
+        items = len(table.packed.data) // table.id_type.itemsize
+        few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
+        self._fresh_steps = (
+            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
+        )
+        subsets = 2.0 ** min(int(ragged.lengths_of(found.starts).max(initial=0)), 64)
+        self._least_nodes = max(len(found.counts), subsets)
+        visits = max(found.counts.sum(), subsets * found.counts.min(initial=baskets)) / baskets
+        self._basket_steps = 20 * float(visits)
+        self._wait -= 1
+
+    def _most_nodes_and_cells(self, budget: Budget) -> tuple[int, int]:
+        half = max(_room_for_trees(budget) // 2, BYTES_A_NODE)
+        nodes = min(int(self._fresh_steps // _STEPS_A_NODE), half // BYTES_A_NODE, _MOST_NODES)
+        return nodes, min(half // BYTES_A_CELL, _MOST_CELLS)
+
+    def _worth_building(self, changed: int, baskets: int, budget: Budget) -> bool:
+        return (
+            0 < changed <= _MOST_CHANGE * baskets
+            and self._wait <= 0
+            and 0 < self._least_nodes < self._most_nodes_and_cells(budget)[0]
+        )
+
+    def _settle(self) -> None:
+        """The tree, if any, has ended. If it cost more than it saved, wait before trying another."""
+        if self._saved < 0:
+            self._wait = self._patience * max(-self._saved / self._fresh_steps, 0.25)
+            self._patience *= 2
+        elif self._saved > 0:
+            self._patience = _PATIENCE
+        self._saved = 0
 
 
-@step
-def item_at(data: Bytes, at: int, width: int) -> np.uint64:
-    """An `Interner` leaves spare bytes after its data, so a whole word can be read."""
-    return unsigned(load_word(data, at) & ((1 << 8 * width) - 1))
+class BorderIndex(Index):
+    """The borders of one window, shared by its views on any thread. Kinds at one threshold share one.
 
-
-@step
-def _bit(item: np.uint64, which: int, bits: int) -> np.uint64:
-    mixed = (signed(item) + 1) * 0x2545F4914F6CDD1D
-    mixed = (mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D
-    return unsigned((((mixed >> (48 - 16 * which)) & 0xFFFF) * bits) >> 16)
-
-
-@kernel
-def add_rows(index: Index, first_row: int) -> None:
-    starts, data, width, _, filters = index
-    for row in range(first_row, len(starts) - 1):
-        word, bit = unsigned(row >> 6), np.uint64(1) << np.uint64(row & 63)
-        at, end = starts[row], starts[row + 1]
-        while at < end:
-            item = item_at(data, at, width)
-            for which in range(_HASHES):
-                filters[_bit(item, which, len(filters)), word] |= bit
-            at += width
-
-
-@step
-def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, places: Int32s, rows: Int32s) -> int:
-    """Write to `rows` those that may hold all the items, and return their number."""
-    for word in range(len(words)):
-        words[word] = ~np.uint64(0)
-    for item in items:
-        first = filters[_bit(unsigned(item), 0, len(filters))]
-        second = filters[_bit(unsigned(item), 1, len(filters))]
-        third = filters[_bit(unsigned(item), 2, len(filters))]
-        for word in range(len(words)):
-            words[word] &= first[word] & second[word] & third[word]
-    pending = found = 0
-    for word in range(len(words)):
-        places[unsigned(pending)] = word
-        pending += words[word] != 0
-    # Each round takes one row from every word that has any left, so no branch depends on how many it has.
-    while pending:
-        taking, pending = pending, 0
-        for at in range(taking):
-            place = unsigned(places[at])
-            rows[unsigned(found + at)] = 64 * signed(place) + signed(lowest_bit(words[place]))
-            words[place] &= words[place] - np.uint64(1)
-            places[unsigned(pending)] = place
-            pending += words[place] != 0
-        found += taking
-    return found
-
-
-@step
-def list_holders(index: Index, suspects: Int32s, roles: Int64s, size: int, out: Int32s) -> int:
-    """List the LISTED items of the baskets that hold all `size` REQUIRED ones.
-
-    Each basket ends with the last id of `roles`. Returns the list's length, or -1 if it does not fit.
+    They take in what entered and left only when a view is mined, so that `extend` never waits for them.
     """
-    starts, data, width, weights, _ = index
-    listed = 0
-    for place in range(len(suspects)):
-        distant = suspects[unsigned(min(place + 2 * _LOOK_AHEAD, len(suspects) - 1))]
-        prefetch(starts, distant)
-        prefetch(weights, distant)
-        near = suspects[unsigned(min(place + _LOOK_AHEAD, len(suspects) - 1))]
-        prefetch(data, starts[unsigned(near)])
-        prefetch(data, starts[unsigned(near + 1)])
-        row = unsigned(suspects[place])
-        copies = weights[row]
-        while copies > 0:
-            at, end, total = starts[row], starts[row + unsigned(1)], listed
-            if listed + end - at >= len(out):
-                return -1
-            while at < end:  # one sum keeps both the place in the list and the number of required items
-                item = item_at(data, at, width)
-                out[np.uint32(total)] = item
-                total += roles[item]
-                at += width
-            held, kept = total >> 32, total & REQUIRED - 1
-            out[unsigned(kept)] = len(roles) - 1
-            listed += (kept + 1 - listed) * (held == size)
-            copies = (copies - 1) * (held == size)
-    return listed
+
+    def __init__(self) -> None:
+        self.updates = 0  # searches that were answered from kept counts
+        self._idle: dict[object, _Threshold] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        with self._lock:
+            return sum(border.updater.nbytes for border in self._idle.values() if border.updater)
+
+    def compacted(self, store: BasketStore, old_ids: Int32s | None) -> None:
+        """Let go of trees too far behind to catch up, for they keep the window's old arrays in memory."""
+        with self._lock:
+            for border in self._idle.values():
+                if border.updater and border.updater.contents.live.layout < store.arrivals.layout.number - 1:
+                    border.updater = None
+
+    def finder(self, contents: Contents, otherwise: Finder) -> Finder:
+        return partial(self._find, otherwise)
+
+    def _find(self, afresh: Finder, contents: Contents, task: SearchTask) -> Found:
+        query, min_count, _, budget = task
+        key = (query.min_support, query.min_count)
+        if query.kind == "minimal_infrequent" or key == (None, None) or min_count > contents.live.count:
+            return afresh(contents, task)
+        with self._lock:  # taken out while in use, so no thread waits for another
+            border = self._idle.pop(key, None) or _Threshold()
+        try:
+            if updater := border.update(contents, min_count, budget):
+                found = read(updater.tree, task)
+                if len(found.counts) <= query.max_itemsets:
+                    with self._lock:
+                        self.updates += 1
+                    return found
+            found = afresh(contents, task)
+            border.learn(contents, found)
+            return found
+        finally:
+            with self._lock:
+                self._idle.setdefault(key, border)
+                if len(self._idle) > MAX_THRESHOLDS:
+                    del self._idle[next(iter(self._idle))]

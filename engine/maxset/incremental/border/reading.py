@@ -5,18 +5,18 @@ import numpy as np
 from maxset.columns import Found, Int32s, Int64s
 from maxset.incremental.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.jit import lean_kernel, step
+from maxset.native.intrinsics import unsigned
 from maxset.query import MAX_NUMBER
-from maxset.search import Task
+from maxset.search import SearchTask
 from maxset.search.collector import select
 from maxset.store import ragged
 from maxset.store.arrivals import Flags
-from maxset.store.memory import unsigned
 
 _NONE, _EQUAL, _ANY = range(3)  # which frequent supersets cover a set: by their count
 _USUAL_SIZE = 4  # every set is walked this far, which beats guessing where each short loop ends
 
 
-def read(tree: Tree, task: Task) -> Found:
+def read(tree: Tree, task: SearchTask) -> Found:
     query, min_count, containing, _ = task
     nodes = tree.nodes[: tree.used[NODES_USED]]
     chosen = np.empty(len(nodes) + 1, np.int32)
@@ -55,7 +55,7 @@ def _choose(
         node = chosen[unsigned(sets)] = chosen[place]
         size = nodes[unsigned(node), SIZE]
         wanted = (size >= min_size) & (not covered[unsigned(node)])
-        sets, items = sets + wanted, items + wanted * size
+        sets, items = sets + wanted, items + wanted * size  # Plainly: if wanted: keep the node
     return sets, items
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s
-from maxset.incremental.border.index import Index, item_at
+from maxset.incremental.border.row_index import RowIndex, item_at
 from maxset.incremental.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.jit import lean_kernel, step
-from maxset.store.memory import copy, pick, prefetch, unsigned
+from maxset.native.intrinsics import copy, pick, prefetch, unsigned
 from maxset.store.ragged import rank
 
 _BASKETS_AT_ONCE = 8
@@ -42,7 +42,7 @@ def new_queue(nodes: int) -> Queue:
 
 @lean_kernel
 def count_baskets(
-    tree: Tree, queue: Queue, index: Index, rows: Int32s, change: int, floor: int, pause: int
+    tree: Tree, queue: Queue, index: RowIndex, rows: Int32s, change: int, floor: int, pause: int
 ) -> int:
     """Add `change` to the count of every node and cell that each of these rows holds.
 
@@ -80,14 +80,14 @@ def count_baskets(
 
 
 @step
-def _visit_items(item_cells: Int32s, queue: Queue, index: Index, row: int, change: int, end: int) -> int:
+def _visit_items(item_cells: Int32s, queue: Queue, index: RowIndex, row: int, change: int, end: int) -> int:
     """Touch the cells of single items, and queue the nodes among them. Returns the queue's new end."""
     unsorted, count = queue.listed_slots, 0
     at, row_end = index.starts[row], index.starts[row + 1]
     while at < row_end:
         item = item_at(index.data, at, index.width)
         value = item_cells[item]
-        item_cells[item] = value + pick(value < 0, 0, change)
+        item_cells[item] = value + pick(value < 0, 0, change)  # Plainly: if value >= 0: value += change
         unsorted[unsigned(count)] = -value
         count += value < 0
         at += index.width
@@ -110,7 +110,7 @@ def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int,
     for at in range(listed):
         cell, visit, listed_by[at] = unsigned(listed_slots[at]), listed_by[at], 0
         value = cells[cell]
-        cells[cell] = value + pick(value < 0, 0, change)
+        cells[cell] = value + pick(value < 0, 0, change)  # Plainly: if value >= 0: value += change
         if value + change >= floor:
             tree.ripe[held[visit]] = 1
         held[unsigned(end)], causes[unsigned(end)] = -value, visit
@@ -118,6 +118,7 @@ def _touch_cells(tree: Tree, queue: Queue, listed: int, change: int, floor: int,
     # Children come in the order of their cells, which is their order of age for all but latecomers.
     for at in range(first_new, end):
         node, cause, place = held[unsigned(at)], causes[unsigned(at)], at
+        # Plainly: while the one before has the same cause and a younger node.
         while pick(causes[unsigned(place - 1)] == cause, held[unsigned(place - 1)], 0) > node:
             held[place - 1], held[place] = node, held[place - 1]
             place -= 1

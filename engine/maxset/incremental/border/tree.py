@@ -14,7 +14,7 @@ import numpy as np
 
 from maxset.columns import Int32s, Int64s
 from maxset.jit import kernel, step
-from maxset.store.memory import copy
+from maxset.native.intrinsics import copy
 
 # The columns of `nodes`. CELLS and CHILDREN are places in `cells`, and LINKS is a place in `links`.
 COUNT, ITEM, PARENT, SIZE, SLOT, CELLS, CHILDREN, CHILD_COUNT, LINKS = range(9)
@@ -48,7 +48,7 @@ def add_node(nodes: Int32s, cells: Int32s, used: Int64s, parent: int, item: int,
     slot, size = nodes[parent, CHILD_COUNT], nodes[parent, SIZE] + 1
     if node == len(nodes) or free + 3 * slot + 1 > len(cells):
         return 0
-    if slot & (slot - 1) == 0:  # the list of children is full: move it to twice the room
+    if slot & (slot - 1) == 0:  # 0 or a power of two, so the list of children is full: double its room
         copy(cells, free, cells, nodes[parent, CHILDREN], slot)
         nodes[parent, CHILDREN] = free
         free += max(2 * slot, 1)

@@ -11,24 +11,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils as untyped_cgutils
-from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from maxset.columns import Int64s
-from maxset.jit import INTERPRETED, step
-from maxset.store import memory
-from maxset.store.memory import signed
+from maxset.native.intrinsics import compiled_as, llvm, repeated
 
-cgutils: Any = untyped_cgutils
+Words = NDArray[np.int64]
 
 WORD_BITS = 64
 BLOCK = 8
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, BLOCK)
-
-
-def _compiled_as[Function](operation: Any) -> Callable[[Function], Function]:
-    return lambda plain: plain if INTERPRETED else operation
 
 
 class _Code:
@@ -39,7 +31,7 @@ class _Code:
         self.words = words
 
     def blocks(self, width: Any) -> Any:
-        return cgutils.for_range_slice(self.builder, _WORD(0), width, _WORD(BLOCK))
+        return llvm.for_range_slice(self.builder, _WORD(0), width, _WORD(BLOCK))
 
     def address(self, start: Any, offset: Any) -> Any:
         word = self.builder.gep(self.words, [self.builder.add(start, offset)])
@@ -53,7 +45,7 @@ class _Code:
 
     def call(self, name: str, returns: Any, vector: Any) -> Any:
         shape = ir.FunctionType(returns, [_VECTOR])
-        function = cgutils.get_or_insert_function(self.builder.module, shape, f"llvm.{name}.v{BLOCK}i64")
+        function = llvm.get_or_insert_function(self.builder.module, shape, f"llvm.{name}.v{BLOCK}i64")
         return self.builder.call(function, [vector])
 
 
@@ -66,12 +58,12 @@ def _vector_code[Function](write: Callable[..., Any]) -> Callable[[Function], Fu
 
         return types.int64(words, *[types.int64] * 4), emit
 
-    return _compiled_as(intrinsic(operation))
+    return compiled_as(operation)
 
 
 def _write_common_weight(code: _Code, left: Any, right: Any, shifts: Any, width: Any) -> Any:
     builder = code.builder
-    total = cgutils.alloca_once_value(builder, _VECTOR(None))
+    total = llvm.alloca_once_value(builder, _VECTOR(None))
     with code.blocks(width) as (offset, _):
         rows = code.call("ctpop", _VECTOR, code.common(left, right, offset))
         builder.store(builder.add(builder.load(total), builder.shl(rows, code.load(shifts, offset))), total)
@@ -79,7 +71,7 @@ def _write_common_weight(code: _Code, left: Any, right: Any, shifts: Any, width:
 
 
 @_vector_code(_write_common_weight)
-def common_weight(words: Int64s, left: int, right: int, shifts: int, width: int) -> int:
+def common_weight(words: Words, left: int, right: int, shifts: int, width: int) -> int:
     """The weight of the rows that are in both bitsets."""
     common = words[left : left + width] & words[right : right + width]
     return int((np.bitwise_count(common.view(np.uint64)) << words[shifts : shifts + width]).sum())
@@ -92,7 +84,7 @@ def _write_intersect(code: _Code, target: Any, left: Any, right: Any, width: Any
 
 
 @_vector_code(_write_intersect)
-def intersect(words: Int64s, target: int, left: int, right: int, width: int) -> int:
+def intersect(words: Words, target: int, left: int, right: int, width: int) -> int:
     """Store at `target` the rows that are in both bitsets, and return `target`."""
     words[target : target + width] = words[left : left + width] & words[right : right + width]
     return target
@@ -101,7 +93,7 @@ def intersect(words: Int64s, target: int, left: int, right: int, width: int) -> 
 def _write_swap(code: _Code, upper: Any, lower: Any, places: Any, low_bits: Any) -> Any:
     builder, start = code.builder, _WORD(0)
     first, second = code.load(upper, start), code.load(lower, start)
-    shift, mask = (memory.repeated(builder, word, BLOCK) for word in (places, low_bits))
+    shift, mask = (repeated(builder, word, BLOCK) for word in (places, low_bits))
     change = builder.and_(builder.xor(builder.lshr(first, shift), second), mask)
     builder.store(builder.xor(first, builder.shl(change, shift)), code.address(upper, start), align=8)
     builder.store(builder.xor(second, change), code.address(lower, start), align=8)
@@ -109,42 +101,11 @@ def _write_swap(code: _Code, upper: Any, lower: Any, places: Any, low_bits: Any)
 
 
 @_vector_code(_write_swap)
-def swap_bits(words: Int64s, upper: int, lower: int, places: int, low_bits: int) -> int:
+def swap_bits(words: Words, upper: int, lower: int, places: int, low_bits: int) -> int:
     """Swap the `low_bits` of the block at `lower` with those `places` higher at `upper`. Returns `upper`."""
     first, second = words[upper : upper + BLOCK], words[lower : lower + BLOCK]
+    # Plainly: where the two differ, so flipping both swaps them.
     change = (first >> places ^ second) & low_bits
     first ^= change << places
     second ^= change
     return upper
-
-
-def _population_count(_: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(*args)
-
-
-@_compiled_as(intrinsic(_population_count))
-def bit_count(word: int) -> int:
-    return int(np.bitwise_count(np.uint64(signed(word))))
-
-
-@_compiled_as(memory.lowest_bit)
-def lowest_bit(word: int) -> int:
-    """The position of the lowest bit that is set; 64 if none is."""
-    return bit_count(~int(word) & int(word) - 1)
-
-
-@step
-def rotate(word: int, places: int) -> int:
-    """Rotate towards the high bits."""
-    bits = np.uint64(signed(word))
-    return signed(bits << np.uint64(places & 63) | bits >> np.uint64(-places & 63))
-
-
-@_compiled_as(memory.prefetch)
-def prefetch(array: Any, index: int) -> None:
-    """A hint to the processor, of no use to interpreted code."""
-
-
-@_compiled_as(memory.copy)
-def copy(target: Any, target_index: int, source: Any, source_index: int, count: int) -> None:
-    target[target_index : target_index + count] = source[source_index : source_index + count]

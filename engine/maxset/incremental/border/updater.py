@@ -4,7 +4,7 @@ import numpy as np
 
 from maxset.budget import Budget
 from maxset.columns import Int32s
-from maxset.incremental.border import growth, index
+from maxset.incremental.border import growth, row_index
 from maxset.incremental.border.tallying import count_baskets, new_queue
 from maxset.incremental.border.tree import (
     CELLS_USED,
@@ -27,10 +27,10 @@ _FLOOR_SLACK = 1.05  # a threshold that wobbles within this keeps its floor
 
 
 class TooCostly(Exception):
-    """The work passed its allowance, or the tree its room. The tracker is of no further use."""
+    """The work passed its allowance, or the tree its room. The updater is of no further use."""
 
 
-class Tracker:
+class TreeUpdater:
     def __init__(self, contents: Contents, most_nodes: int, most_cells: int, budget: Budget) -> None:
         self.contents = contents
         table = contents.table
@@ -99,8 +99,8 @@ class Tracker:
         items = (tree.item_cells >= self._floor).nonzero()[0]
         # Commonest first: a rare item then owns the cells, and few baskets are read to fill them.
         items = items[np.argsort(-tree.item_cells[items])]
-        rows = index.index_of(table, self._weights, self._filters)
-        index.add_rows(rows, self._indexed)
+        rows = row_index.index_of(table, self._weights, self._filters)
+        row_index.add_rows(rows, self._indexed)
         self._indexed = table.row_count
         scratch = growth.new_scratch(table, self.contents.live.count, tree)
         outcome = growth.PAUSED
@@ -119,7 +119,7 @@ class Tracker:
         return min(self.steps + _STEPS_AT_ONCE, allowed)
 
     def _count(self, table: Table, rows: Int32s, change: int) -> None:
-        stored = index.index_of(table, self._weights, self._filters)
+        stored = row_index.index_of(table, self._weights, self._filters)
         while len(rows):
             done = count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause())
             rows = rows[done:]
@@ -142,5 +142,5 @@ class Tracker:
         assert self.contents.table.rows is not None
         capacity = self.contents.table.rows.capacity
         self._weights = np.bincount(self.contents.live.rows, minlength=capacity).astype(np.int32)
-        self._filters = index.new_filters(self.contents.table, capacity)
+        self._filters = row_index.new_filters(self.contents.table, capacity)
         self._indexed = 0

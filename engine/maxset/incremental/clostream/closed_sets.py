@@ -9,7 +9,7 @@ from maxset.errors import MaxsetError
 from maxset.incremental.clostream import update
 from maxset.incremental.clostream.update import CidLists, Sets
 from maxset.jit import kernel
-from maxset.search import Task
+from maxset.search import SearchTask
 from maxset.store import ragged
 
 MEAN_SIZE_LIMIT = 32  # with `max_sets`, this bounds the Cid Lists when baskets are long
@@ -19,7 +19,7 @@ class TableFullError(MaxsetError):
     """The window has more closed itemsets than the table may hold."""
 
 
-class Frozen(NamedTuple):
+class FrozenSets(NamedTuple):
     """A copy of the table. Item `i` is in the sets `cids[firsts[i]:firsts[i] + lengths[i]]`."""
 
     counts: Int64s
@@ -28,7 +28,7 @@ class Frozen(NamedTuple):
     lengths: Int64s
     cids: Int32s
 
-    def scan(self, task: Task) -> Found | None:
+    def scan(self, task: SearchTask) -> Found | None:
         """The closed sets that qualify, with those that tie with the top. None if a search must find them."""
         query, min_count, containing, budget = task
         if query.kind != "closed":
@@ -56,7 +56,7 @@ class Frozen(NamedTuple):
         return Found(starts, items, self.counts[chosen], limit)
 
 
-class Lattice:
+class ClosedSets:
     def __init__(self, max_sets: int) -> None:
         self._max_sets = max_sets
         wide, narrow = np.empty(0, np.int64), np.empty(0, np.int32)
@@ -89,10 +89,10 @@ class Lattice:
         firsts, lengths, capacities = (column.take(old_ids) for column in self._lists[:3])
         self._lists = self._lists._replace(firsts=firsts, lengths=lengths, capacities=capacities)
 
-    def freeze(self) -> Frozen:
+    def freeze(self) -> FrozenSets:
         sets, lists = self._sets, self._lists
         columns = sets.counts, sets.sizes, lists.firsts, lists.lengths, lists.cids[: lists.used[0]]
-        return Frozen._make(column.copy() for column in columns)
+        return FrozenSets._make(column.copy() for column in columns)
 
     def make_lists(self, item_count: int) -> None:
         """Every item id that is used in any other call must be below a count given here."""
@@ -139,7 +139,7 @@ def _places(firsts: Int64s, lengths: Int64s) -> Int64s:
 
 
 @kernel
-def _read_items(table: Frozen, cursors: Int64s, items: Int32s) -> None:
+def _read_items(table: FrozenSets, cursors: Int64s, items: Int32s) -> None:
     """Write each set's items from its cursor on. A set with a negative cursor is left out."""
     for item in range(len(table.firsts)):
         for cid in table.cids[table.firsts[item] : table.firsts[item] + table.lengths[item]]:
