@@ -12,7 +12,7 @@ from maxset.errors import MaxsetError
 from maxset.query import MAX_NUMBER, Cancel, Cancelled
 
 _LEAST_SPARE_BYTES = 96 << 20
-_SPARE_BYTES_A_SET = 64  # for each of `max_itemsets`, so that asking for more also makes room for longer ones
+_SPARE_BYTES_A_SET = 32  # for each of `max_itemsets`, so that asking for more also makes room for longer ones
 _ALLOWANCE_BYTES = 2048
 _BYTES_AN_ITEM = 48  # 4, but it is copied to be ordered, and must leave room for the text
 _BYTES_A_JSON_BYTE = 4  # it is copied into a message, and must leave room for the items

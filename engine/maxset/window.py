@@ -13,7 +13,7 @@ from maxset.columns import Int64s
 from maxset.errors import MaxsetError
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
-from maxset.interrupts import uninterrupted
+from maxset.interrupts import Uninterrupted
 from maxset.query import Query
 from maxset.result import Result
 from maxset.search import Finder, find_afresh
@@ -131,7 +131,7 @@ class Window:
         with self._lock:
             self._catch_up()
             self._check_fits(batch)
-            with uninterrupted():
+            with Uninterrupted():
                 arrived = self._store.arrived
                 self._retention.admit(self._store, batch, nows)
                 if self._store.arrived > arrived:
@@ -145,7 +145,7 @@ class Window:
     def drop(self, groups: Iterable[str]) -> None:
         """Remove every basket of these groups."""
         names = Baskets.labels(groups).dictionary
-        with self._lock, uninterrupted():
+        with self._lock, Uninterrupted():
             self._store.remove(self._store.entries_of(names))
             self._store.settle()
 
@@ -208,7 +208,7 @@ class Window:
 
     def _catch_up(self) -> None:
         if self._waiting:
-            with uninterrupted():
+            with Uninterrupted():
                 waiting, self._waiting = self._waiting, []
                 self.extend(waiting)
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.jit import kernel
-from maxset.native.intrinsics import bit_count, lowest_bit
+from maxset.native.intrinsics import bit_count, lowest_bit, unsigned
 from maxset.store import ragged
 
 _MOST_WORDS = 64  # in the bitmap of one item
@@ -64,8 +64,8 @@ def _fill_bitmaps(
         masks[0, word] |= bit
         if weights[row] != 1:
             masks[1, word] |= bit
-        for at in range(firsts[row], ends[row]):
-            bitmaps[bitmap_of[items[at]], word] |= bit
+        for at in range(unsigned(firsts[row]), unsigned(ends[row])):
+            bitmaps[unsigned(bitmap_of[unsigned(items[at])]), unsigned(word)] |= bit
 
 
 @kernel

@@ -4,9 +4,8 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -52,36 +51,39 @@ class SearchPool:
         self._large_stack = threading.Lock()  # held by the one walker that may outgrow its share of memory
         self._jobs: list[Future[bool]] = []
         self._failed = False
-        self._pool: ThreadPoolExecutor
+        self._executor: ThreadPoolExecutor | None = None
 
     def run(self, walker: Walker, collector: ResultCollector, sift: Sift | None = None) -> bool:
         """Finish a walk, or reach a limit. Returns whether it met a frequent set above its greatest size."""
-        with ThreadPoolExecutor(self._threads, "maxset-search") as self._pool, self._stopping_all_on_error():
+        try:
             met_larger = self._work(walker, collector, sift)
             while self._jobs:  # a job adds those it starts before it ends
                 met_larger |= self._jobs.pop().result()
-        self._idle[0] -= 1
-        self._budget.check_cancel()
-        return met_larger
-
-    @contextmanager
-    def _stopping_all_on_error(self) -> Iterator[None]:
-        try:
-            yield
         except BaseException:  # Ctrl-C too
             self._failed = True
             raise
+        finally:
+            if self._executor:
+                self._executor.shutdown()
+                self._executor = None
+        self._idle[0] -= 1
+        self._budget.check_cancel()
+        return met_larger
 
     def _work(self, walker: Walker, collector: ResultCollector, sift: Sift | None) -> bool:
         budget = self._budget
         share = budget.spare_bytes // (2 * self._threads) + _WINDOWS_A_THREAD * walker.window_bytes
         most = budget.spare_bytes + _WINDOWS_AT_MOST * walker.window_bytes
-        with self._stopping_all_on_error():
+        try:
             self._walk_within(share, walker, collector, sift)
-            with self._large_stack if walker.grown_bytes > share else nullcontext():
-                self._walk_within(most, walker, collector, sift)
-                if walker.grown_bytes > most:
-                    collector.limit = collector.limit or "memory"
+            if walker.grown_bytes > share:
+                with self._large_stack:
+                    self._walk_within(most, walker, collector, sift)
+        except BaseException:
+            self._failed = True
+            raise
+        if walker.grown_bytes > most:
+            collector.limit = collector.limit or "memory"
         with self._lock:
             self._idle[0] += 1
         return bool(walker.status["met_larger"])
@@ -102,4 +104,5 @@ class SearchPool:
             with self._lock:
                 if self._idle[0] and (twin := walker.split()):
                     self._idle[0] -= 1
-                    self._jobs.append(self._pool.submit(self._work, twin, collector, sift))
+                    self._executor = self._executor or ThreadPoolExecutor(self._threads, "maxset-search")
+                    self._jobs.append(self._executor.submit(self._work, twin, collector, sift))
