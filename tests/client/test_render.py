@@ -57,7 +57,7 @@ def test_table_shows_every_list_and_what_is_covered(printed):
 def test_time_window_gives_its_span_and_validity_in_seconds(printed):
     itemsets = [Itemset(("a",), 3, 0.03, 1, 2.5)]
     text = printed(snapshot_of(itemsets=itemsets, time_bounds=TimeBounds(0, 60_000)))
-    assert "the 60 s up to 1970-01-01 00:01:00Z" in text
+    assert "the 1 min up to 1970-01-01 00:01:00Z" in text
     assert "2.5 s  a" in text
 
 

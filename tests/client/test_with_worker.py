@@ -114,6 +114,7 @@ def test_everything_a_worker_writes_fits_the_schemas(deployment):
     seen = set()
     for role, kind in {
         "results": "snapshot",
+        "status": "status",
         "changes": "change",
         "rejected": "rejected",
         "requests": "request",

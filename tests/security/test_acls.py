@@ -1,10 +1,12 @@
 """The ACLs that `maxset topics` lists are enough, and none is spare, by the authorizer's own log."""
 
 import json
+from contextlib import closing
 
 import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from maxset_consumer.client.reader import Reader
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings, load
 from tests.security.secured import constant
@@ -53,7 +55,8 @@ def test_the_listed_acls_are_enough_and_all_used(secured, name, settings):
     settings = {**settings, "changes": True}
     worker_acls, client_acls = created_layout(secured, name, **settings)
     as_worker = user_with(secured, f"{name}-worker", worker_acls)
-    as_client = [f"--name={name}", *flags(user_with(secured, f"{name}-client", client_acls))]
+    client = {"name": name, **user_with(secured, f"{name}-client", client_acls)}
+    as_client = list(flags(client))
     sender = Sender(secured.bootstrap, name)
     sender.send_all([{"store": "Leeds", "items": ["tea", "milk"]}] * 20 + [b"not JSON"], partitions=2)
 
@@ -77,6 +80,8 @@ def test_the_listed_acls_are_enough_and_all_used(secured, name, settings):
         watched = maxset("watch", "--follow=changes", "--once", "--json", *as_client)
         assert (watched.returncode, watched.stderr) == (0, "")
         assert json.loads(watched.stdout.splitlines()[0])["items"]
+        with closing(Reader(Connection(load(ConnectionSettings, client)), "status")) as statuses:
+            subscriber.wait(lambda: statuses.poll(1), "a status")
         assert second.stop() == 0
 
     if "group_by" in settings:  # a worker deletes only now and then

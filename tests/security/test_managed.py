@@ -88,7 +88,7 @@ def replicas(cluster, topic):
 )
 def test_topics_get_all_the_tuning_and_replicas_that_are_allowed(cluster, name, service, refused, copies):
     topics, _ = printed_layout("--create", *flags(deployment(cluster, f"{name}-{service}")))
-    assert len(topics) == 6
+    assert len(topics) == 7
     for topic, _, *config in topics:
         wanted = dict(each.split("=") for each in config)
         assert own_config(cluster.bootstrap, topic) == {key: wanted[key] for key in wanted.keys() - refused}

@@ -184,6 +184,10 @@ class LocalKafka:
 
     def restart(self):
         self.kill()
+        # A lone Kafka 4.4 broker that aborts a transaction before it has registered again never writes the
+        # markers, and the transaction hangs. At Kafka's default interval, its first look comes later.
+        with self._configuration.open("a") as properties:
+            properties.write("transaction.abort.timed.out.transaction.cleanup.interval.ms=10000\n")
         return self.start()
 
     def stop(self):

@@ -22,6 +22,8 @@ _CHANNELS: dict[str, tuple[str, tuple[type[msgspec.Struct], ...]]] = {
     "rejected": ("send", (Rejected,)),
 }
 _MESSAGES = [message for _, messages in _CHANNELS.values() for message in messages]
+# The messages that release 0.1.0 wrote lack these, and stay valid.
+_NEWER_FIELDS = {(Snapshot, name) for name in ("rules_found", "loading", "lag", "left_out")}
 
 
 def documents() -> dict[str, str]:
@@ -36,7 +38,9 @@ def _schemas(messages: list[type[msgspec.Struct]], prefix: str) -> dict[str, Any
     for message in messages:
         if message is not Request:  # the worker writes every field, whatever a reader would assume without it
             schema = schemas[message.__name__]
-            schema["required"] = list(schema["properties"])
+            schema["required"] = [
+                name for name in schema["properties"] if (message, name) not in _NEWER_FIELDS
+            ]
     return schemas
 
 

@@ -78,7 +78,9 @@ class RekeyedTask(Shard):
         if forwarded.since > reached:
             self.note_gap(number, reached, forwarded.since)
         if batch:
-            self.feed(batch.where(offsets_of(batch.origins) >= reached))
+            metrics.RECORDS.labels("accepted").inc(
+                self.feed(batch.where(offsets_of(batch.origins) >= reached))
+            )
         sources[number] = Source(
             forwarded.start, max(reached, forwarded.next), forwarded.clock, forwarded.loading_until
         )

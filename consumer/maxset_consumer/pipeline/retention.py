@@ -70,14 +70,18 @@ class KeepLastOfEachPartition(KeepLastOfEachGroup):
         labels = Baskets.labels(map(str, numbers.tolist())).take(codes)
         _add_with_times(window, replace(batch, times=times, groups=labels), clock_ms)
 
-    def shows(self, view: View, clock_ms: int) -> NDArray[np.bool_]:
-        if view.times is None or not view.baskets:
-            return super().shows(view, clock_ms)
+    def recent(self, view: View) -> NDArray[np.bool_]:
+        if view.times is None:
+            return np.ones(view.baskets, np.bool_)
         partitions = partitions_of(view.positions)
         full = np.bincount(partitions) >= self.size
-        earliest, firsts = np.full((2, len(full)), _NEVER)
+        earliest = np.full(len(full), _NEVER)
         np.minimum.at(earliest, partitions, view.times)
-        recent = view.times >= earliest[full].max(initial=0)
+        return np.asarray(view.times >= earliest[full].max(initial=-_NEVER))
+
+    def shows(self, view: View, clock_ms: int) -> NDArray[np.bool_]:
+        partitions, recent = partitions_of(view.positions), self.recent(view)
+        firsts = np.full(partitions.max(initial=0) + 1, _NEVER)
         # Timestamps may be out of order, and a snapshot names its baskets by one span of offsets.
         np.minimum.at(firsts, partitions[recent], view.positions[recent])
         return np.asarray(view.positions >= firsts.take(partitions))

@@ -62,11 +62,11 @@ class Shard(Task):
             stage.load(stored)
         self.baselines.load(self.id, stored)
 
-    def feed(self, batch: Batch) -> None:
+    def feed(self, batch: Batch) -> int:
+        """Returns how many rows were accepted."""
         rejected = sum(stage.rejected for stage in self._stages)
         self._flow(batch, self._stages)
-        rejected = sum(stage.rejected for stage in self._stages) - rejected
-        metrics.RECORDS.labels("accepted").inc(len(batch) - rejected)
+        return len(batch) + rejected - sum(stage.rejected for stage in self._stages)
 
     def save(self) -> None:
         self._release(thoroughly=False)
@@ -157,6 +157,10 @@ class PartitionTask(InputTask, Shard):
     @property
     def input_ms(self) -> int:
         return self.state.clock.event_ms
+
+    def gather(self, batch: Batch) -> None:
+        metrics.RECORDS.labels("accepted").inc(len(batch))  # its window has no stage that could refuse it
+        super().gather(batch)
 
     def pass_on(self, batch: Batch | None) -> None:
         self.progress.sources[self.id.partition] = self.state.source

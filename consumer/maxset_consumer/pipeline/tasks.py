@@ -78,7 +78,10 @@ class InputTask(Task):
 
     def ingest(self, records: Records) -> None:
         if batch := self._intake.read(records, self.context.now_ms):
-            self._waiting.append(batch)
+            self.gather(batch)
+
+    def gather(self, batch: Batch) -> None:
+        self._waiting.append(batch)
 
     def consume(self, records: Records) -> None:
         super().consume(records)

@@ -117,7 +117,7 @@ def load[SettingsT: Settings](
     kind: type[SettingsT], flags: dict[str, Any], config: Path | None = None
 ) -> SettingsT:
     """Combine the sources: flags override variables, which override the file."""
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = dict.fromkeys(kind.flags_only)  # or the class itself would read their variables
     shared = (_read_toml(config) if config else {}, EnvSettingsSource(kind)())
     sources = [{key: each[key] for key in each if key not in kind.flags_only} for each in shared]
     for source in (*sources, {key_of(name): value for name, value in flags.items()}):
