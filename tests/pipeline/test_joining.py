@@ -46,8 +46,8 @@ def test_closing_step_by_step_equals_assembling_everything_at_once(seed, closing
         unsent -= set(due)
         held += [segment(lines, due)] if due else []
         horizon = watermark - (closing.gap_ms or watermark % closing.bucket_ms)
-        baskets, rest = Joined.of(Batch.concat(held), closing).close(horizon)
-        held = [rest]
+        joined = Joined.of(Batch.concat(held), closing)
+        baskets, held = joined.closed(horizon), [joined.open_lines(horizon)]
         groups = [group for (group,) in baskets.groups.to_lists()]
         items = map(sorted, baskets.baskets.to_lists())
         closed += zip(baskets.times.tolist(), baskets.origins.tolist(), groups, items, strict=True)

@@ -195,6 +195,17 @@ def test_a_partition_whose_events_are_too_old_for_the_topics_window_is_named():
     assert (snapshot.left_out, world.rejected) == ({1: 30}, [])
 
 
+def test_a_partition_that_went_idle_long_ago_does_not_stretch_a_new_window_of_groups():
+    world = Simulation(3, window="15m", group_by="store")
+    sell(world, None, 0, stamp_ms=NOON - 6 * DAY)
+    for minute in range(20):
+        sell(world, None, 1, stamp_ms=NOON - minute * MINUTE)
+    world.logs[TaskId("input", 1)].reverse()
+    world.start()
+    world.run()
+    assert {snapshot.baskets for snapshot in world.snapshots if snapshot.complete} == {15}
+
+
 def test_grouped_time_windows_keep_their_partitions_in_step():
     world = Simulation(2, window="10s", time="at", group_by="store", max_open_lines=600)
     for second in range(1000):

@@ -53,9 +53,12 @@ class Joined(NamedTuple):
             None if lines.groups is None else lines.groups.take(self.first_lines[chosen]),
         )
 
-    def close(self, before_ms: int) -> tuple[Batch, Batch]:
-        """The baskets that end before this time, in order of their ends, and the lines that stay open."""
+    def closed(self, before_ms: int) -> Batch:
+        """The baskets that end before this time, in order of their ends."""
         assert self.times is not None
         closed = np.flatnonzero(self.times < before_ms)
-        closed = closed[np.lexsort((self.origins[closed], self.times[closed]))]
-        return self.baskets(closed), self.lines.where(self.times[self.basket_of] >= before_ms)
+        return self.baskets(closed[np.lexsort((self.origins[closed], self.times[closed]))])
+
+    def open_lines(self, before_ms: int) -> Batch:
+        assert self.times is not None
+        return self.lines.where(self.times[self.basket_of] >= before_ms)

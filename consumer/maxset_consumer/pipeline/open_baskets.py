@@ -27,6 +27,7 @@ class OpenBaskets(Stage):
         self._log = task.segment_log(task.state.open_lines)
         self._left_open = 0
         self._shown_ms = 0
+        self._joined: Joined | None = None  # of `waiting`, for as long as that is unchanged
 
     def __len__(self) -> int:
         return sum(map(len, self.waiting))
@@ -40,6 +41,7 @@ class OpenBaskets(Stage):
         surplus = np.arange(len(batch)) >= self._plan.max_open - len(self)
         if lines := self.reject(batch, surplus, "too_many_open_lines", "--max-open-lines is reached"):
             self.waiting.append(lines)
+            self._joined = None
             self._log.append(lines)
         return closed
 
@@ -61,7 +63,8 @@ class OpenBaskets(Stage):
         self._shown_ms = max(closed_ms, horizon_ms if outlook.quiet else min(horizon_ms, self._shown_ms))
         unclosed = None
         if self._shown_ms > closed_ms and self.waiting:
-            unclosed, _ = Joined.of(Batch.concat(self.waiting), self._plan).close(self._shown_ms)
+            self._joined = self._joined or Joined.of(Batch.concat(self.waiting), self._plan)
+            unclosed = self._joined.closed(self._shown_ms)
         return Outlook(self._shown_ms, outlook.quiet, self._shown_ms, unclosed)
 
     def load(self, stored: StateLog) -> None:
@@ -87,6 +90,7 @@ class OpenBaskets(Stage):
     def _close(self) -> Batch | None:
         if not self.waiting:
             return None
-        baskets, rest = Joined.of(Batch.concat(self.waiting), self._plan).close(self._state.closed_before_ms)
+        joined, self._joined = Joined.of(Batch.concat(self.waiting), self._plan), None
+        rest = joined.open_lines(self._state.closed_before_ms)
         self.waiting, self._left_open = [rest] if len(rest) else [], len(rest)
-        return baskets
+        return joined.closed(self._state.closed_before_ms)

@@ -109,6 +109,19 @@ class Progress:
             >= max(self.heard_ms(partition) + self.idle_ms, latest_ms - self.idle_ms)
         }
 
+    def flowing(self) -> list[int]:
+        """The partitions that may be about to bring more: they are behind, or were lately written."""
+        quiet, stamps = self.quiet(), {p: source.clock.stamp_ms for p, source in self.sources.items()}
+        lately_ms = max(stamps.values(), default=0) - self.idle_ms
+        return [
+            partition
+            for partition in self.expected()
+            if partition not in quiet
+            and (
+                not self.read_through_ms(partition) or self.lag_of(partition) or stamps[partition] > lately_ms
+            )
+        ]
+
     def aged_ms(self) -> int | None:
         """If every partition is quiet: the newest clock, plus the time since its record was written."""
         if self.missing or len(self.quiet()) < len(self.sources):

@@ -1,8 +1,11 @@
 """The task of a re-keyed partition: the windows of its groups, or the one window of joined baskets."""
 
+from typing import NamedTuple
+
 import numpy as np
 import structlog
 
+from maxset.columns import Int64s
 from maxset_consumer.pipeline import metrics
 from maxset_consumer.pipeline.analysis import Subject
 from maxset_consumer.pipeline.context import Context
@@ -11,7 +14,7 @@ from maxset_consumer.pipeline.records import Records
 from maxset_consumer.pipeline.shard import Shard
 from maxset_topics import segments
 from maxset_topics.batch import Batch, offsets_of
-from maxset_topics.messages import Snapshot
+from maxset_topics.messages import Snapshot, TimeBounds
 from maxset_topics.segments import StateError, unpack
 from maxset_topics.state import Checkpoint, Forwarded, Source, TaskId
 
@@ -53,14 +56,7 @@ class RekeyedTask(Shard):
         self.reach(offset)  # each source's next message shows what is lost
 
     def settle(self) -> None:
-        progress, quiet = self.progress, self.progress.quiet()
-        flowing = [
-            progress.event_ms(partition)
-            for partition in progress.expected()
-            if partition not in quiet
-            and (progress.event_ms(partition) or not progress.read_through_ms(partition))
-        ]
-        self._look_ahead(min(flowing, default=0))
+        self._look_ahead(min(map(self.progress.event_ms, self.progress.flowing()), default=0))
         self._is_settled, self._is_ahead = True, (self.outlook.closed_before_ms or 0) > self._window_ms
 
     def subject(self, group: str | None) -> Subject:
@@ -91,12 +87,19 @@ class RekeyedTask(Shard):
         self._is_settled = False
 
 
+class _Unclosed(NamedTuple):
+    """A group's rows among the baskets that are closed for show. They only grow, so size shows change."""
+
+    rows: Int64s
+    size: tuple[int, int]  # baskets and items
+
+
 class GroupsTask(RekeyedTask):
     """Only the groups that have something new to show are due."""
 
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        self._unclosed: dict[str, Batch] = {}
+        self._unclosed: dict[str, _Unclosed] = {}
         self._due: set[str] = set()
         self._refresh_ms = 0
         self._soundness: object = None
@@ -104,21 +107,23 @@ class GroupsTask(RekeyedTask):
     def settle(self) -> None:
         shown_ms, shown = self.outlook.clock_ms, self._unclosed
         super().settle()
-        self._unclosed, unclosed = {}, self.outlook.unclosed
         if bounds := self.retained.retention.bounds(self.outlook.clock_ms):
             self._due.update(self.retained.groups_aged(shown_ms, bounds.clock_ms))
-            if unclosed and unclosed.times is not None:
-                unclosed = unclosed.where(unclosed.times > bounds.after_ms)
-        if unclosed and unclosed.groups is not None:
-            names = unclosed.groups.names
-            self._unclosed = {names[code]: own for code, own in unclosed.split(unclosed.groups.items).items()}
-        self._due.update(
-            name for name in shown | self._unclosed if _differ(shown.get(name), self._unclosed.get(name))
-        )
+        self._unclosed = _by_group(self.outlook.unclosed, bounds)
+        for name in shown | self._unclosed:
+            if (
+                name not in shown
+                or name not in self._unclosed
+                or shown[name].size != self._unclosed[name].size
+            ):
+                self._due.add(name)
 
     def subject(self, group: str | None) -> Subject:
         self._keep_settled()
-        return self._subject(Snapshot(scope="group", group=group), self._unclosed.get(group or ""))
+        own, unclosed = self._unclosed.get(group or ""), self.outlook.unclosed
+        return self._subject(
+            Snapshot(scope="group", group=group), unclosed.take(own.rows) if own and unclosed else None
+        )
 
     def groups(self) -> list[str]:
         return sorted({*self.retained.groups(self.outlook.clock_ms), *self._unclosed})
@@ -140,11 +145,14 @@ class GroupsTask(RekeyedTask):
         metrics.GROUPS.labels(*self.labels).set(self.retained.window.group_count)
 
 
-def _differ(one: Batch | None, other: Batch | None) -> bool:
-    """An open basket can only gain lines, so its size tells whether it has changed."""
-    if one is None or other is None:
-        return True
-    return not (
-        np.array_equal(one.origins, other.origins)
-        and np.array_equal(one.baskets.starts, other.baskets.starts)
-    )
+def _by_group(baskets: Batch | None, bounds: TimeBounds | None) -> dict[str, _Unclosed]:
+    if not baskets or baskets.groups is None or baskets.times is None:
+        return {}
+    rows = np.flatnonzero(baskets.times > bounds.after_ms) if bounds else np.arange(len(baskets))
+    rows = rows[np.argsort(baskets.groups.items[rows], kind="stable")]
+    codes, firsts = np.unique(baskets.groups.items[rows], return_index=True)
+    items = np.add.reduceat(np.diff(baskets.baskets.starts)[rows], firsts).tolist()
+    return {
+        baskets.groups.names[code]: _Unclosed(own, (len(own), item_count))
+        for code, own, item_count in zip(codes.tolist(), np.split(rows, firsts[1:]), items, strict=False)
+    }
