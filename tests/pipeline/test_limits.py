@@ -83,6 +83,15 @@ def test_groups_share_a_workers_memory_and_a_rejected_basket_is_not_also_accepte
     ]
 
 
+def test_shards_cannot_each_take_all_the_memory_between_two_commits():
+    world = Simulation(8, group_by="customer", max_group_memory="100kB")
+    for number in range(2000):
+        world.send({"items": ["tea"], "customer": f"{number:0100}"})
+    world.start()
+    world.run()
+    assert 2000 - len(world.rejected) == 100_000 // (500 + 6 * 100)
+
+
 def test_each_line_of_a_refused_group_is_rejected():
     world = Simulation(group_by="store", basket_by="order", max_groups=1)
     for store in ("Leeds", "York", "York", "Leeds"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class Context:
     read_blobs: Callable[[TaskId, Sequence[Blob]], Iterable[tuple[Blob, bytes]]]  # from committed state
     now_ms: int = 0
     outbox: Outbox = field(default_factory=Outbox)
-    group_bytes: WeakKeyDictionary[object, int] = field(default_factory=WeakKeyDictionary)  # by shard
+    group_bytes: dict[TaskId, int] = field(default_factory=dict)  # what each shard's groups take
 
     def shards_of(self, groups: Iterable[str]) -> Int64s:
         return np.fromiter(map(route_of, groups), np.int64) % self.shards

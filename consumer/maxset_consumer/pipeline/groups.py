@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from maxset import Window
-from maxset.columns import Int64s
-from maxset_consumer.pipeline.context import Context
+from maxset.baskets import Baskets
 from maxset_consumer.pipeline.stage import Stage
+from maxset_consumer.pipeline.tasks import Task
 from maxset_consumer.plan import LimitGroups
 from maxset_topics.batch import Batch
+from maxset_topics.state import StateLog
 
 # A group's bookkeeping in the window and the publisher, and how many times those hold its name.
 _GROUP_BYTES, _NAME_COPIES = 500, 6
@@ -19,46 +20,45 @@ _CHECKS_PER_IDLE_TIME = 10  # forgetting rewrites stored segments, so it is done
 class GroupLimit(Stage):
     """A group counts from its first line, which `stages` may still hold."""
 
-    def __init__(self, plan: LimitGroups, context: Context, window: Window, stages: Sequence[Stage]) -> None:
-        super().__init__(context)
-        self._plan = plan
+    def __init__(self, plan: LimitGroups, task: Task, window: Window, stages: Sequence[Stage]) -> None:
+        super().__init__(task.context)
+        self._most = plan.most or np.inf
+        self._max_bytes = plan.max_bytes
+        self._task_id = task.id
         self._window = window
         self._stages = stages
 
     def feed(self, batch: Batch, clock_ms: int) -> Batch:
         assert batch.groups is not None
-        coming = [held.groups for stage in self._stages for held in stage.waiting if held.groups is not None]
-        count = self._window.group_count + sum(groups.name_count for groups in (*coming, batch.groups))
-        name_bytes = self._window.group_name_bytes
-        name_bytes += sum(len(groups.dictionary.data) for groups in (*coming, batch.groups))
-        if not self._excess(count, name_bytes):  # even if no name repeats
+        used = self.context.group_bytes
+        room = self._max_bytes - sum(used.values()) + used.get(self._task_id, 0)
+        count, used[self._task_id] = self._at_most([*self._coming(), batch.groups])
+        if count <= self._most and used[self._task_id] <= room:
             return batch
-        known = self._window.group_sizes().keys() | {name for groups in coming for name in groups.names}
+        known = self._window.group_sizes().keys() | {name for each in self._coming() for name in each.names}
         new = np.array([name not in known for name in batch.groups.names], np.bool_)
-        counts = len(known) + np.cumsum(new)
-        sizes = sum(map(len, known)) + np.cumsum(new * np.diff(batch.groups.dictionary.starts))
-        if setting := self._excess(int(counts[-1]), int(sizes[-1])):
-            refused = new & ((counts > (self._plan.most or np.inf)) | (_bytes(counts, sizes) > self._room))
-            return self.reject(batch, refused[batch.groups.items], "too_many_groups", f"{setting} is reached")
-        return batch
+        costs = new * (_GROUP_BYTES + _NAME_COPIES * np.diff(batch.groups.dictionary.starts))
+        taken = len(known) * _GROUP_BYTES + sum(map(len, known)) * _NAME_COPIES
+        too_many, too_large = len(known) + np.cumsum(new) > self._most, taken + np.cumsum(costs) > room
+        refused = new & (too_many | too_large)
+        used[self._task_id] = taken + int(costs[~refused].sum())
+        detail = f"{'--max-groups' if too_many.any() else '--max-group-memory'} is reached"
+        return self.reject(batch, refused[batch.groups.items], "too_many_groups", detail)
+
+    def load(self, stored: StateLog) -> None:
+        self.save()
 
     def save(self) -> None:
-        self.context.group_bytes[self] = _bytes(self._window.group_count, self._window.group_name_bytes)
+        self.context.group_bytes[self._task_id] = self._at_most([])[1]
 
-    @property
-    def _room(self) -> int:
-        return self._plan.max_bytes - sum(
-            used for owner, used in self.context.group_bytes.items() if owner is not self
-        )
+    def _coming(self) -> list[Baskets]:
+        return [held.groups for stage in self._stages for held in stage.waiting if held.groups is not None]
 
-    def _excess(self, count: int, name_bytes: int) -> str | None:
-        if count > (self._plan.most or np.inf):
-            return "--max-groups"
-        return "--max-group-memory" if _bytes(count, name_bytes) > self._room else None
-
-
-def _bytes[Number: (int, Int64s)](count: Number, name_bytes: Number) -> Number:
-    return count * _GROUP_BYTES + name_bytes * _NAME_COPIES
+    def _at_most(self, coming: list[Baskets]) -> tuple[int, int]:
+        """The number and the bytes of the window's groups and these, if no name repeats."""
+        count = self._window.group_count + sum(groups.name_count for groups in coming)
+        name_bytes = self._window.group_name_bytes + sum(len(groups.dictionary.data) for groups in coming)
+        return count, count * _GROUP_BYTES + name_bytes * _NAME_COPIES
 
 
 class IdleGroups:

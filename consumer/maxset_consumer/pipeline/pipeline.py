@@ -77,6 +77,7 @@ class Pipeline:
         for task_id in task_ids:
             self.tasks.pop(task_id, None)
             self.held.pop(task_id, None)
+            self.context.group_bytes.pop(task_id, None)
             for gauge in metrics.PER_PARTITION:
                 gauge.remove(self.context.topic_of(task_id), task_id.partition)
         self._serve()

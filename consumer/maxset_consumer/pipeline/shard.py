@@ -108,7 +108,7 @@ class Shard(Task):
             case DropLate():
                 return LateFilter(plan, self.context)
             case LimitGroups():
-                return GroupLimit(plan, self.context, self.retained.window, self._stages)
+                return GroupLimit(plan, self, self.retained.window, self._stages)
             case JoinLines():
                 return OpenBaskets(plan, self)
 

@@ -1,5 +1,6 @@
 """Drives a pipeline from Kafka and the wall clock, between joining the group and leaving it."""
 
+import gc
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -88,6 +89,7 @@ class Session:
                     self._commit()
                     self._pipeline.release(task_ids)
                     self._serve()
+                    gc.collect()  # a task's parts refer to each other, and the collector runs rarely
 
     @contextmanager
     def failing(self) -> Iterator[None]:
@@ -179,6 +181,7 @@ class Session:
         self.fail(RuntimeError("the session is closed"))
         self._miner.close()
         self._pipeline.release(list(self._pipeline.tasks))
+        gc.collect()
         for client in (self._clocks, self._requests, self._state_reader):
             if client:
                 client.close()
