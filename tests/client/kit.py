@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from confluent_kafka import Producer
 
-from maxset_topics.messages import Change, Itemset, Snapshot
+from maxset_topics.messages import Change, Itemset, Snapshot, Status
 from maxset_topics.parts import part_key, split
 from tests.support.command import environment
 from tests.support.kafka import create_topic, quiet
@@ -31,6 +31,12 @@ def snapshot_of(found=None, scope="topic", **fields):
 def change_of(items, change="rose", scope="topic", **fields):
     defaults = {"time_ms": now_ms(), "old_count": 10, "new_count": 30, "old_baskets": 100, "new_baskets": 100}
     return Change(scope=scope, snapshot_id="", change=change, items=tuple(items), **defaults | fields)
+
+
+def status_of(shard, shards, age_ms=0):
+    sizes = {"baskets": 100, "groups": 0, "lag": 0, "loading": False}
+    times = {"time_ms": now_ms() - age_ms, "every_ms": 60_000, "published_ms": None}
+    return Status(topic="sales", shard=shard, shards=shards, **times, **sizes)
 
 
 def parts_of(snapshot):
@@ -56,6 +62,9 @@ class Publisher:
 
     def snapshots(self, *snapshots):
         self.records((part_key(snapshot, 0), msgspec.json.encode(snapshot)) for snapshot in snapshots)
+
+    def statuses(self, *statuses):
+        self.records(((f"shard/{each.shard}", msgspec.json.encode(each)) for each in statuses), "status")
 
     def changes(self, *changes):
         self.records((("topic", msgspec.json.encode(change)) for change in changes), "changes")

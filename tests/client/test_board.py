@@ -2,7 +2,7 @@ import tracemalloc
 
 from maxset_consumer.ui.board import MAX_CHANGES, MAX_POINTS, Board
 from maxset_consumer.ui.view import MAX_ROWS, MAX_WINDOWS, Wish, view
-from tests.client.kit import change_of, now_ms, snapshot_of
+from tests.client.kit import change_of, now_ms, snapshot_of, status_of
 
 MANY = {(f"item {number}",): 1000 - number for number in range(300)}
 
@@ -80,3 +80,21 @@ def test_a_quiet_group_is_not_stale_while_others_are_published():
     quiet = snapshot_of(scope="group", group="quiet", time_ms=now_ms() - 3_600_000)
     assert view(board_of(quiet), Wish("group/quiet"))["stale"]
     assert not view(board_of(quiet, snapshot_of(scope="group", group="busy")), Wish("group/quiet"))["stale"]
+
+
+def test_an_old_snapshot_is_stale_only_if_a_shard_is_silent():
+    def is_stale(*statuses):
+        old = snapshot_of(scope="group", group="quiet", time_ms=now_ms() - 3_600_000)
+        board = board_of(old, *statuses)
+        return view(board, Wish())["stale"]
+
+    assert not is_stale(status_of(0, 2), status_of(1, 2, age_ms=100_000))
+    assert is_stale(status_of(0, 2), status_of(1, 2, age_ms=200_000))
+    assert is_stale(status_of(0, 2))
+    assert not is_stale(status_of(0, 1), status_of(0, 1, age_ms=200_000), status_of(1, 2, age_ms=200_000))
+
+
+def test_a_busy_shard_does_not_hide_a_silent_one():
+    old = snapshot_of(scope="group", group="quiet", time_ms=now_ms() - 3_600_000)
+    board = board_of(old, snapshot_of(scope="group", group="busy"), status_of(0, 2), status_of(1, 2, 200_000))
+    assert [view(board, Wish(f"group/{name}"))["stale"] for name in ("quiet", "busy")] == [True, False]

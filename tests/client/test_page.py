@@ -11,8 +11,9 @@ from maxset_consumer.settings import SettingsError
 from maxset_consumer.ui.board import Board
 from maxset_consumer.ui.server import serving
 from maxset_topics.messages import Question, Rule
-from tests.client.kit import Publisher, change_of, now_ms, running, snapshot_of
+from tests.client.kit import Publisher, change_of, now_ms, running, snapshot_of, status_of
 from tests.support.command import MAXSET
+from tests.support.kafka import create_topic
 from tests.support.needs import program
 
 MARKUP = (
@@ -84,6 +85,20 @@ def test_command_waits_for_its_topics_then_shows_results_live(bootstrap, name, p
         expect(page.locator("#status")).to_have_text("Offline")
 
 
+def test_an_unchanged_snapshot_is_live_while_every_shard_sends_its_status(bootstrap, name, page):
+    publisher = Publisher(bootstrap, name)
+    create_topic(bootstrap, f"{name}.status", 1)
+    publisher.snapshots(snapshot_of({"ab": 40}, time_ms=now_ms() - 3_600_000))
+    publisher.statuses(status_of(1, 2, age_ms=3_600_000), *[status_of(0, 2)] * 100)
+    with running(*MAXSET, "ui", "--bootstrap", bootstrap, "--name", name, "--ui-port", "0") as ui:
+        page.goto(re.search(r"http://127\.0\.0\.1:\d+", ui.wait_for("The page is at"))[0])
+        expect(page.locator("#warnings")).to_contain_text("stopped sending its status")
+        expect(page.locator("#status")).to_have_text("Stale")
+        publisher.records([("shard/1", b"not JSON")], "status")
+        publisher.statuses(status_of(1, 2))
+        expect(page.locator("#status")).to_have_text("Live")
+
+
 def test_markup_in_any_name_stays_text(board, address, page):
     group = MARKUP[0]
     fields = {"scope": "group", "group": group}
@@ -149,7 +164,7 @@ def test_stale_incomplete_and_empty_results_say_so(board, address, page):
 def test_silent_groups_are_not_blamed_on_the_worker_alone(board, address, page):
     board.add(snapshot_of({"a": 1}, scope="group", group="Leeds", time_ms=now_ms() - 600_000))
     page.goto(address)
-    expect(page.locator("#warnings")).to_contain_text("Either no group has changed lately")
+    expect(page.locator("#warnings")).to_contain_text("Either nothing has changed lately")
 
 
 def test_long_names_do_not_widen_a_phone(board, address, page):

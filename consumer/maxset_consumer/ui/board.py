@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -11,12 +12,13 @@ import numpy as np
 
 from maxset.columns import Int64s
 from maxset_consumer.client import key_of
-from maxset_topics.messages import Change, Items, Snapshot
+from maxset_topics.messages import Change, Items, Snapshot, Status
 
 MAX_CHANGES = 2000
 MAX_POINTS = 360
 TRACKED_ITEMSETS = 2000
 _OVERHEAD_BYTES = 1000  # of the objects around a snapshot or a point
+_TIME = attrgetter("time_ms")
 
 
 class Point(NamedTuple):
@@ -64,19 +66,29 @@ class Board:
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
         self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
+        self._statuses: dict[int, Status] = {}
         self._viewed = ""
         self._lock = threading.Lock()
 
-    def add(self, event: Snapshot | Change) -> None:
+    def add(self, event: Snapshot | Change | Status) -> None:
         with self._lock:
             if isinstance(event, Change):
                 self._changes.appendleft(event)
+            elif isinstance(event, Status):
+                self._statuses[event.shard] = max(self._statuses.get(event.shard, event), event, key=_TIME)
             else:
                 self._add_snapshot(event)
 
     def start_changes(self, newest_first: Iterable[Change]) -> None:
         self._changes = deque(newest_first, MAX_CHANGES)
         self.has_change_feed = True
+
+    def oldest_status(self) -> Status | None:
+        """The last word of the shard that has been silent longest. None unless each has been heard."""
+        with self._lock:
+            shards = max(self._statuses.values(), key=_TIME).shards if self._statuses else 0
+            heard = [status for shard, status in self._statuses.items() if shard < shards]
+        return min(heard, key=_TIME) if heard and len(heard) == shards else None
 
     def window_keys(self) -> list[str]:
         with self._lock:

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NoReturn
 
+import msgspec
 from confluent_kafka import KafkaException
 
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
+from maxset_consumer.client.reader import Reader, Record
 from maxset_consumer.connection import Connection
 from maxset_consumer.ui.board import MAX_CHANGES, Board
 from maxset_topics.layout import TopicError
+from maxset_topics.messages import Status
 
 _RETRY_SECONDS = 2
 
@@ -35,14 +38,29 @@ def _follow(connection: Connection, board: Board, notice: Callable[[str], None])
         for snapshot in snapshots.latest():
             board.add(snapshot)
         board.problem, board.has_change_feed = None, False
-        changes, next_look = None, 0.0
+        changes, statuses, next_look = None, None, 0.0
         while True:
-            if changes is None and time.monotonic() >= next_look:
+            if time.monotonic() >= next_look:  # these two topics are optional, and may be made later
                 next_look = time.monotonic() + _RETRY_SECONDS
-                with suppress(TopicError):  # the change feed is optional, and may be turned on later
-                    changes = stack.enter_context(closing(ChangeFeed(connection, notice)))
-                    board.start_changes(islice(changes.recent(), MAX_CHANGES))
+                with suppress(TopicError):
+                    if changes is None:
+                        changes = stack.enter_context(closing(ChangeFeed(connection, notice)))
+                        board.start_changes(islice(changes.recent(), MAX_CHANGES))
+                with suppress(TopicError):
+                    if statuses is None:
+                        statuses = stack.enter_context(closing(Reader(connection, "status")))
+                        for stretch in takewhile(lambda _: not board.oldest_status(), statuses.look_back()):
+                            _add_statuses(stretch, board, notice)
+            _add_statuses(statuses.poll(0) if statuses else [], board, notice)
             for snapshot in snapshots.poll(0.2):
                 board.add(snapshot)
             for change in changes.poll(0) if changes else ():
                 board.add(change)
+
+
+def _add_statuses(records: list[Record], board: Board, notice: Callable[[str], None]) -> None:
+    for value in filter(None, (record.value for record in records)):
+        try:
+            board.add(msgspec.json.decode(value, type=Status))
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            notice(f"Skipped a message: not a version 1 maxset status: {error}")

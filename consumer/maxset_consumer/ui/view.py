@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from maxset_consumer.tables import caveats
-from maxset_consumer.ui.board import Board, Point
+from maxset_consumer.ui.board import Board
 from maxset_topics.messages import Items
 
 MAX_ROWS = 100
@@ -43,8 +43,12 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
     charted = wish.itemset or (itemsets[0].items if itemsets else ())
     is_widest = key.partition("/")[0] == keys[0].partition("/")[0]
     now_ms = time.time_ns() // 1_000_000
-    # A group is published only when it changes, so any group's snapshot shows that the worker lives.
-    silent_ms = now_ms - (board.newest_ms if snapshot.scope == "group" else snapshot.time_ms)
+    # What has not changed is not published again, so other signs that the worker lives count too.
+    if status := board.oldest_status():
+        heard_ms, intervals = max(status.time_ms, snapshot.time_ms), [status.every_ms]
+    else:
+        heard_ms = board.newest_ms if snapshot.scope == "group" else snapshot.time_ms
+        intervals = [later.time_ms - earlier.time_ms for earlier, later in pairwise(points[-10:])]
     return page | {
         "window": key,
         "topic": snapshot.topic,
@@ -53,7 +57,8 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
         "min_count": snapshot.min_count,
         "itemset_count": len(snapshot.itemsets),
         "age_ms": max(now_ms - snapshot.time_ms, 0),
-        "stale": silent_ms > _stale_after_ms(points),
+        "stale": now_ms - heard_ms > _stale_after_ms(intervals),
+        "has_status": status is not None,
         "caveats": list(caveats(snapshot)),
         "named": [itemset.items for itemset in snapshot.counts],
         "itemsets": _page_of(itemsets),
@@ -81,6 +86,5 @@ def _page_of(rows: Sequence[object]) -> dict[str, Any]:
     return {"rows": rows[:MAX_ROWS], "total": len(rows)}
 
 
-def _stale_after_ms(points: list[Point]) -> float:
-    intervals = [later.time_ms - earlier.time_ms for earlier, later in pairwise(points[-10:])]
+def _stale_after_ms(intervals: list[int]) -> float:
     return max(_STALE_INTERVALS * median(intervals), _LEAST_STALE_MS) if intervals else _UNKNOWN_STALE_MS

@@ -117,9 +117,9 @@ function draw(view) {
   document.querySelector("main").hidden = view.window === null;
   if (view.window === null) return drawStatus("Waiting", warnings);
 
-  const doubt = view.window.startsWith("group/")
-    ? "Either no group has changed lately, or the worker is not running."
-    : "Is the worker running?";
+  const doubt = view.has_status
+    ? "A worker has stopped sending its status."
+    : "Either nothing has changed lately, or the worker is not running.";
   if (view.stale) warnings.push(`STALE: this snapshot is ${duration(view.age_ms)} old. ${doubt}`);
   const freshStatus = view.caveats.length ? "Incomplete" : "Live";
   warnings.push(...view.caveats);
