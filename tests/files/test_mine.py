@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.brute import brute, ordered
 from tests.support.command import MAXSET
+from tests.support.command import maxset as in_a_process
 
 rng = random.Random(2)
 BASKETS = [rng.sample("abcdefgh", rng.randint(1, 5)) for _ in range(300)]
@@ -151,3 +152,11 @@ def test_items_that_look_alike_stay_apart_and_are_named(maxset, other):
     assert len(json.loads(outcome.out)["itemsets"]) == 3
     assert outcome.err.count("are counted as two items") == 1
     assert "two items" not in run("café's", "tea", "cafe's", "tea").err
+
+
+@pytest.mark.parametrize("output", [[], ["--csv"]], ids=["table", "CSV"])
+def test_what_the_locale_cannot_spell_is_escaped(tmp_path, output):
+    (tmp_path / "baskets.dat").write_text("thé 茶\n", encoding="utf-8")
+    done = in_a_process("mine", tmp_path / "baskets.dat", *output, env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert (done.returncode, done.stderr) == (0, "")
+    assert r"th\xe9, \u8336" in done.stdout

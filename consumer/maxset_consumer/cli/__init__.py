@@ -1,6 +1,8 @@
 """The `maxset` command. Each subcommand is the function of its name in the module of its name."""
 
 import importlib
+import io
+import os
 import sys
 from collections.abc import Iterable
 from importlib.metadata import version
@@ -43,8 +45,11 @@ def build(commands: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     first = "".join(sys.argv[1:2])
-    # Importing every command takes a second, so only those that may run are.
-    commands = [first] if first in COMMANDS else [] if first == "--version" else COMMANDS
+    # Importing every command takes a second, so only those that may run are. A file may hold keys of any.
+    has_file = "MAXSET_CONFIG" in os.environ or any(word.startswith("--config") for word in sys.argv)
+    commands = [first] if first in COMMANDS and not has_file else [] if first == "--version" else COMMANDS
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an item may hold what the locale cannot spell
     try:
         build(commands)(prog_name="maxset")
     except KafkaException as error:
