@@ -229,7 +229,7 @@ def test_day_and_month_that_could_be_swapped_need_a_format(chunks):
 
 @pytest.mark.parametrize("bucket", [None, 100])
 def test_scattered_lines_join_as_a_dictionary_joins_them(chunks, monkeypatch, bucket):
-    monkeypatch.setattr(spool, "_LARGE_ROWS", 1)
+    monkeypatch.setattr(spool, "_LARGE_BYTES", 1)
     rng = random.Random(3)
     lines = [
         (rng.choice("ab"), str(rng.randrange(n // 9 + 1)), str(rng.randrange(30)), rng.randrange(300))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import msgspec
@@ -14,18 +15,24 @@ from maxset_consumer.pipeline.answering import answer
 from maxset_topics.messages import Snapshot
 
 
-def print_answers(subjects: Iterable[Subject], settings: HistorySettings, output: OutputSettings) -> None:
-    printer, question, view = Printer(output), settings.full_question(), None
+def print_answers(
+    subjects: Iterable[Subject], settings: HistorySettings, output: OutputSettings, progress: Progress
+) -> None:
+    printer, question, printed_ms = Printer(output), settings.full_question(), None
+    # A pipe may end on the terminal too.
+    making_room = nullcontext if sys.stdout.seekable() else progress.hidden
     for view, cover in subjects:
-        with Progress() as progress:
+        if not settings.every:
             progress.status = f"Mining {view.baskets:,} baskets"
-            [encoded] = answer(view, question, cover, settings.threads).parts(sys.maxsize // 2)
-        if output.json:
-            print_json(encoded)
-        else:
-            if settings.every:
-                end = datetime.fromtimestamp(cover.time_ms / 1000, settings.zone or UTC)
-                printer.heading(f"Step to {end.isoformat()}")
-            printer.snapshot(msgspec.json.decode(encoded, type=Snapshot))
-    if view is None:
+        [encoded] = answer(view, question, cover, settings.threads).parts(sys.maxsize // 2)
+        with making_room():
+            if output.json:
+                print_json(encoded)
+            else:
+                if settings.every and cover.time_ms != printed_ms:
+                    end = datetime.fromtimestamp(cover.time_ms / 1000, settings.zone or UTC)
+                    printer.heading(f"Step to {end.isoformat()}")
+                printer.snapshot(msgspec.json.decode(encoded, type=Snapshot))
+        printed_ms = cover.time_ms
+    if printed_ms is None:
         notice("There is no basket in that stretch of time, so there are no steps.")

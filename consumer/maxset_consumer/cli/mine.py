@@ -46,24 +46,24 @@ def mine(
 ) -> None:
     """Find the itemsets in a file, with no Kafka. Unless a window is set, every basket counts."""
     progress = Progress()
-    batches = _batches(BasketFile(file, settings, notice, progress.reading), settings, progress)
+    batches = _batches(BasketFile(file, settings, notice, progress.reading), settings)
     compile_kernels()
     collect_garbage_rarely()
     cover = Snapshot(scope="topic", time_ms=wall_ms())
-    steps = settings.steps()
-    subjects = (
-        at_each_step(batches, settings, steps, cover) if steps else at_the_end(batches, settings, cover)
-    )
-    print_answers(subjects, settings, settings)
-
-
-def _batches(file: BasketFile, settings: MineSettings, progress: Progress) -> Iterator[Batch]:
     with progress:
-        for batch in file:
-            # One wrong date would otherwise move the clock, and push every other basket out.
-            if settings.is_timed and not settings.until and batch.times is not None:
-                future = batch.times > wall_ms() + _FUTURE_MS
-                for line in batch.origins[future].tolist():
-                    file.refuse(line, "the time is in the future; --until sets where the window ends")
-                batch = batch.where(~future)
-            yield batch
+        if settings.every:
+            subjects = at_each_step(batches, settings, cover, progress.reading)
+        else:
+            subjects = at_the_end(batches, settings, cover)
+        print_answers(subjects, settings, settings, progress)
+
+
+def _batches(file: BasketFile, settings: MineSettings) -> Iterator[Batch]:
+    for batch in file:
+        # One wrong date would otherwise move the clock, and push every other basket out.
+        if settings.is_timed and not settings.until and batch.times is not None:
+            future = batch.times > wall_ms() + _FUTURE_MS
+            for line in batch.origins[future].tolist():
+                file.refuse(line, "the time is in the future; --until sets where the window ends")
+            batch = batch.where(~future)
+        yield batch

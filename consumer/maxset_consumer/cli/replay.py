@@ -17,10 +17,9 @@ from maxset_consumer.files import collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.lines import join_lines
 from maxset_consumer.history.settings import HistorySettings
-from maxset_consumer.history.subjects import at_each_step
+from maxset_consumer.history.subjects import KeepLatestOfEachPartition, at_each_step
 from maxset_consumer.kafka.stretches import offset_at, read_stretches
 from maxset_consumer.pipeline.intake import Intake
-from maxset_consumer.pipeline.retention import KeepLast, KeepLastOfEachPartition
 from maxset_consumer.plan import EventTime, Input, join_rule, lead_in_ms, milliseconds
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.worker import TopicSettings
@@ -44,40 +43,41 @@ def replay(settings: ReplaySettings) -> None:
     structlog.configure(processors=[_as_notice])
     compile_kernels()
     collect_garbage_rarely()
-    batches, joins, steps = _read(connection, plan, stretches), join_rule(settings), settings.steps()
-    assert steps is not None
+    progress, joins = Progress(), join_rule(settings)
+    batches = _read(connection, plan, stretches, progress)
     # A joined basket's other lines may lie anywhere in what is read.
     spans = {
         number: Span(each.start, each.stop if joins else each.start) for number, each in stretches.items()
     }
     cover = Snapshot(scope="topic", topic=settings.topic, offsets=spans)
     if joins:
-        subjects = at_each_step(join_lines(batches, joins), settings, steps, cover, KeepLast)
+        subjects = at_each_step(join_lines(batches, joins), settings, cover, progress.reading)
     else:
-        subjects = at_each_step(batches, settings, steps, cover, KeepLastOfEachPartition)
-    print_answers(subjects, settings, settings)
+        subjects = at_each_step(batches, settings, cover, progress.reading, KeepLatestOfEachPartition)
+    with progress:
+        print_answers(subjects, settings, settings, progress)
 
 
 def _stretches(connection: Connection, settings: ReplaySettings) -> dict[int, range]:
     """A record may be written any time after its event, so each runs to its partition's end."""
-    (size, duration_ms), from_ms = settings.window, settings.from_ms
+    earliest_ms = settings.earliest_ms
     places = [TopicPartition(settings.topic, n) for n in range(connection.require(settings.topic).partitions)]
     stretches = {}
     with closing(connection.consumer()) as consumer:
         for place in places:
             first, end = consumer.get_watermark_offsets(place, connection.timeout)
-            if from_ms is not None and not size and not connection.embedded:
-                since_ms = (
-                    from_ms - 2 * (duration_ms or 0) - lead_in_ms(settings)
-                )  # a zone may stretch a window
-                found = offset_at(connection, place, since_ms, connection.timeout)
+            if earliest_ms is not None and not connection.embedded:
+                found = offset_at(connection, place, earliest_ms - lead_in_ms(settings), connection.timeout)
                 first = end if found is None else min(found, end)
             stretches[place.partition] = range(first, end)
     return stretches
 
 
-def _read(connection: Connection, plan: Input, stretches: Mapping[int, range]) -> Iterator[Batch]:
+def _read(
+    connection: Connection, plan: Input, stretches: Mapping[int, range], progress: Progress
+) -> Iterator[Batch]:
     left_out: Counter[str] = Counter()
+    details: dict[str, str] = {}
 
     def count(record: Rejected) -> None:
         left_out[record.reason] += 1
@@ -85,18 +85,16 @@ def _read(connection: Connection, plan: Input, stretches: Mapping[int, range]) -
             record.reason, f"partition {record.partition} offset {record.offset}: {record.detail}"
         )
 
-    details: dict[str, str] = {}
     intakes = {partition: Intake(plan, partition, Clock(), count) for partition in stretches}
     total, read, taken = sum(map(len, stretches.values())), 0, 0
-    with Progress() as progress:
-        for partition, records in read_stretches(connection, plan, stretches, connection.timeout):
-            if batch := intakes[partition].read(records, wall_ms()):
-                yield batch
-            read, taken = read + len(records), taken + len(batch)
-            progress.reading(read, read / total, unit="records")
+    for partition, records in read_stretches(connection, plan, stretches, connection.timeout):
+        progress.reading(read, read / total, unit="records")
+        if batch := intakes[partition].read(records, wall_ms()):
+            yield batch
+        read, taken = read + len(records), taken + len(batch)
     for reason, records_left_out in left_out.most_common():
         notice(f"Left out {records_left_out:,} as {reason}, such as {details[reason]}.")
-    if not taken:
+    if read and not taken:
         raise MaxsetError(f"none of the {read:,} records in that stretch of {plan.topic} gave a basket")
 
 

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from rich.console import Console
@@ -9,6 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 _QUIET_SECONDS = 1.0  # short work shows nothing
+_REDRAW_SECONDS = 0.25
 _LOG_SECONDS = 5.0
 _BAR_WIDTH = 20
 
@@ -19,6 +22,8 @@ class Progress:
     def __init__(self) -> None:
         self.status = "Starting"
         self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._drawing = threading.Lock()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._show, daemon=True)
 
@@ -29,6 +34,14 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join()
+        self._live.stop()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Take the line away while something else is printed."""
+        with self._drawing:
+            self._live.stop()
+            yield
 
     def reading(self, lines: int, fraction: float | None, verb: str = "Reading", unit: str = "lines") -> None:
         self.status = f"{verb}: {lines:,} {unit}"
@@ -36,14 +49,13 @@ class Progress:
             self.status += f", {fraction:.0%} [{'#' * round(fraction * _BAR_WIDTH):-<{_BAR_WIDTH}}]"
 
     def _show(self) -> None:
-        start = time.monotonic()
-
-        def line() -> Text:
-            return Text(f"{self.status} ({time.monotonic() - start:.0f} s)")
-
-        if not self._console.is_terminal:
-            while not self._done.wait(_LOG_SECONDS):
-                self._console.print(line())
-        elif not self._done.wait(_QUIET_SECONDS):
-            with Live(get_renderable=line, console=self._console, transient=True, redirect_stdout=False):
-                self._done.wait()
+        start, is_terminal = time.monotonic(), self._console.is_terminal
+        self._done.wait(_QUIET_SECONDS)
+        while not self._done.wait(_REDRAW_SECONDS if is_terminal else _LOG_SECONDS):
+            line = Text(f"{self.status} ({time.monotonic() - start:.0f} s)", no_wrap=is_terminal)
+            with self._drawing:
+                if is_terminal:
+                    self._live.start()
+                    self._live.update(line, refresh=True)
+                else:
+                    self._console.print(line)

@@ -30,7 +30,7 @@ class HistorySettings(QuestionSettings, WindowSettings, ShapeSettings):
 
     every: Seconds | None = Field(None, description="Give a snapshot for each step of this much event time.")
     from_: _Time | None = Field(
-        None, alias="from", description="With every: start with the step that this time is in."
+        None, alias="from", description="With every: the first step, and a landmark window, start here."
     )
     until: _Time | None = Field(None, description="End at this time, and not at the input's latest.")
     zone: _Zone | None = Field(None, description="The time zone of steps, from and until. Unless set, UTC.")
@@ -43,6 +43,14 @@ class HistorySettings(QuestionSettings, WindowSettings, ShapeSettings):
     @property
     def until_ms(self) -> int | None:
         return self._instant("--until", self.until)
+
+    @property
+    def earliest_ms(self) -> int | None:
+        """No basket before this time is in any step's window. A count window may reach back any way."""
+        (size, duration_ms), from_ms, steps = self.window, self.from_ms, self.steps()
+        if size or from_ms is None or steps is None:
+            return None
+        return steps.window_start_ms(steps.number(from_ms), duration_ms) if duration_ms else from_ms
 
     def steps(self) -> Steps | None:
         return Steps(max(milliseconds(self.every), 1), self.zone or UTC) if self.every else None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from maxset_topics.batch import Batch
 
-_LARGE_ROWS = 100_000
+_LARGE_BYTES = 4 << 20
 
 
 class Spool:
@@ -37,11 +37,11 @@ class Spool:
 def enlarged(batches: Iterable[Batch]) -> Iterator[Batch]:
     """The same rows in few batches. Shuffled input costs some work for each pair of a batch and a number."""
     gathered: list[Batch] = []
-    rows = 0
+    size = 0
     for batch in filter(None, batches):
         gathered.append(batch)
-        if (rows := rows + len(batch)) >= _LARGE_ROWS:
+        if (size := size + batch.baskets.nbytes) >= _LARGE_BYTES:
             yield Batch.concat(gathered)
-            gathered, rows = [], 0
+            gathered, size = [], 0
     if gathered:
         yield Batch.concat(gathered)

@@ -38,10 +38,10 @@ class Steps:
     def number(self, time_ms: int) -> int:
         return int(self.numbers(np.array([time_ms]))[0])
 
-    def window_ms(self, number: int, duration_ms: int) -> int:
-        """How long a window is that ends with this step. One of whole steps starts where a step does."""
+    def window_start_ms(self, number: int, duration_ms: int) -> int:
+        """Where a window starts that ends with this step. One of whole steps starts where a step does."""
         whole, rest = divmod(duration_ms, self.every_ms)
-        return duration_ms if rest else self.start_ms(number + 1) - self.start_ms(number + 1 - whole)
+        return self.start_ms(number + 1) - duration_ms if rest else self.start_ms(number + 1 - whole)
 
     def _offset_ms(self, time_ms: int) -> int:
         return (_moment(time_ms).astimezone(self.zone).utcoffset() or timedelta()) // _MILLISECOND

@@ -1,28 +1,42 @@
 """Puts a history through a window, and gives what is to be mined: at its end, or at each step."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
-from msgspec.structs import replace as replace_fields
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from maxset.errors import MaxsetError
+from maxset.view import View
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.spool import Spool, enlarged
 from maxset_consumer.history.steps import Steps
 from maxset_consumer.pipeline.analysis import RetainedWindow, Subject
-from maxset_consumer.pipeline.retention import KeepLast, KeepLastOfEachGroup, KeepRecent, retention_of
-from maxset_consumer.settings.mining import Extent
+from maxset_consumer.pipeline.retention import (
+    KeepLast,
+    KeepLastOfEachGroup,
+    KeepLastOfEachPartition,
+    retention_of,
+)
 from maxset_topics.batch import Batch, offsets_of, partitions_of
 from maxset_topics.messages import Snapshot, Span, TimeBounds
 
-MAX_STEPS = 1_000_000
-_CLOCK_CHANGE_MS = 86_400_000  # the most by which a zone makes a window longer
+_MOST_STEPS = 1_000_000
+# No basket for this many steps, and for this long, means a placeholder such as 1970-01-01.
+_STRAY_STEPS, _STRAY_MS = 10_000, 365 * 86_400_000
 
 
 class TooManySteps(MaxsetError):
     """A stray date, or too short a step."""
+
+
+class KeepLatestOfEachPartition(KeepLastOfEachPartition):
+    """For baskets that come in order of time, and so need not be one span of offsets."""
+
+    def shows(self, view: View, clock_ms: int) -> NDArray[np.bool_]:
+        return self.recent(view)
 
 
 def at_the_end(batches: Iterable[Batch], settings: HistorySettings, cover: Snapshot) -> Iterator[Subject]:
@@ -41,54 +55,47 @@ def at_the_end(batches: Iterable[Batch], settings: HistorySettings, cover: Snaps
 def at_each_step(
     batches: Iterable[Batch],
     settings: HistorySettings,
-    steps: Steps,
     cover: Snapshot,
+    progress: Callable[[int, float, str, str], None],
     by_count: type[KeepLastOfEachGroup] = KeepLast,
 ) -> Iterator[Subject]:
     """All batches are read before the first step is given, so none is late. `time_ms` is the step's end."""
-    from_ms, until_ms, (size, duration_ms) = settings.from_ms, settings.until_ms, settings.window
-    earliest_ms = from_ms if not size else None
-    if from_ms is not None and duration_ms:
-        earliest_ms = steps.start_ms(steps.number(from_ms) + 1) - steps.window_ms(
-            steps.number(from_ms), duration_ms
-        )
-    plan = settings.analysis()
-    if duration_ms and settings.zone:
-        plan = replace(
-            plan,
-            new_window=settings.model_copy(
-                update={"window": Extent(None, duration_ms + _CLOCK_CHANGE_MS)}
-            ).new_window,
-        )
-    retained = RetainedWindow(plan, retention_of(plan, by_count))
+    plan, from_ms, until_ms = settings.analysis(), settings.from_ms, settings.until_ms
+    (size, duration_ms), retained = plan.extent, RetainedWindow(plan, retention_of(plan, by_count))
+    steps, earliest_ms = settings.steps(), settings.earliest_ms
+    assert steps is not None
     with closing(Spool()) as spool:
-        for batch in enlarged(_between(batch, earliest_ms, until_ms) for batch in batches):
+        for batch in enlarged(_between(batch, earliest_ms, until_ms) for batch in batches if batch):
             assert batch.times is not None
             for number, part in batch.split(steps.numbers(batch.times)).items():
                 spool.put(number, part)
         numbers = spool.numbers
         shown = _shown_steps(steps, numbers, from_ms, until_ms)
         for number in (*(early for early in numbers if early < shown.start), *shown):
-            end_ms = steps.start_ms(number + 1)
-            if duration_ms:
-                retained.retention = KeepRecent(steps.window_ms(number, duration_ms))
-            retained.advance(end_ms - 1)
+            # Where a zone makes the window longer or shorter, this clock still evicts at its true start.
+            after_ms = steps.window_start_ms(number, duration_ms or 0) - 1
+            clock_ms = after_ms + (duration_ms or 0)
+            retained.advance(clock_ms)
             for batch in _in_order(spool.take(number), by_time=bool(size)):
-                retained.add(batch, end_ms - 1)
+                retained.add(batch, clock_ms)
                 cover = _reaching(cover, batch)
-            for view, covered in _subjects(retained, cover, end_ms - 1) if number in shown else ():
-                covered.time_ms = end_ms if until_ms is None else min(end_ms, until_ms)
-                if bounds := covered.time_bounds:
-                    covered.time_bounds = TimeBounds(bounds.after_ms, covered.time_ms - 1)
-                yield Subject(view, covered)
+            if number in shown:
+                done = number - shown.start
+                progress(done, done / len(shown), "Mining", "steps")
+                end_ms = steps.start_ms(number + 1)
+                cover.time_ms = end_ms = end_ms if until_ms is None else min(end_ms, until_ms)
+                cover.closed_before_ms = end_ms if settings.basket_by else None
+                for subject in _subjects(retained, cover, clock_ms):
+                    subject.cover.time_bounds = TimeBounds(after_ms, end_ms - 1) if duration_ms else None
+                    yield subject
 
 
 def _subjects(retained: RetainedWindow, cover: Snapshot, clock_ms: int) -> Iterator[Subject]:
     """One for each group that has baskets or, if none has, one for the whole window."""
-    groups: list[str | None] = [*sorted(retained.groups(clock_ms))]
+    groups: list[str | None] = [*sorted(retained.groups(clock_ms))] if "group" in retained.plan.scopes else []
     for group in groups or [None]:
         yield retained.subject(
-            replace_fields(cover, scope="topic" if group is None else "group", group=group), clock_ms
+            replace(cover, scope="topic" if group is None else "group", group=group), clock_ms
         )
 
 
@@ -102,10 +109,17 @@ def _shown_steps(steps: Steps, numbers: list[int], from_ms: int | None, until_ms
     firsts = numbers[:1] if from_ms is None else [steps.number(from_ms)]
     lasts = numbers[-1:] if until_ms is None else [steps.number(until_ms - 1)]
     shown = range(firsts[0], lasts[0] + 1) if firsts and lasts else range(0)
-    if len(shown) > MAX_STEPS:
-        first, last = (np.datetime64(steps.start_ms(number), "ms") for number in (shown[0], shown[-1]))
-        advice = "give a longer --every, or --from and --until"
-        raise TooManySteps(f"from {first}Z to {last}Z is over {MAX_STEPS:,} steps; {advice}")
+
+    def dated(number: int) -> str:
+        return f"{np.datetime64(steps.start_ms(number) // 1000, 's')}Z"
+
+    for before, after in pairwise(numbers) if from_ms is None else ():
+        if after - before > max(_STRAY_STEPS, _STRAY_MS // steps.every_ms):
+            empty = f"no basket lies between the steps of {dated(before)} and {dated(after)}"
+            raise TooManySteps(f"{empty}, so a date may be wrong; --from and --until choose the stretch")
+    if len(shown) > _MOST_STEPS:
+        many = f"from {dated(shown.start)} to {dated(shown.stop)} is over {_MOST_STEPS:,} steps"
+        raise TooManySteps(f"{many}; give a longer --every, or --from and --until")
     return shown
 
 
@@ -126,4 +140,4 @@ def _reaching(cover: Snapshot, batch: Batch) -> Snapshot:
     spans = {
         number: Span(span.first, max(span.next, int(ends[number]))) for number, span in cover.offsets.items()
     }
-    return replace_fields(cover, offsets=spans)
+    return replace(cover, offsets=spans)
