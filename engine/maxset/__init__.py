@@ -1,16 +1,16 @@
 """Exact frequent itemsets over a sliding window of baskets."""
 
 # Lazy, so that a program which only reads snapshots never waits for Numba to load.
+lazy from maxset.answers.result import Itemset, Result
+lazy from maxset.answers.rules import Rule, Rules
+lazy from maxset.answers.view import View
 lazy from maxset.baskets import BasketError, Baskets
 lazy from maxset.closed_table import ClosedTable
 lazy from maxset.errors import MaxsetError
 lazy from maxset.incremental.clostream.closed_sets import TableFullError
 lazy from maxset.query import Cancel, Cancelled, Query, QueryError
-lazy from maxset.result import Itemset, Result
-lazy from maxset.rules import Rule, Rules
 lazy from maxset.search.walker import SearchTooLarge
 lazy from maxset.times import TimeError
-lazy from maxset.view import View
 lazy from maxset.warming import is_compiled, warm_up
 lazy from maxset.window import Window, WindowError
 

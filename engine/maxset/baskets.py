@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from maxset.columns import Int32s, Int64s
 from maxset.errors import MaxsetError
-lazy from maxset.store import encoding, ragged, tokens
-lazy from maxset.store.encoding import Refusal
-lazy from maxset.store.interner import Interner, Strings
+lazy from maxset.columns import ragged, spelling
+lazy from maxset.columns.interner import Interner, Strings
+lazy from maxset.encoding import lists, tokens
+lazy from maxset.encoding.lists import Refusal
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
 
@@ -38,7 +39,7 @@ class Baskets:
     @classmethod
     def encode(cls, baskets: Iterable[Iterable[Any]]) -> Self:
         """Items become text. Null, blank and repeated ones are dropped."""
-        if not encoding.is_collection(baskets):
+        if not lists.is_collection(baskets):
             raise BasketError(f"expected a list of baskets, not {type(baskets).__name__}")
         batch, refusals = cls.sift(baskets)
         if refusals:
@@ -48,28 +49,28 @@ class Baskets:
     @classmethod
     def sift(cls, baskets: Iterable[Any]) -> tuple[Self, list[Refusal]]:
         """Like `encode`, but leaves out the baskets that it cannot take, and says why."""
-        return cls._cleaned(encoding.encode(baskets))
+        return cls._cleaned(lists.encode(baskets))
 
     @classmethod
     def sift_coded(cls, starts: Int64s, places: Int32s, values: Sequence[Any]) -> tuple[Self, list[Refusal]]:
         """Like `sift`, for baskets whose items are given as places in `values`."""
-        return cls._cleaned(encoding.encode_coded(starts, places, values))
+        return cls._cleaned(lists.encode_coded(starts, places, values))
 
     @classmethod
-    def _cleaned(cls, encoded: encoding.Encoded) -> tuple[Self, list[Refusal]]:
+    def _cleaned(cls, encoded: lists.Encoded) -> tuple[Self, list[Refusal]]:
         starts, codes, names, refusals = encoded
         batch = cls(*ragged.drop_repeats(starts, codes, len(names.starts) - 1), names)
         if refusals:
             batch = batch.take(np.delete(np.arange(len(batch)), [refusal.basket for refusal in refusals]))
-        return batch._without_codes(encoding.blank_names(batch.dictionary)), refusals
+        return batch._without_codes(lists.blank_names(batch.dictionary)), refusals
 
     @classmethod
     def labels(cls, labels: Iterable[str]) -> Self:
         """A column of text: each row has exactly one item, even a blank one."""
-        if not encoding.is_collection(labels):
+        if not lists.is_collection(labels):
             raise BasketError(f"expected a list of labels, not {type(labels).__name__}")
         column = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
-        _, codes, names, refusals = encoding.encode_flat(column)
+        _, codes, names, refusals = lists.encode_flat(column)
         if refusals or len(codes) != len(column):
             raise BasketError(f"a label must be text of at most {tokens.MAX_ITEM_BYTES:,} bytes")
         return cls(np.arange(len(codes) + 1), codes, names)
@@ -112,7 +113,7 @@ class Baskets:
 
     def columns(self) -> list[NDArray[Any]]:
         """For storage: each basket's length, the codes, and the names as a JSON array."""
-        names = np.frombuffer(tokens.json_array(self.dictionary), np.uint8)
+        names = np.frombuffer(spelling.json_array(self.dictionary), np.uint8)
         return [ragged.lengths_of(self.starts).astype(np.int32), self.items, names]
 
     def __len__(self) -> int:
@@ -123,7 +124,7 @@ class Baskets:
 
     @cached_property
     def names(self) -> list[str]:
-        return tokens.decode(self.dictionary)
+        return spelling.decode(self.dictionary)
 
     @property
     def name_count(self) -> int:

@@ -17,9 +17,9 @@ from maxset.budget import Budget, OutOfTime
 from maxset.columns import Int32s
 from maxset.query import Cancel, Query, QueryError
 lazy from maxset.answers.mining import Mined, count_named
-lazy from maxset.result import Result
+lazy from maxset.answers.result import Result
+lazy from maxset.answers.view import View
 lazy from maxset.store.max_set import Table
-lazy from maxset.view import View
 
 Items = tuple[str, ...]
 Direction = Literal["appeared", "disappeared", "rose", "fell"]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from maxset.baskets import Baskets
+from maxset.encoding import tape
 from maxset.incremental.border import tallying
-from maxset.jit import is_cached
+from maxset.native.jit import is_cached
 from maxset.query import KINDS, Query
-from maxset.store import tape
 from maxset.window import Window
 
 

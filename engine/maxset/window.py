@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from maxset.answers.result import Result
+from maxset.answers.view import View
 from maxset.baskets import Baskets
-from maxset.columns import Int64s
+from maxset.columns import Int64s, spelling
+from maxset.encoding.lists import is_plain
 from maxset.errors import MaxsetError
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
 from maxset.interrupts import Uninterrupted
 from maxset.query import Query
-from maxset.result import Result
 from maxset.search import Finder, find_afresh
-from maxset.store import tokens
 from maxset.store.basket_store import BasketStore, Batch
 from maxset.store.contents import Contents
-from maxset.store.encoding import is_plain
 from maxset.store.retention import KeepLast, KeepRecent
 from maxset.times import Duration, Instant, duration_ms, instants_ms
-from maxset.view import View
 
 MAX_BASKETS = 500_000_000  # entries are numbered in 32 bits, with room to spare
 
@@ -157,7 +156,7 @@ class Window:
             self._catch_up()
             facts = (store.arrived, self.size, self.duration_ms, self.clock_ms)
             if group is not None:
-                table, live = store.excerpt(store.entries_of(tokens.name(group)))
+                table, live = store.excerpt(store.entries_of(spelling.name(group)))
                 return View(Contents(table, live, *facts, False), finder)
             contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None)
             for index in self._indexes:

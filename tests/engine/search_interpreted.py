@@ -6,7 +6,7 @@ import sys
 import numba
 
 from maxset.query import KINDS
-from maxset.search import collector, costs, crew, walker
+from maxset.search import collector, costs, pool, walker
 from tests.engine.search_cases import check, random_baskets, random_constraints
 
 
@@ -15,7 +15,7 @@ def main(seeds):
     form = random.Random(0)
     walker._WORK_BEFORE_SHARING = 0
     collector._MOST_TIES = -1
-    crew._WORK_PER_SECOND = 10_000
+    pool._WORK_PER_SECOND = 10_000
     costs.suits_bitsets = lambda walk, node: form.random() < 0.4
     costs.choose_narrowing = lambda walk, node: form.choice(
         [costs.KEEP, costs.FOLD, costs.MERGE if node.end - node.first <= 64 else costs.KEEP]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from maxset.baskets import BasketError, Baskets
-from maxset.store import ragged
+from maxset.columns import ragged
 
 AWKWARD = ['"', "\\", "a,b", "]", "[x", "{}", "é", "日本", "🍞", "a\0b", "x\n", " x", "null", "1.0", "y" * 70]
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from maxset import Window, budget, rules
-from maxset.answers import splits
+from maxset import Window, budget
+from maxset.answers import rules, splits
 from maxset.query import KINDS, Cancel, Cancelled, Query, QueryError
 from tests.support import data
 from tests.support.brute import subset_counts

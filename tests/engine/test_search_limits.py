@@ -10,7 +10,7 @@ import pytest
 from maxset.budget import Budget
 from maxset.columns import Found
 from maxset.query import KINDS, MAX_THREADS, Cancel, Cancelled
-from maxset.search import collector, crew
+from maxset.search import collector, pool
 from tests.engine.search_cases import as_dict, rows_of, run
 
 HOLDS = np.random.default_rng(0).random((400, 90)) < 0.7
@@ -74,7 +74,7 @@ def test_long_sets_reach_the_limit_sooner():
 @pytest.mark.parametrize(("text", "cores"), [("150000 100000\n", 2), ("max 100000\n", MAX_THREADS)])
 def test_a_containers_quota_bounds_the_threads(tmp_path, text, cores):
     (tmp_path / "cpu.max").write_text(text)
-    assert crew._cpu_quota(tmp_path / "cpu.max") == cores
+    assert pool._cpu_quota(tmp_path / "cpu.max") == cores
 
 
 @pytest.mark.parametrize("threads", [1, 8])
@@ -108,8 +108,8 @@ def test_threads_that_hand_over_sets_while_the_store_moves_lose_none():
 
     for _ in range(20):
         gathered = collector.ResultCollector(10**7, Budget(10**7))
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(hand_over, range(4)))
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(hand_over, range(4)))
         starts, items, counts, _ = gathered.result()
         assert (starts == np.arange(len(counts) + 1) * 2).all() and (items == counts.repeat(2)).all()
         assert (

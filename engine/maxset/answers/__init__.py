@@ -1,1 +1,1 @@
-"""What is made of a search: ordered itemsets, rules, validity, counts and their JSON."""
+"""A frozen window, and what is made of its search: ordered itemsets, rules, validity, counts and JSON."""

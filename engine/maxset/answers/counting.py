@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.budget import Budget
-from maxset.columns import Int32s, Int64s, Rows
-from maxset.jit import kernel
+from maxset.columns import Int32s, Int64s, Rows, ragged
 from maxset.native.intrinsics import bit_count, lowest_bit, unsigned
-from maxset.store import ragged
+from maxset.native.jit import kernel
 
 _MOST_WORDS = 64  # in the bitmap of one item
 _BITMAP_WORDS = 1 << 21  # in those of all the items

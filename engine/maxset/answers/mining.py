@@ -9,14 +9,13 @@ import numpy as np
 from maxset.answers.counting import count_sets
 from maxset.baskets import Baskets
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s, Int64s
+from maxset.columns import Found, Int32s, Int64s, ragged
+from maxset.columns.interner import Strings
 from maxset.query import Query
 from maxset.search import Finder, SearchTask
 from maxset.search.collector import nothing, select
 from maxset.search.ordering import result_order
-from maxset.store import ragged
 from maxset.store.contents import Contents
-from maxset.store.interner import Strings
 from maxset.store.max_set import Table
 
 _JSON_BYTES_AN_ITEM = 3  # two quotes and a comma

@@ -9,11 +9,10 @@ import orjson
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel
+from maxset.columns import Bytes, Int32s, Int64s, ragged
+from maxset.columns.interner import Strings
 from maxset.native.intrinsics import copy
-from maxset.store import ragged
-from maxset.store.interner import Strings
+from maxset.native.jit import kernel
 
 type Columns = Mapping[str, Baskets | NDArray[Any]]
 

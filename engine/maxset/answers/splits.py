@@ -11,10 +11,9 @@ from maxset.answers.counting import count_sets
 from maxset.answers.mining import Mined
 from maxset.baskets import Baskets
 from maxset.budget import Budget
-from maxset.columns import Int32s, Int64s, Rows
-from maxset.jit import kernel
-from maxset.store import ragged
-from maxset.store.interner import Interner, Strings
+from maxset.columns import Int32s, Int64s, Rows, ragged
+from maxset.columns.interner import Interner, Strings
+from maxset.native.jit import kernel
 
 MAX_SIZE = 62  # a split is a bit mask
 _BATCH = 1 << 14  # splits that are extended at a time

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from maxset.answers.counting import Block
 from maxset.answers.mining import Mined
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel
 from maxset.native.intrinsics import bit_count, lowest_bit
+from maxset.native.jit import kernel
 
 Floats = NDArray[np.float64]
 

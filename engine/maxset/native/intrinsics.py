@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from maxset.jit import INTERPRETED, step
+from maxset.native.jit import INTERPRETED, step
 
 # Numba tests a signed index for counting from the end, which is much of the work of a tight loop.
 unsigned = np.uint64

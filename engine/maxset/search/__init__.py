@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s, Rows
+from maxset.columns import Found, Int32s, Rows, ragged
 from maxset.query import MAX_NUMBER, Query
 from maxset.search.collector import ResultCollector, TopCollector, nothing
-from maxset.search.crew import SearchPool
 from maxset.search.minimal import FrequentSets
+from maxset.search.pool import SearchPool
 from maxset.search.state import BORDER, CLOSED, FREE, FREQUENT, MAXIMAL
 from maxset.search.walker import Goal, Scope, Walker
-from maxset.store import ragged
 from maxset.store.contents import Contents
 
 _MODES = {"closed": CLOSED, "maximal": MAXIMAL, "frequent": FREQUENT}

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s, Int64s
+from maxset.columns import Found, Int32s, Int64s, ragged
 from maxset.search.ordering import result_order
-from maxset.store import ragged
 
 _MOST_TIES = 10_000  # fewer are left to the final ordering, which ranks only the names that they use
 _LONGEST_LEAP = 2**27

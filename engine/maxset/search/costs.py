@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from maxset.jit import step
 from maxset.native.bitsets import BLOCK, WORD_BITS
 from maxset.native.intrinsics import HAS_VECTOR_POPCOUNT, bit_count
+from maxset.native.jit import step
 from maxset.search.state import Record, Walk
 
 KEEP, FOLD, MERGE = range(3)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from maxset.columns import Int64s
-from maxset.jit import step
 from maxset.native.bitsets import BLOCK, common_weight, intersect
+from maxset.native.jit import step
 from maxset.search.node import offer, put, report, report_infrequent
 from maxset.search.state import BORDER, MAXIMAL, Record, Walk
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Found, Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.native.jit import kernel, step
 from maxset.search.collector import select
 
 

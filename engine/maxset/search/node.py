@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxset.jit import step
+from maxset.native.jit import step
 from maxset.search.state import FREQUENT, MAXIMAL, Record, Records, Walk
 
 _LARGEST_GAP_FRACTION = 9

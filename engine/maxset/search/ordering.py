@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from maxset.columns import Found, Int32s, Int64s
-from maxset.jit import kernel
-from maxset.store import ragged
+from maxset.columns import Found, Int32s, Int64s, ragged
+from maxset.native.jit import kernel
 
 
 def result_order(itemsets: Found, name_count: int) -> Int64s:

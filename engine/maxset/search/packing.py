@@ -6,9 +6,9 @@ All rows in one word of a bitset have the same weight, a power of two, so a weig
 import numpy as np
 
 from maxset.columns import Int64s
-from maxset.jit import step
 from maxset.native.bitsets import BLOCK, WORD_BITS, swap_bits
 from maxset.native.intrinsics import bit_count, copy, lowest_bit, rotate, signed
+from maxset.native.jit import step
 from maxset.search.sparse import POWER_BITS, POWER_MASK
 from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
 

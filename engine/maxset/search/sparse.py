@@ -8,8 +8,8 @@ filtered in single loops, with no branch at the ends of rows for the processor t
 import numpy as np
 
 from maxset.columns import Rows
-from maxset.jit import step
 from maxset.native.intrinsics import copy, prefetch, signed
+from maxset.native.jit import step
 from maxset.search.node import offer, put, report_infrequent
 from maxset.search.state import (
     BORDER,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import INTERPRETED, step
+from maxset.native.jit import INTERPRETED, step
 
 Record = Any  # one element of a structured array; assigning to a field changes the array
 Records = NDArray[Any]

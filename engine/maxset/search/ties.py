@@ -1,8 +1,8 @@
 """Steers a `top` search past the sets that tie on count and size, but come too late by name."""
 
 from maxset.columns import Int32s
-from maxset.jit import rare_step, step
 from maxset.native.intrinsics import signed
+from maxset.native.jit import rare_step, step
 from maxset.search.node import sort_tail
 from maxset.search.state import Record, Records, Walk
 

@@ -1,7 +1,7 @@
 """The depth-first walk: one kernel for every kind of itemset."""
 
 from maxset.columns import Int64s, Rows
-from maxset.jit import lean_kernel, step
+from maxset.native.jit import lean_kernel, step
 from maxset.search import costs, dense, packing, sparse, state, ties
 from maxset.search.node import is_wanted, offer, report, sort_tail
 from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, SparseTable, Walk, reserve

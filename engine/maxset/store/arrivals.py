@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel
+from maxset.native.jit import kernel
 
 Flags = NDArray[np.bool_]
 Columns = dict[str, NDArray[Any]]

@@ -7,9 +7,9 @@ import numpy as np
 
 from maxset.baskets import Baskets
 from maxset.columns import Int32s, Int64s
+from maxset.columns.interner import Strings
 from maxset.store.arrivals import Arrivals, Columns, LiveEntries
 from maxset.store.groups import Groups
-from maxset.store.interner import Strings
 from maxset.store.max_set import MaxSet, Table, capacity
 
 _SLIDING_ROOM = 1.25

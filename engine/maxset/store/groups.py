@@ -3,11 +3,10 @@
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Int32s
-from maxset.jit import kernel
-from maxset.store import ragged, tokens
+from maxset.columns import Int32s, ragged, spelling
+from maxset.columns.interner import Interner, Strings
+from maxset.native.jit import kernel
 from maxset.store.arrivals import Arrivals, Flags
-from maxset.store.interner import Interner, Strings
 
 _FIRST, _LAST, _SIZE, _CHANGED = range(4)  # the columns of a group's state
 
@@ -34,17 +33,19 @@ class Groups:
         return len(self._names.strings.data)
 
     def named(self, codes: Int32s) -> list[str]:
-        return self._texts(np.flatnonzero(np.bincount(codes)))
+        return spelling.decode(self._names.strings, np.flatnonzero(np.bincount(codes)))
 
     def sizes(self) -> dict[str, int]:
         codes = np.flatnonzero(self._state[:, _SIZE])
-        return dict(zip(self._texts(codes), self._state[codes, _SIZE].tolist(), strict=True))
+        return dict(
+            zip(spelling.decode(self._names.strings, codes), self._state[codes, _SIZE].tolist(), strict=True)
+        )
 
     def take_changed(self) -> list[str]:
         codes = np.flatnonzero(self._state[:, _CHANGED])
         self._state[codes, _CHANGED] = 0
         self._watched = True
-        return self._texts(codes)
+        return spelling.decode(self._names.strings, codes)
 
     def codes(self, labels: Baskets) -> Int32s:
         codes = self._names.add(labels.dictionary.spans)
@@ -86,9 +87,6 @@ class Groups:
                 codes[:] = new_codes[codes]
             self.link(arrivals, 0, None)
         self._state[:, _CHANGED] = changed[kept]
-
-    def _texts(self, codes: ragged.Indices) -> list[str]:
-        return tokens.decode(Strings(*ragged.take(*self._names.strings, codes)))
 
 
 @kernel

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int32s, Int64s, Rows
-from maxset.jit import kernel
+from maxset.columns import Bytes, Int32s, Int64s, Rows, ragged, spelling
+from maxset.columns.interner import Interner, Spans, Strings
 from maxset.native.intrinsics import unsigned
-from maxset.store import ragged, tokens
-from maxset.store.interner import Interner, Spans, Strings
+from maxset.native.jit import kernel
 
 _FREE_BASKETS = 65_536
 _FEW_ROWS, _MOST_REPEATED_BYTES = 64, 1 << 22  # up to either, copying repeats is quicker than finding them
@@ -48,7 +47,7 @@ class Table(NamedTuple):
         ids = np.arange(self.item_count, dtype=np.int32) if ids is None else ids
         texts: list[str] = []
         for first in range(0, len(ids), _NAMES_AT_ONCE):
-            texts += tokens.decode(Strings(*ragged.take(*self.names, ids[first : first + _NAMES_AT_ONCE])))
+            texts += spelling.decode(self.names, ids[first : first + _NAMES_AT_ONCE])
         ranks = np.empty(len(ids), np.int32)
         ranks[sorted(range(len(texts)), key=texts.__getitem__)] = np.arange(len(ids))
         return ranks

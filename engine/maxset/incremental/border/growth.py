@@ -29,8 +29,8 @@ from maxset.incremental.border.tree import (
     Tree,
     add_node,
 )
-from maxset.jit import lean_kernel, step
 from maxset.native.intrinsics import LANES, bit_count, count_below, pick, signed, unsigned
+from maxset.native.jit import lean_kernel, step
 from maxset.store.max_set import Table
 
 DONE, PAUSED, FULL = range(3)

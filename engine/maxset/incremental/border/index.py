@@ -10,12 +10,11 @@ from functools import partial
 import numpy as np
 
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s
+from maxset.columns import Found, Int32s, ragged
 from maxset.incremental import Index
 from maxset.incremental.border.reading import read
 from maxset.incremental.border.updater import BYTES_A_CELL, BYTES_A_NODE, TooCostly, TreeUpdater
 from maxset.search import Finder, SearchTask
-from maxset.store import ragged
 from maxset.store.basket_store import BasketStore
 from maxset.store.contents import Contents
 

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from maxset.columns import Found, Int32s, Int64s
+from maxset.columns import Found, Int32s, Int64s, ragged
 from maxset.incremental.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
-from maxset.jit import lean_kernel, step
 from maxset.native.intrinsics import unsigned
+from maxset.native.jit import lean_kernel, step
 from maxset.query import MAX_NUMBER
 from maxset.search import SearchTask
 from maxset.search.collector import select
-from maxset.store import ragged
 from maxset.store.arrivals import Flags
 
 _NONE, _EQUAL, _ANY = range(3)  # which frequent supersets cover a set: by their count

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.columns import Bytes, Int32s, Int64s, ragged
 from maxset.native.intrinsics import load_word, lowest_bit, prefetch, signed, unsigned
-from maxset.store import ragged
+from maxset.native.jit import kernel, step
 from maxset.store.max_set import Table
 
 Bitmaps = NDArray[np.uint64]

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s
+from maxset.columns.ragged import rank
 from maxset.incremental.border.row_index import RowIndex, item_at
 from maxset.incremental.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
-from maxset.jit import lean_kernel, step
 from maxset.native.intrinsics import copy, pick, prefetch, unsigned
-from maxset.store.ragged import rank
+from maxset.native.jit import lean_kernel, step
 
 _BASKETS_AT_ONCE = 8
 _CELLS_AT_ONCE = 2048

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel, step
 from maxset.native.intrinsics import copy
+from maxset.native.jit import kernel, step
 
 # The columns of `nodes`. CELLS and CHILDREN are places in `cells`, and LINKS is a place in `links`.
 COUNT, ITEM, PARENT, SIZE, SLOT, CELLS, CHILDREN, CHILD_COUNT, LINKS = range(9)

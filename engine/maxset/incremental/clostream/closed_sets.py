@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.columns import Found, Int32s, Int64s
+from maxset.columns import Found, Int32s, Int64s, ragged
 from maxset.errors import MaxsetError
 from maxset.incremental.clostream import update
 from maxset.incremental.clostream.update import CidLists, Sets
-from maxset.jit import kernel
+from maxset.native.jit import kernel
 from maxset.search import SearchTask
-from maxset.store import ragged
 
 MEAN_SIZE_LIMIT = 32  # with `max_sets`, this bounds the Cid Lists when baskets are long
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel, step
+from maxset.native.jit import kernel, step
 
 NONE = -1
 _LEAST_CAPACITY = 4

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 lazy import pandas as pd
 
 from maxset.answers.mining import Mined, Ordered
+from maxset.answers.rules import Rules, derive
 from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.validity import Validity, measure
+from maxset.columns import ragged
 from maxset.query import RuleQuery
-from maxset.rules import Rules, derive
-from maxset.store import ragged
 
 _OBJECTS_AT_ONCE = 4096
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s
-from maxset.jit import kernel, step
 from maxset.native.intrinsics import LANES, copy, count_below, prefetch, unsigned
+from maxset.native.jit import kernel, step
 
 Indices = NDArray[np.integer[Any]]
 

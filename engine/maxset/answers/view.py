@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from maxset.answers.mining import Mined, count_named
+from maxset.answers.result import Result
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.query import Cancel, Query, QueryError
-from maxset.result import Result
 from maxset.search import Finder
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from maxset.columns import Int32s, Int64s
-from maxset.store import ragged, tokens
-from maxset.store.interner import Interner, Strings
+from maxset.columns import Int32s, Int64s, ragged, spelling
+from maxset.columns.interner import Interner, Strings
+from maxset.encoding import tokens
 
 _CHUNK = 2048  # baskets encoded at a time, so that the working arrays stay in the cache
 _NOT_A_LIST = ("not_a_list", "a basket must be a list of items, not {}")
@@ -95,10 +95,10 @@ def _too_long(starts: Int64s) -> dict[int, tuple[str, str]]:
 
 
 def blank_names(names: Strings) -> list[int]:
-    suspects = tokens.may_be_blank(names)
+    suspects = spelling.may_be_blank(names)
     if not len(suspects):
         return []
-    texts = tokens.decode(Strings(*ragged.take(*names, suspects)))
+    texts = spelling.decode(names, suspects)
     return [code for code, text in zip(suspects.tolist(), texts, strict=True) if not text.strip()]
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import lean_kernel, step
+from maxset.columns.interner import Spans, equal
 from maxset.native.intrinsics import load_word, unsigned
-from maxset.store.interner import Spans, equal
+from maxset.native.jit import lean_kernel, step
 
 QUOTE, BACKSLASH, NULL, LIST, OBJECT = b'"\\n[{'  # what a value's first byte can be
 ABSENT = -1  # in place of a token

@@ -15,8 +15,8 @@ from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.splits import MAX_SIZE, Splits, Splitter, sides
 from maxset.baskets import Baskets
 from maxset.budget import Budget, OutOfTime
+from maxset.columns.interner import Interner, Strings
 from maxset.query import RuleQuery
-from maxset.store.interner import Interner, Strings
 
 MAX_ITEMSETS = 1_000_000  # that rules are drawn from
 MAX_RULES = 1_000_000

@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
-from maxset.jit import lean_kernel, step
 from maxset.native.intrinsics import copy, load_word, prefetch, unsigned
+from maxset.native.jit import lean_kernel, step
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
 _MIXER = -0x61C8864680B583EB
