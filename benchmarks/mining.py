@@ -17,7 +17,7 @@ from benchmarks import datasets, peers
 from benchmarks.measure import Measure, check, timed
 from benchmarks.peers import REPEATS, SHORT_SECONDS, Lists
 from benchmarks.quest import quest
-from maxset.search.crew import allowed_cores
+from maxset.search.pool import allowed_cores
 
 STAND_IN_COUNTS = {
     "retail": (88, 10),

@@ -21,7 +21,7 @@ def kernel_cache():
         path for folder in ("engine", "topics", "consumer") for path in (ROOT / folder).rglob("*.py")
     )
     kernels = [
-        source for source in map(Path.read_bytes, files) if b"maxset.jit" in source or b"numba" in source
+        source for source in map(Path.read_bytes, files) if b"maxset.native" in source or b"numba" in source
     ]
     return CACHE / "numba" / hashlib.sha256(b"".join(kernels)).hexdigest()[:12]
 

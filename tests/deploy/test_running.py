@@ -19,7 +19,7 @@ from tests.support.workers import PATIENCE, wait_until
 ENTRY_POINT = json.loads(re.search(r"^ENTRYPOINT (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1])
 
 ONE_KERNEL = """
-from maxset.jit import kernel
+from maxset.native.jit import kernel
 
 @kernel
 def double(number):

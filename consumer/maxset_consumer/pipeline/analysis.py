@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from maxset.view import View
+from maxset.answers.view import View
 from maxset_consumer.pipeline.retention import KeepAll
 from maxset_consumer.plan import Analysis
 from maxset_topics.batch import Batch, offsets_of, partitions_of

@@ -8,11 +8,11 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
+from maxset.answers.result import Result
 from maxset.answers.serialising import Columns, json_arrays
+from maxset.answers.view import View
 from maxset.budget import OutOfTime
 from maxset.query import Cancel
-from maxset.result import Result
-from maxset.view import View
 from maxset_consumer.settings.questions import given_fields, rule_options, to_query
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Itemset, Question, Snapshot
 from maxset_topics.parts import room_for_lists, split

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset import Window
+from maxset.answers.view import View
 from maxset.baskets import Baskets
-from maxset.view import View
 from maxset_consumer.pipeline.segment_log import SegmentLog
 from maxset_consumer.plan import Analysis
 from maxset_topics.batch import Batch, offsets_of, partitions_of

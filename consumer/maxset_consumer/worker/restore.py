@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from maxset.search.crew import allowed_cores
+from maxset.search.pool import allowed_cores
 from maxset_consumer.kafka.cluster import Cluster
 from maxset_consumer.kafka.starting import starting_offset
 from maxset_consumer.kafka.state import read_tasks

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Bytes, Int32s, Int64s
-from maxset.store import ragged
-from maxset.store.tape import NOTHING, SEVERAL, SINGLE, Elements, Tape, elements
+from maxset.columns import Bytes, Int32s, Int64s, ragged
+from maxset.encoding.tape import NOTHING, SEVERAL, SINGLE, Elements, Tape, elements
 from maxset_topics.records.documents import Documents
 
 

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from maxset.columns import Int32s
-from maxset.store import tokens
-from maxset.store.interner import Interner
-from maxset.store.tape import Tape, elements, padded, scan
+from maxset.columns import Int32s, spelling
+from maxset.columns.interner import Interner
+from maxset.encoding.tape import Tape, elements, padded, scan
 from maxset_topics.records.errors import Unusable
 from maxset_topics.records.joined import Joined
 
@@ -56,10 +55,10 @@ class Documents(NamedTuple):
         )
         codes = spellings.add(self.tape.spans(self.roots))
         try:
-            return Values(codes, msgspec.json.decode(b"[%b]" % tokens.join(spellings.strings, b",")), [])
+            return Values(codes, msgspec.json.decode(b"[%b]" % spelling.join(spellings.strings, b",")), [])
         except JSON_ERRORS:
             distinct, unreadable = [None] * len(spellings), []
-        for code, text in enumerate(tokens.join(spellings.strings, b"\0").split(b"\0")):
+        for code, text in enumerate(spelling.join(spellings.strings, b"\0").split(b"\0")):
             try:
                 distinct[code] = msgspec.json.decode(text)
             except JSON_ERRORS:

@@ -5,9 +5,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from maxset.columns import Int64s
-from maxset.store import ragged
-from maxset.store.tape import padded_list
+from maxset.columns import Int64s, ragged
+from maxset.encoding.tape import padded_list
 
 NULL = -1  # in place of a size
 

@@ -12,9 +12,8 @@ import msgspec
 import numpy as np
 from jmespath.exceptions import JMESPathError
 
-from maxset.columns import Int32s
-from maxset.store import ragged
-from maxset.store.tape import ABSENT, Elements, Tape, elements, members
+from maxset.columns import Int32s, ragged
+from maxset.encoding.tape import ABSENT, Elements, Tape, elements, members
 from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import ShapeError
