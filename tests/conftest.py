@@ -1,7 +1,6 @@
-"""Fixtures for every test: a broker, a deployment name, and a kernel cache that is never stale."""
+"""Fixtures for every test: a broker, a deployment name, and a kernel cache."""
 
 import contextlib
-import hashlib
 import os
 import signal
 import uuid
@@ -12,22 +11,8 @@ import pytest
 from tests.support.kafka import CACHE, TEST_PROPERTIES, KafkaUnavailable, LocalKafka
 from tests.support.needs import missing
 
-ROOT = Path(__file__).parents[1]
-
-
-def kernel_cache():
-    """Numba misses a change to a kernel called from another file, so any change gets a new folder."""
-    files = sorted(
-        path for folder in ("engine", "topics", "consumer") for path in (ROOT / folder).rglob("*.py")
-    )
-    kernels = [
-        source for source in map(Path.read_bytes, files) if b"maxset.native" in source or b"numba" in source
-    ]
-    return CACHE / "numba" / hashlib.sha256(b"".join(kernels)).hexdigest()[:12]
-
-
 # Set before anything imports Numba, and in the environment so that workers started by tests share it.
-os.environ["NUMBA_CACHE_DIR"] = str(kernel_cache())
+os.environ["NUMBA_CACHE_DIR"] = str(CACHE / "numba")
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

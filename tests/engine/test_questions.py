@@ -1,11 +1,14 @@
 """What the settings and a request make of rules, and what importing costs."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
 
+import maxset
 from maxset import Window
 from maxset_consumer.pipeline.answering import answer
 from maxset_consumer.settings import QuestionSettings, WorkerSettings, load
@@ -64,9 +67,26 @@ def test_the_default_confidence_applies_only_on_its_own(kind, conditions, confid
         assert [rule.confidence for rule in found.rules] == confidences
 
 
+def test_a_change_to_any_kernel_gives_every_kernel_a_new_cache(tmp_path):
+    shutil.copytree(
+        Path(maxset.__file__).parent, tmp_path / "maxset", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    program = "from maxset.store import arrivals; print(arrivals._due._cache._impl.filename_base)"
+
+    def cache_name():
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+
+    before = cache_name()
+    assert cache_name() == before
+    with (tmp_path / "maxset" / "search" / "dense.py").open("a") as other:
+        other.write("# changed\n")
+    assert cache_name() != before
+
+
 def test_numba_is_loaded_only_when_it_is_needed():
     script = """
 import sys, maxset, maxset.changes
+import maxset
 from maxset import Baskets, MaxsetError, Query
 Query(min_count=1)
 assert "numba" not in sys.modules

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from maxset.query import Kind
-from maxset_topics.records.selection import MAX_LABEL_LENGTH
+from maxset_topics.records.formats import MAX_LABEL_LENGTH
 
 type Version = Literal[1]
 type Scope = Literal["partition", "topic", "group"]

@@ -246,6 +246,8 @@ class Publisher:
         if cover.scope != "group":
             rest_ms = _REPEAT_MS if sum(map(len, job.parts)) > _SMALL_BYTES else 0
             self._sent[key] = _Sent(_contents(job.subject), cover.time_ms + rest_ms)
+        if job.change_margin is not None and job.baseline and job.baseline.limit:
+            metrics.INCOMPLETE.labels(f"changes_{job.baseline.limit}").inc()
         metrics.CHANGES.inc(len(job.changes))
         for change in job.changes:
             self._context.outbox.add(Outgoing("changes", key, change))

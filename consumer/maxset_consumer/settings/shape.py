@@ -5,7 +5,8 @@ from dataclasses import replace
 from pydantic import Field, SecretStr
 
 from maxset_consumer.settings.base import Lines, Names, Properties, SecretFile, Settings, reveal, reveal_all
-from maxset_topics.records import Extractor, Format, Registry, Shape
+from maxset_topics.records import Format
+lazy from maxset_topics.records import Extractor, Registry, Shape
 
 
 class ShapeSettings(Settings):

@@ -1,5 +1,6 @@
-"""How the engine compiles its kernels."""
+"""How the engine compiles its kernels. Every file that has one imports `maxset.native`."""
 
+import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
@@ -9,7 +10,18 @@ import numba
 INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
+def _sources_digest() -> str:
+    sources = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"maxset.native" in text)).hexdigest()[:12]
+
+
+# Numba names a cache file after its function. It misses a change to a kernel in another file, and fails on a
+# cache whose types have moved, so each version of the kernels gets names of its own.
+_VERSION = _sources_digest()
+
+
 def _compiled[Function: Callable[..., object]](function: Function, **options: Any) -> Function:
+    function.__qualname__ += f"_{_VERSION}"
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
@@ -36,5 +48,5 @@ def rare_step[Function: Callable[..., object]](function: Function) -> Function:
 def is_cached(compiled: Any) -> bool:
     """Whether a kernel's machine code is on disk, and no older than its source."""
     source = Path(compiled.py_func.__code__.co_filename)
-    cached = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.__name__}-*.nbi")
+    cached = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.py_func.__qualname__}-*.nbi")
     return any(path.stat().st_mtime >= source.stat().st_mtime for path in cached)

@@ -9,9 +9,9 @@ import numpy as np
 
 from maxset_topics.records.documents import Documents, check_json
 from maxset_topics.records.errors import ShapeError, Unusable
+from maxset_topics.records.formats import Format
 from maxset_topics.records.joined import Joined
 from maxset_topics.records.registry import Part, Reader, Registry
-from maxset_topics.records.shape import Format
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 500

@@ -11,11 +11,10 @@ from maxset.columns import Int32s, Int64s
 from maxset_topics.batch import Batch
 from maxset_topics.records.column import Column, Kind
 from maxset_topics.records.errors import Rejection, Unusable
+from maxset_topics.records.formats import MAX_LABEL_LENGTH
 from maxset_topics.records.record_columns import RecordColumns
 from maxset_topics.records.shape import Condition, Shape
 from maxset_topics.records.times import TimeReader
-
-MAX_LABEL_LENGTH = 1024
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 from maxset_topics.records.errors import ShapeError
+from maxset_topics.records.formats import Format
 from maxset_topics.records.paths import Path
-
-Format = Literal["auto", "json", "avro", "protobuf"]
 
 # The path ends at the first equals sign outside brackets and quotes.
 _CONDITION = re.compile(r'((?:[^=!\["]|\[[^\]]*\]|"[^"]*")+)(!?=)=?(.*)')

@@ -1,0 +1,7 @@
+"""What settings and messages need to know of records. Importing it loads no kernel."""
+
+from typing import Literal
+
+Format = Literal["auto", "json", "avro", "protobuf"]
+
+MAX_LABEL_LENGTH = 1024
