@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import maxset
 from tests.support.kafka import CACHE, TEST_PROPERTIES, KafkaUnavailable, LocalKafka
 from tests.support.needs import missing
 
@@ -15,6 +16,12 @@ from tests.support.needs import missing
 os.environ["NUMBA_CACHE_DIR"] = str(CACHE / "numba")
 # A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Or compiling would use up an answer's timeout, and workers that start together would each do it."""
+    maxset.warm_up()
 
 
 def docker_runs():

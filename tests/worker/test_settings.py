@@ -1,7 +1,6 @@
 import pytest
 
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
-from tests.support.command import maxset
 
 BASE = {"bootstrap": "127.0.0.1:1", "topic": "orders"}
 
@@ -64,12 +63,6 @@ def test_a_misspelled_key_is_refused(tmp_path):
     (tmp_path / "maxset.toml").write_text("min_suport = 0.1")
     with pytest.raises(SettingsError, match="did you mean min_support"):
         settings(tmp_path / "maxset.toml")
-
-
-def test_one_file_serves_every_command(tmp_path):
-    (tmp_path / "maxset.toml").write_text('separator = ";"\nwait = 5\ntopic = "sales"\npartitions = 2')
-    done = maxset("topics", "--config", tmp_path / "maxset.toml")
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_secrets_are_never_shown(tmp_path):

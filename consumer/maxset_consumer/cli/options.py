@@ -4,10 +4,8 @@ A command is a function whose first parameter is annotated with a `Settings` sub
 parameters are ordinary Typer arguments. Its docstring is its help.
 """
 
-import importlib
 import inspect
 import os
-import pkgutil
 from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -33,9 +31,6 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         arguments = {parameter.name: given.pop(parameter.name) for parameter in own}
         flags = {name: _combined(name, kind.model_fields[name], uses) for name, uses in given.items() if uses}
         file = _only("--config", config) if config else os.environ.get("MAXSET_CONFIG")
-        # A file may hold the settings of any command, and only a command that is imported has named its own.
-        for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if file else ():
-            importlib.import_module(f"{__package__}.{module.name}")
         command(load(kind, flags, Path(file) if file else None), **arguments)
 
     options = [_parameter(name, _option(kind, name, field)) for name, field in kind.model_fields.items()]
