@@ -5,10 +5,10 @@ from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
-from maxset.view import View
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from maxset.answers.view import View
 from maxset.errors import MaxsetError
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.spool import Spool, enlarged
