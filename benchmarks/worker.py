@@ -5,6 +5,7 @@ A machine's speed drifts, so the contenders take turns, and each gets the median
 """
 
 import itertools
+import os
 import re
 import statistics
 import time
@@ -19,15 +20,16 @@ from typing import Any, NamedTuple
 import fim
 import numpy as np
 from confluent_kafka import Producer
-from msgspec.json import encode
+from msgspec.json import Decoder, encode
 
 from benchmarks import peers_kafka
-from benchmarks.measure import Measure, check
+from benchmarks.measure import Measure, check, timed
 from benchmarks.quest import quest
 from maxset_topics.messages import Snapshot
+from tests.support.command import maxset
 from tests.support.kafka import LocalKafka, create_topic, quiet
 from tests.support.subscriber import Subscriber, itemsets
-from tests.support.workers import Worker, Workers
+from tests.support.workers import Worker, Workers, flags
 
 PARTITIONS = 4
 DISTINCT = 500_000  # more than the windows hold together, so that repeating them saves nothing
@@ -36,6 +38,7 @@ GROUPS, GROUP_WINDOW = 10_000, 1_000
 RESTORED = 1_000_000
 WARM_UP = 10_000
 ROUNDS = 5
+TIME_WINDOW = "100s"  # at four records a millisecond, it holds as many baskets as the default one
 SETTINGS = {"start": "beginning", "every": 1, "min_support": 0.005, "session_timeout": None}
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 SHORT_RUNS = ("plain", "time window", "nested path")  # these vary most, so they run twice a round
@@ -98,6 +101,7 @@ def run() -> Iterator[Measure]:
                 label, 100 * rates[label].median / rate, "% of plain", goal, detail=str(rates[label])
             )
         yield Measure(f"{groups}, peak memory of the worker", max(peaks), "MiB", 1024, lower_is_better=True)
+        yield _replay(plain)
         yield _restore(plain)
         with _deployment(plain) as (workers, subscriber):
             workers.start()
@@ -114,6 +118,31 @@ def _round_trip(subscriber: Subscriber) -> Measure:
         times.append(1000 * (time.perf_counter() - started))
     detail = f"{subscriber.answers[request_id][0].baskets:,} baskets; slowest {max(times):.0f} ms"
     return Measure("request round trip, median", statistics.median(times), "ms", detail=detail)
+
+
+def _replay(plain: Input) -> Measure:
+    """Both give the same window, and both are charged their whole process, start-up included."""
+    rounds = [(_worker_seconds(plain), _replay_seconds(plain)) for _ in range(ROUNDS)]
+    worker, replay = map(statistics.median, zip(*rounds, strict=True))
+    detail = f"{replay:.2f} CPU-s against {worker:.2f}, for {plain.records:,} records"
+    return Measure("replay against the worker, time window", worker / replay, "x", 1, detail=detail)
+
+
+def _worker_seconds(plain: Input) -> float:
+    with _deployment(plain, window=TIME_WINDOW, idle_after="1h") as (workers, subscriber):
+        worker = workers.start()
+        subscriber.wait_snapshot(scope="topic", ends=plain.ends)
+        return _reading(worker, plain.records).cpu_seconds
+
+
+def _replay_seconds(plain: Input) -> float:
+    settings = {"window": TIME_WINDOW, "every": TIME_WINDOW, "min_support": SETTINGS["min_support"]}
+    arguments = flags({"bootstrap": plain.bootstrap, "topic": plain.topic, "json": True, **settings})
+    seconds, done = timed(partial(maxset, "replay", *arguments), lambda: sum(os.times()[2:4]))
+    snapshots = Decoder(Snapshot).decode_lines(done.stdout)
+    check(sum(snapshot.baskets for snapshot in snapshots) == plain.records, "the baskets of all steps")
+    _check(snapshots[-1], plain)
+    return seconds
 
 
 def _restore(plain: Input) -> Measure:
@@ -144,8 +173,7 @@ def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int]]:
     events = _events()
     pairs = [[f"{field}={value}" for field, value in event.items()] for event in events]
     return {
-        # At four records a millisecond, this window holds as many baskets as the default one.
-        "time window": (partial(_rate, plain, window="100s", idle_after="1h"), 80),
+        "time window": (partial(_rate, plain, window=TIME_WINDOW, idle_after="1h"), 80),
         "nested path": (partial(_rate, fill(baskets, orders), items="order.lines[*].sku"), 60),
         "field mode": (partial(_rate, fill(pairs, events), fields=",".join(FIELD_SIZES)), 60),
     }
