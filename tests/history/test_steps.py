@@ -183,3 +183,8 @@ def test_thousands_of_small_steps(maxset):
     sales = [Sale(MIDNIGHT + minute * MINUTE, ["tea"]) for minute in range(2000)]
     found = snapshots_in(mine(maxset, sales[::-1], every="1m", window="10m"))
     assert [each.baskets for each in found] == [*range(1, 10), *[10] * 1991]
+
+
+def test_a_workers_timer_in_the_environment_is_no_step(maxset, monkeypatch):
+    monkeypatch.setenv("MAXSET_EVERY", "10s")
+    assert [each.baskets for each in snapshots_in(mine(maxset, HALF_HOURLY, time=None))] == [9]
