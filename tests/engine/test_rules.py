@@ -198,3 +198,15 @@ def test_rules_equal_mlxtend_on_groceries():
     assert len(both) == len(ours) == len(theirs) > 1000
     for column in ours.columns.drop(["antecedents", "consequents", "count"]):
         np.testing.assert_allclose(both[f"{column}_x"], both[f"{column}_y"], atol=1e-12)
+
+
+@pytest.mark.parametrize("top", [1, 5, 300])
+def test_the_best_of_countless_tied_rules_are_the_first_of_all(top):
+    window = Window()
+    window.extend(
+        [[f"rare{number}" for number in range(11)], ["rare0", "tea"], ["tea", "jam"], ["egg", "oil"]]
+    )
+    result = window.mine("frequent", min_count=1)
+    best, everything = result.rules(top=top), result.rules()
+    assert list(best) == list(everything)[:top]
+    assert best.found < everything.found / 4

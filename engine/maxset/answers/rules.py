@@ -1,6 +1,7 @@
 """Association rules, from the true counts of both sides."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -131,7 +132,9 @@ def _best_splits(
                 kept = [_best(Splits.concat(kept), room, mined.baskets)]
                 # What a cap leaves out is counted, until that would put finding the best at risk.
                 if is_asked_for or found > MAX_RULES or splitter.tried > MAX_CANDIDATES // 10:
-                    splitter.min_lift = kept[0].lift(mined.baskets)[-1]
+                    worst = kept[0].take(np.array([-1]))
+                    splitter.min_lift = worst.lift(mined.baskets)[0]
+                    splitter.last_tying = worst.itemset[0] if worst.confidence()[0] == 1 else sys.maxsize
             if (
                 room == MAX_RULES < found
                 or splitter.tried > MAX_CANDIDATES

@@ -78,6 +78,7 @@ class Splitter:
         self._own_bytes = self._known.nbytes
         self.tried = 0
         self.min_lift = 0.0  # may be raised between batches
+        self.last_tying = len(counts)  # no later itemset is of use unless it can lift more than that
 
     @property
     def counted(self) -> int:
@@ -99,11 +100,16 @@ class Splitter:
         chosen = np.flatnonzero(
             (self._sizes >= max(min_size, len(consequent) + 1)) & (self._sizes <= MAX_SIZE)
         )
+        # Batches are taken from the end. Of equally rare itemsets, the first in order wins a tie.
+        chosen = chosen[np.lexsort((chosen, self._counts[chosen]))[::-1]]
         pending = self._batches(chosen, self._masks_of(consequent)[chosen])
         baskets = self._contents.live.count
         while pending:
             itemsets, masks = pending.pop()
-            hopeful = baskets / self._counts.take(itemsets) >= self.min_lift
+            most_lift = baskets / self._counts.take(itemsets)
+            hopeful = np.where(
+                itemsets > self.last_tying, most_lift > self.min_lift, most_lift >= self.min_lift
+            )
             itemsets, masks = itemsets[hopeful], masks[hopeful]
             if not consequent:
                 itemsets, masks = _extend(self._sizes, itemsets, masks)
