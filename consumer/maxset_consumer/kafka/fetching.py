@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, filterfalse, groupby
 from operator import itemgetter
 from typing import NamedTuple, cast
@@ -43,10 +43,11 @@ class _Run(NamedTuple):
 class Fetcher:
     """For a consumer of the input and, if `rekeys`, of the re-keyed topic."""
 
-    def __init__(self, consumer: Consumer, plan: Input, *, rekeys: bool = False) -> None:
+    def __init__(self, consumer: Consumer, plan: Input, *, rekeys: bool = False, harmless: Collection[int] = ()) -> None:
         self._consumer = consumer
         self._topic = plan.topic
         self._rekeys = rekeys
+        self._harmless = harmless
         self._needs_headers = plan.new_extractor().needs_headers
         self._needs_stamps = plan.timing is not None
         self._sip = _FIRST_SIP_RECORDS
@@ -82,9 +83,11 @@ class Fetcher:
         if events := list(filter(Message.error, messages)):
             messages = list(filterfalse(Message.error, messages))
         for event in events:
-            if (error := event.error()) and error.code() != KafkaError._PARTITION_EOF:
+            error = event.error()
+            if error and error.code() == KafkaError._PARTITION_EOF:
+                self._ends[self._task_of(event)] = event.offset() or 0
+            elif error and error.code() not in self._harmless:
                 raise KafkaException(error)
-            self._ends[self._task_of(event)] = event.offset() or 0
         before = self._bytes
         for _, of_topic in groupby(messages, Message.topic) if self._rekeys else [(None, messages)]:
             for _, of_partition in groupby(of_topic, Message.partition):

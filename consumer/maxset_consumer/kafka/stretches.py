@@ -26,7 +26,9 @@ def read_stretches(
         consumer.assign(
             [TopicPartition(plan.topic, number, offsets.start) for number, offsets in unread.items()]
         )
-        fetcher, heard = Fetcher(consumer, plan), time.monotonic()
+        # librdkafka looks up the group's coordinator even for a consumer that never joins.
+        fetcher = Fetcher(consumer, plan, harmless=[KafkaError.GROUP_AUTHORIZATION_FAILED])
+        heard = time.monotonic()
         while unread:
             if time.monotonic() - heard > timeout:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"topic {plan.topic} does not answer"))
@@ -34,13 +36,12 @@ def read_stretches(
             for (_, partition), records, _ in fetcher.take():
                 if partition not in unread:
                     continue
-                wanted = np.flatnonzero(records.offsets < unread[partition].stop) if records else ()
-                if records and len(wanted):
-                    yield (
-                        partition,
-                        records if len(wanted) == len(records) else records.take(np.asarray(wanted)),
-                    )
-                if records is None or len(wanted) < len(records):
+                is_last = not records or records.offsets[-1] >= unread[partition].stop
+                if records and is_last:
+                    records = records.take(np.flatnonzero(records.offsets < unread[partition].stop))
+                if records:
+                    yield partition, records
+                if is_last:
                     del unread[partition]
                     consumer.pause([TopicPartition(plan.topic, partition)])
                 heard = time.monotonic()

@@ -14,6 +14,7 @@ from maxset_topics.state import StateLog
 
 # A group's bookkeeping in the window and the publisher, and how many times those hold its name.
 _GROUP_BYTES, _NAME_COPIES = 500, 6
+_BASELINE_BYTES = 2000  # more, with a change feed
 _CHECKS_PER_IDLE_TIME = 10  # forgetting rewrites stored segments, so it is done in batches
 
 
@@ -24,6 +25,7 @@ class GroupLimit(Stage):
         super().__init__(task.context)
         self._most = plan.most or np.inf
         self._max_bytes = plan.max_bytes
+        self._group_bytes = _GROUP_BYTES + _BASELINE_BYTES * (task.context.plan.analysis.change_margin is not None)
         self._task_id = task.id
         self._window = window
         self._stages = stages
@@ -37,8 +39,8 @@ class GroupLimit(Stage):
             return batch
         known = self._window.group_sizes().keys() | {name for each in self._coming() for name in each.names}
         new = np.array([name not in known for name in batch.groups.names], np.bool_)
-        costs = new * (_GROUP_BYTES + _NAME_COPIES * np.diff(batch.groups.dictionary.starts))
-        taken = len(known) * _GROUP_BYTES + sum(map(len, known)) * _NAME_COPIES
+        costs = new * (self._group_bytes + _NAME_COPIES * np.diff(batch.groups.dictionary.starts))
+        taken = len(known) * self._group_bytes + sum(map(len, known)) * _NAME_COPIES
         too_many, too_large = len(known) + np.cumsum(new) > self._most, taken + np.cumsum(costs) > room
         refused = new & (too_many | too_large)
         used[self._task_id] = taken + int(costs[~refused].sum())
@@ -58,7 +60,7 @@ class GroupLimit(Stage):
         """The number and the bytes of the window's groups and these, if no name repeats."""
         count = self._window.group_count + sum(groups.name_count for groups in coming)
         name_bytes = self._window.group_name_bytes + sum(len(groups.dictionary.data) for groups in coming)
-        return count, count * _GROUP_BYTES + name_bytes * _NAME_COPIES
+        return count, count * self._group_bytes + name_bytes * _NAME_COPIES
 
 
 class IdleGroups:
