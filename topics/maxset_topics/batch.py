@@ -1,6 +1,6 @@
 """The batch: the one form in which baskets pass between stages, and into the state and re-keyed topics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,9 @@ from maxset.baskets import Baskets
 from maxset.columns import Int64s
 
 OFFSET_BITS = 48  # an origin is a partition in the bits above these, and an offset in them
+MAX_PARTITIONS = 1 << 15
+NEVER = np.iinfo(np.int64).max
+_PIECE_ROWS = 1 << 16
 
 
 def origins_of(partition: int, offsets: Int64s) -> Int64s:
@@ -23,6 +26,28 @@ def partitions_of(origins: Int64s) -> Int64s:
 
 def offsets_of(origins: Int64s) -> Int64s:
     return origins & ((1 << OFFSET_BITS) - 1)
+
+
+def pieces(count: int) -> Iterator[slice]:
+    """For work on a whole window, whose temporary columns would be larger than the window itself."""
+    return (slice(first, first + _PIECE_ROWS) for first in range(0, count, _PIECE_ROWS))
+
+
+def count_by_partition(origins: Int64s) -> Int64s:
+    counts = np.zeros(MAX_PARTITIONS, np.int64)
+    for piece in pieces(len(origins)):
+        found = np.bincount(partitions_of(origins[piece]))
+        counts[: len(found)] += found
+    return counts
+
+
+def least_by_partition(origins: Int64s, values: Int64s, counted: NDArray[np.bool_] | None = None) -> Int64s:
+    """The least of each partition's values, or `NEVER`, up to the last partition that is present."""
+    least = np.full((origins.max(initial=0) >> OFFSET_BITS) + 1, NEVER)
+    for piece in pieces(len(origins)):
+        own = values[piece] if counted is None else np.where(counted[piece], values[piece], NEVER)
+        np.minimum.at(least, partitions_of(origins[piece]), own)
+    return least
 
 
 @dataclass(frozen=True)

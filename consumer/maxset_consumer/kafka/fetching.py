@@ -43,7 +43,9 @@ class _Run(NamedTuple):
 class Fetcher:
     """For a consumer of the input and, if `rekeys`, of the re-keyed topic."""
 
-    def __init__(self, consumer: Consumer, plan: Input, *, rekeys: bool = False, harmless: Collection[int] = ()) -> None:
+    def __init__(
+        self, consumer: Consumer, plan: Input, *, rekeys: bool = False, harmless: Collection[int] = ()
+    ) -> None:
         self._consumer = consumer
         self._topic = plan.topic
         self._rekeys = rekeys

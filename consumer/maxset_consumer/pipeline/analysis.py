@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from maxset.answers.view import View
 from maxset_consumer.pipeline.retention import KeepAll
 from maxset_consumer.plan import Analysis
-from maxset_topics.batch import Batch, offsets_of, partitions_of
+from maxset_topics.batch import NEVER, Batch, least_by_partition, offsets_of
 from maxset_topics.messages import Snapshot, Span
 
 
@@ -71,6 +70,7 @@ class RetainedWindow:
 def _narrowed(spans: dict[int, Span], view: View) -> dict[int, Span]:
     if not spans:
         return spans
-    firsts = np.full(max(spans) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(firsts, partitions_of(view.positions), offsets_of(view.positions))
-    return {number: Span(min(int(firsts[number]), span.next), span.next) for number, span in spans.items()}
+    firsts = dict(enumerate(offsets_of(least_by_partition(view.positions, view.positions)).tolist()))
+    return {
+        number: Span(min(firsts.get(number, NEVER), span.next), span.next) for number, span in spans.items()
+    }

@@ -25,7 +25,9 @@ class GroupLimit(Stage):
         super().__init__(task.context)
         self._most = plan.most or np.inf
         self._max_bytes = plan.max_bytes
-        self._group_bytes = _GROUP_BYTES + _BASELINE_BYTES * (task.context.plan.analysis.change_margin is not None)
+        self._group_bytes = _GROUP_BYTES + _BASELINE_BYTES * (
+            task.context.plan.analysis.change_margin is not None
+        )
         self._task_id = task.id
         self._window = window
         self._stages = stages

@@ -10,11 +10,17 @@ from maxset.answers.view import View
 from maxset.baskets import Baskets
 from maxset_consumer.pipeline.segment_log import SegmentLog
 from maxset_consumer.plan import Analysis
-from maxset_topics.batch import Batch, offsets_of, partitions_of
+from maxset_topics.batch import (
+    NEVER,
+    Batch,
+    count_by_partition,
+    least_by_partition,
+    offsets_of,
+    partitions_of,
+    pieces,
+)
 from maxset_topics.messages import Gap, TimeBounds
 from maxset_topics.state import Entry
-
-_NEVER = np.iinfo(np.int64).max
 
 
 class KeepAll:
@@ -73,18 +79,17 @@ class KeepLastOfEachPartition(KeepLastOfEachGroup):
     def recent(self, view: View) -> NDArray[np.bool_]:
         if view.times is None:
             return np.ones(view.baskets, np.bool_)
-        partitions = partitions_of(view.positions)
-        full = np.bincount(partitions) >= self.size
-        earliest = np.full(len(full), _NEVER)
-        np.minimum.at(earliest, partitions, view.times)
-        return np.asarray(view.times >= earliest[full].max(initial=-_NEVER))
+        earliest = least_by_partition(view.positions, view.times)
+        full = count_by_partition(view.positions)[: len(earliest)] >= self.size
+        return np.asarray(view.times >= earliest[full].max(initial=-NEVER))
 
     def shows(self, view: View, clock_ms: int) -> NDArray[np.bool_]:
-        partitions, recent = partitions_of(view.positions), self.recent(view)
-        firsts = np.full(partitions.max(initial=0) + 1, _NEVER)
+        origins, shown = view.positions, self.recent(view)
         # Timestamps may be out of order, and a snapshot names its baskets by one span of offsets.
-        np.minimum.at(firsts, partitions[recent], view.positions[recent])
-        return np.asarray(view.positions >= firsts.take(partitions))
+        firsts = least_by_partition(origins, origins, shown)
+        for piece in pieces(len(origins)):
+            shown[piece] = origins[piece] >= firsts.take(partitions_of(origins[piece]))
+        return shown
 
     def _held(self, view: View, of_partition: int) -> int:
         return of_partition

@@ -25,7 +25,7 @@ class SegmentLog:
         self._writer = writer
         self._read = read
         self._unsealed: list[Batch] = []
-        self._mergeable: dict[Blob, Batch] = {}
+        self._mergeable: dict[Blob, bytes] = {}
 
     def append(self, segment: Batch) -> None:
         self._unsealed.append(segment)
@@ -73,7 +73,7 @@ class SegmentLog:
             else:
                 self._delete(entries[blob])
                 rest = segment.where(keep)
-                outcomes[blob] = rest if kept < _SMALL_ROWS else self._store(rest)
+                outcomes[blob] = rest if kept < _SMALL_ROWS else self._store(rest, segments.encode(rest))
         self._entries.clear()
         for blob in entries:
             outcome = outcomes.pop(blob)
@@ -89,24 +89,25 @@ class SegmentLog:
         return sum(entry.rows for entry in self._entries)
 
     def _push(self, segment: Batch, merges: int) -> None:
-        entry = self._store(segment, merges)
+        data = segments.encode(segment)
+        entry = self._store(segment, data, merges)
         self._entries.append(entry)
         if len(segment) >= _SMALL_ROWS:
             self._mergeable.clear()
             return
-        self._mergeable[entry.blob] = segment
+        self._mergeable[entry.blob] = data
         run = self._entries[-_MERGE_RUN:]
         if len(run) == _MERGE_RUN and all(e.merges == merges and e.blob in self._mergeable for e in run):
-            merged = Batch.concat([self._mergeable[old.blob] for old in run])
+            merged = Batch.concat([segments.decode(self._mergeable[old.blob]) for old in run])
             del self._entries[-_MERGE_RUN:]
             for old in run:
                 self._delete(old)
             self._push(merged, merges + 1)
 
-    def _store(self, segment: Batch, merges: int = 0) -> Entry:
+    def _store(self, segment: Batch, data: bytes, merges: int = 0) -> Entry:
         latest_ms = 0 if segment.times is None else int(segment.times.max())
         return Entry(
-            self._writer.put(segments.encode(segment)),
+            self._writer.put(data),
             len(segment),
             merges,
             int(segment.origins[-1]),

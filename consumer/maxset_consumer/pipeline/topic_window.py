@@ -13,7 +13,7 @@ from maxset_consumer.pipeline.progress import Ends, Progress
 from maxset_consumer.pipeline.retention import KeepLastOfEachPartition, retention_of
 from maxset_consumer.pipeline.watermarks import ReadWatermark
 from maxset_topics import segments
-from maxset_topics.batch import origins_of, partitions_of
+from maxset_topics.batch import count_by_partition, origins_of
 from maxset_topics.messages import Snapshot, TimeBounds
 from maxset_topics.segments import StateError
 from maxset_topics.state import Checkpoint, StateLog, TaskId
@@ -69,11 +69,11 @@ class TopicWindow:
         cover = progress.describe(Snapshot(scope="topic", topic=topic, gaps=gaps))
         self._retained.advance(self._clock_ms)
         view, cover = self._retained.subject(cover, max(self._clock_ms, progress.aged_ms() or waited_ms))
-        shown = np.bincount(
-            partitions_of(view.positions), minlength=max(self._applied, default=0) + 1
-        ).tolist()
+        shown = count_by_partition(view.positions)
         left_out = {
-            p: state.held - shown[p] for p, state in sorted(self._applied.items()) if state.held > shown[p]
+            p: int(state.held - shown[p])
+            for p, state in sorted(self._applied.items())
+            if state.held > shown[p]
         }
         cover = replace(
             cover,
@@ -129,6 +129,8 @@ class TopicWindow:
         if not all(self._log.holds(task, blob) for blob in new):
             raise StateError("some of its segments are missing")
         batches = [segments.decode(self._log.take(task, blob)) for blob in new]
+        for key in (key for entry in state.segments for key in task.piece_keys(entry.blob)):
+            self._log.values.pop(key, None)  # what is left are merges of rows that it has
         self._applied[task.partition], self.progress.sources[task.partition] = state, state.source
         self._faults.pop(task.partition, None)
         if state.expired and state.expired[0] >= first_new:  # baskets came and went unseen
