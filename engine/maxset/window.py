@@ -19,7 +19,7 @@ from maxset.incremental.border.index import BorderIndex
 from maxset.interrupts import Uninterrupted
 from maxset.query import Query
 from maxset.search import Finder, find_afresh
-from maxset.store.basket_store import BasketStore, Batch
+from maxset.store.basket_store import BasketStore, Incoming
 from maxset.store.contents import Contents
 from maxset.store.retention import KeepLast, KeepRecent
 from maxset.times import Duration, Instant, duration_ms, instants_ms
@@ -122,7 +122,7 @@ class Window:
         encoded = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
         labels = groups if groups is None or isinstance(groups, Baskets) else Baskets.labels(groups)
         nows = _NO_TIMES if now is None or self.duration_ms is None else instants_ms(now)
-        batch = Batch(encoded, labels, {})
+        batch = Incoming(encoded, labels, {})
         if positions is not None:
             batch.columns["positions"] = _checked_positions(len(encoded), positions)
         if times is not None or self.duration_ms is not None:
@@ -211,7 +211,7 @@ class Window:
                 waiting, self._waiting = self._waiting, []
                 self.extend(waiting)
 
-    def _check_fits(self, batch: Batch) -> None:
+    def _check_fits(self, batch: Incoming) -> None:
         count, labels = len(batch.baskets), batch.groups
         if count and self._labelled not in (None, (labels is not None, "positions" in batch.columns)):
             raise WindowError("give groups, and positions, either with every basket of a window or with none")

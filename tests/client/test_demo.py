@@ -16,11 +16,11 @@ from maxset.query import Query
 from maxset_consumer.cli.demo import DemoSettings
 from maxset_consumer.demo import show
 from maxset_consumer.demo.child import ChildFailed
+from maxset_consumer.demo.producer import BASKETS_A_SECOND, PARTITIONS, season_at
 from maxset_consumer.demo.screen import LiveScreen
 from maxset_consumer.demo.shoppers import HABITS, Shoppers
-from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, season_at
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
-from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.memory import PageMemory
 from tests.client.kit import change_of, running, snapshot_of
 from tests.support.command import MAXSET
 from tests.support.subscriber import read_topic
@@ -99,7 +99,7 @@ def test_live_screen_fits_the_terminal_and_shows_markup_as_text():
 def test_demo_fails_without_a_snapshot(monkeypatch, setting, value, error, cause):
     monkeypatch.setattr(show, setting, value)
     with show.embedded_cluster() as connection, pytest.raises(error, match=cause):
-        show.run_show(connection, 5, Board())
+        show.run_show(connection, 5, PageMemory())
 
 
 @pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="needs Linux to wait for a grandchild")

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from maxset_consumer.settings import SettingsError
-from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.memory import PageMemory
 from maxset_consumer.ui.server import serving
 from maxset_topics.messages import Question, Rule
 from tests.client.kit import Publisher, change_of, now_ms, running, snapshot_of, status_of
@@ -48,13 +48,13 @@ def page(browser):
 
 
 @pytest.fixture
-def board():
-    return Board()
+def memory():
+    return PageMemory()
 
 
 @pytest.fixture
-def address(board):
-    with serving(board, "127.0.0.1", 0, ["Dashboard.test"]) as address:
+def address(memory):
+    with serving(memory, "127.0.0.1", 0, ["Dashboard.test"]) as address:
         yield address
 
 
@@ -99,13 +99,13 @@ def test_an_unchanged_snapshot_is_live_while_every_shard_sends_its_status(bootst
         expect(page.locator("#status")).to_have_text("Live")
 
 
-def test_markup_in_any_name_stays_text(board, address, page):
+def test_markup_in_any_name_stays_text(memory, address, page):
     group = MARKUP[0]
     fields = {"scope": "group", "group": group}
     rules = [Rule(MARKUP[:1], MARKUP[1:], 5, 0.05, 1, 2, 0, None)]
     texts = {"topic": MARKUP[1], "limit": MARKUP[0], "question": Question(rules=True), "rules": rules}
-    board.add(snapshot_of({"a": 9, MARKUP: 5}, **fields, **texts))
-    board.add(change_of(MARKUP, **fields))
+    memory.add(snapshot_of({"a": 9, MARKUP: 5}, **fields, **texts))
+    memory.add(change_of(MARKUP, **fields))
     page.goto(address)
     page.locator("#itemsets .row").nth(1).click()
     for place in ("#itemsets .row:nth-child(2)", "#rules", "#changes", "#charted"):
@@ -117,18 +117,18 @@ def test_markup_in_any_name_stays_text(board, address, page):
     assert (page.title(), page.locator("img").count(), page.locator("script").count()) == ("maxset", 1, 1)
 
 
-def test_a_cut_list_of_rules_says_of_how_many(board, address, page):
+def test_a_cut_list_of_rules_says_of_how_many(memory, address, page):
     cut = {"rules_found": 5829, "complete": False, "limit": "max_rules", "question": Question(rules=True)}
-    board.add(snapshot_of({"ab": 5}, rules=[Rule(("a",), ("b",), 5, 0.05, 1, 2, 0, None)] * 1000, **cut))
+    memory.add(snapshot_of({"ab": 5}, rules=[Rule(("a",), ("b",), 5, 0.05, 1, 2, 0, None)] * 1000, **cut))
     page.goto(address)
     expect(page.locator("#warnings")).to_contain_text("1,000 of 5,829 rules")
     expect(page.locator("#status")).to_have_text("Incomplete")
 
 
-def test_bars_chart_search_and_scope(board, address, page):
+def test_bars_chart_search_and_scope(memory, address, page):
     for age, counts in enumerate([{"ab": 10, "cd": 9}, {"ab": 20}, {"ab": 40, "cd": 10}]):
-        board.add(snapshot_of(counts, time_ms=now_ms() + age))
-    board.add(snapshot_of({"z": 3}, "partition", partition=1))
+        memory.add(snapshot_of(counts, time_ms=now_ms() + age))
+    memory.add(snapshot_of({"z": 3}, "partition", partition=1))
     page.goto(address)
     expect(page.locator("#itemsets .row")).to_have_count(2)
     long, short = (bar.bounding_box()["width"] for bar in page.locator(".bar").all())
@@ -149,27 +149,27 @@ def test_bars_chart_search_and_scope(board, address, page):
     expect(page.locator("#itemsets .item")).to_have_text(["z"])
 
 
-def test_stale_incomplete_and_empty_results_say_so(board, address, page):
-    board.add(snapshot_of({"a": 1}, time_ms=now_ms() - 600_000))
+def test_stale_incomplete_and_empty_results_say_so(memory, address, page):
+    memory.add(snapshot_of({"a": 1}, time_ms=now_ms() - 600_000))
     page.goto(address)
     expect(page.locator("#status")).to_have_text("Stale")
     expect(page.locator("#warnings")).to_contain_text("10 min old")
-    board.add(snapshot_of(complete=False, missing_partitions=[3]))
+    memory.add(snapshot_of(complete=False, missing_partitions=[3]))
     expect(page.locator("#status")).to_have_text("Incomplete")
     expect(page.locator("#warnings")).to_have_text("INCOMPLETE: lacks partitions 3.")
     expect(page.locator("#itemsets .rows")).to_have_text("None.")
     expect(page.locator("#rules .rows")).to_contain_text("--rules")
 
 
-def test_silent_groups_are_not_blamed_on_the_worker_alone(board, address, page):
-    board.add(snapshot_of({"a": 1}, scope="group", group="Leeds", time_ms=now_ms() - 600_000))
+def test_silent_groups_are_not_blamed_on_the_worker_alone(memory, address, page):
+    memory.add(snapshot_of({"a": 1}, scope="group", group="Leeds", time_ms=now_ms() - 600_000))
     page.goto(address)
     expect(page.locator("#warnings")).to_contain_text("Either nothing has changed lately")
 
 
-def test_long_names_do_not_widen_a_phone(board, address, page):
-    board.add(snapshot_of({("x" * 4096, "y"): 5}, topic="t" * 249))
-    board.add(change_of(["x" * 4096]))
+def test_long_names_do_not_widen_a_phone(memory, address, page):
+    memory.add(snapshot_of({("x" * 4096, "y"): 5}, topic="t" * 249))
+    memory.add(change_of(["x" * 4096]))
     page.set_viewport_size({"width": 380, "height": 800})
     page.goto(address)
     expect(page.locator("#status")).to_have_text("Live")
@@ -201,9 +201,9 @@ def test_is_read_only_and_sends_its_policy_with_everything(address):
         assert "unsafe" not in policy
 
 
-def test_a_taken_port_is_named(board, address):
+def test_a_taken_port_is_named(memory, address):
     with (
         pytest.raises(SettingsError, match="in use"),
-        serving(board, "127.0.0.1", urlsplit(address).port, []),
+        serving(memory, "127.0.0.1", urlsplit(address).port, []),
     ):
         pass

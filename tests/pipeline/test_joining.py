@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from maxset.baskets import Baskets
-from maxset_consumer.pipeline.joining import Joined
+from maxset_consumer.pipeline.joining import JoinedLines
 from maxset_consumer.plan import JoinLines
 from maxset_topics.batch import Batch
 
@@ -46,7 +46,7 @@ def test_closing_step_by_step_equals_assembling_everything_at_once(seed, closing
         unsent -= set(due)
         held += [segment(lines, due)] if due else []
         horizon = watermark - (closing.gap_ms or watermark % closing.bucket_ms)
-        joined = Joined.of(Batch.concat(held), closing)
+        joined = JoinedLines.of(Batch.concat(held), closing)
         baskets, held = joined.closed(horizon), [joined.open_lines(horizon)]
         groups = [group for (group,) in baskets.groups.to_lists()]
         items = map(sorted, baskets.baskets.to_lists())

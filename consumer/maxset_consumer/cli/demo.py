@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 from maxset_consumer.cli.render import compile_kernels, notice
 from maxset_consumer.cli.ui import PageSettings, open_page
 from maxset_consumer.connection import Connection
+from maxset_consumer.demo.producer import BASKETS_A_SECOND, PARTITIONS, BasketProducer, season_at
 from maxset_consumer.demo.show import embedded_cluster, run_show
-from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season_at
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.connection import TopicName
-from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.memory import PageMemory
 from maxset_topics import layout
 
 _TOPIC_CONFIG = {"retention.ms": "3600000"}  # an endless demo must not fill the disk
@@ -50,25 +50,25 @@ def _show(settings: DemoSettings) -> None:
     if settings.bootstrap:
         notice("The demo has a broker of its own. --bootstrap applies only with --produce-only.")
     compile_kernels()
-    board = Board()
+    memory = PageMemory()
     with ExitStack() as stack:
         connection = stack.enter_context(embedded_cluster())
         if settings.page or settings.open:
-            stack.enter_context(open_page(board, settings))
+            stack.enter_context(open_page(memory, settings))
         notice(f"While this runs, try: maxset snapshot --bootstrap {connection.settings.bootstrap} --top 5")
-        run_show(connection, settings.seconds, board)
+        run_show(connection, settings.seconds, memory)
 
 
 def _produce(connection: Connection, topic: str, seconds: float) -> None:
     if connection.describe(topic) is None:
         layout.create(connection.admin, topic, PARTITIONS, {}, connection.timeout, _TOPIC_CONFIG)
     notice(f"Sending {BASKETS_A_SECOND:,} baskets a second to {topic}.")
-    till = Till(connection, topic)
+    producer = BasketProducer(connection, topic)
     started = time.monotonic()
     try:
         while (elapsed := time.monotonic() - started) < seconds or not seconds:
             time.sleep(0.05)
-            till.keep_up(season_at(elapsed, seconds))
+            producer.keep_up(season_at(elapsed, seconds))
     finally:
-        till.flush()
-        notice(f"Sent {till.delivered:,} baskets to {topic}.")
+        producer.flush()
+        notice(f"Sent {producer.delivered:,} baskets to {topic}.")

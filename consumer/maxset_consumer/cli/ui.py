@@ -11,8 +11,8 @@ from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings, Settings
 from maxset_consumer.settings.base import Names
-from maxset_consumer.ui.board import Board
 from maxset_consumer.ui.follower import follow
+from maxset_consumer.ui.memory import PageMemory
 lazy from maxset_consumer.ui.server import serving  # aiohttp is slow to import
 
 
@@ -32,14 +32,14 @@ class UiSettings(PageSettings, ConnectionSettings):
 def ui(settings: UiSettings) -> None:
     """Serve a read-only page that shows the results live."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    connection, board = Connection(settings), Board()
-    with suppress(KeyboardInterrupt), open_page(board, settings):
-        follow(connection, board, notice)
+    connection, memory = Connection(settings), PageMemory()
+    with suppress(KeyboardInterrupt), open_page(memory, settings):
+        follow(connection, memory, notice)
 
 
 @contextmanager
-def open_page(board: Board, settings: PageSettings) -> Iterator[None]:
-    with serving(board, settings.ui_host, settings.ui_port, settings.ui_names) as address:
+def open_page(memory: PageMemory, settings: PageSettings) -> Iterator[None]:
+    with serving(memory, settings.ui_host, settings.ui_port, settings.ui_names) as address:
         notice(f"The page is at {address}")
         if settings.open:
             webbrowser.open(address)

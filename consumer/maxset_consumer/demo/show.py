@@ -11,11 +11,11 @@ from maxset.errors import MaxsetError
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
 from maxset_consumer.connection import Connection
 from maxset_consumer.demo.child import Child
+from maxset_consumer.demo.producer import BASKETS_A_SECOND, PARTITIONS, BasketProducer, season_at
 from maxset_consumer.demo.screen import open_screen
 from maxset_consumer.demo.shoppers import Season
-from maxset_consumer.demo.till import BASKETS_A_SECOND, PARTITIONS, Till, season_at
 from maxset_consumer.settings import ConnectionSettings
-from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.memory import PageMemory
 from maxset_topics.messages import Question
 
 TOPIC = "groceries"
@@ -45,7 +45,7 @@ def embedded_cluster() -> Iterator[Connection]:
     yield Connection(settings)
 
 
-def run_show(connection: Connection, seconds: float, board: Board) -> None:
+def run_show(connection: Connection, seconds: float, memory: PageMemory) -> None:
     """Stream baskets for `seconds` after the first snapshot, or without end if that is 0."""
     with ExitStack() as stack:
         worker = stack.enter_context(
@@ -54,9 +54,9 @@ def run_show(connection: Connection, seconds: float, board: Board) -> None:
         screen = stack.enter_context(closing(open_screen()))
         snapshots = stack.enter_context(closing(SnapshotFeed(connection, screen.remark)))
         changes = stack.enter_context(closing(ChangeFeed(connection, screen.remark)))
-        till = Till(connection, TOPIC)
-        stack.callback(till.flush)
-        till.send(WINDOW * PARTITIONS, "summer")
+        producer = BasketProducer(connection, TOPIC)
+        stack.callback(producer.flush)
+        producer.send(WINDOW * PARTITIONS, "summer")
         screen.remark("Starting the worker.")
         launched, started, announced = time.monotonic(), None, None
         while not (started and seconds and time.monotonic() - started >= seconds):
@@ -67,14 +67,14 @@ def run_show(connection: Connection, seconds: float, board: Board) -> None:
                 season = season_at(time.monotonic() - started, seconds)
                 if season != announced:
                     screen.remark(_REMARKS[announced := season])
-                till.keep_up(season)
+                producer.keep_up(season)
             for snapshot in snapshots.poll(0.1):
-                board.add(snapshot)
+                memory.add(snapshot)
                 if snapshot.scope == "topic" and snapshot.baskets:
                     started = started or time.monotonic()
                     # The rules are for the page alone.
                     screen.snapshot(replace(snapshot, rules=[], question=Question()))
             if news := changes.poll(0):
                 for change in news:
-                    board.add(change)
+                    memory.add(change)
                 screen.changes(news)

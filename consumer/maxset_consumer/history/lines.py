@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from maxset.columns import Int64s
 from maxset_consumer.history.spool import Spool, enlarged
-from maxset_consumer.pipeline.joining import Joined
+from maxset_consumer.pipeline.joining import JoinedLines
 from maxset_consumer.plan import JoinLines
 from maxset_topics.batch import Batch
 
@@ -33,7 +33,7 @@ def join_lines(batches: Iterable[Batch], rule: JoinLines) -> Iterator[Batch]:
             for end, lines in batch.split(last_batches[places[number]]).items():
                 waiting[end].append(lines)
             if number in waiting:
-                joined = Joined.of(Batch.concat(waiting.pop(number)), rule)
+                joined = JoinedLines.of(Batch.concat(waiting.pop(number)), rule)
                 yield joined.baskets(np.argsort(joined.last_origins))
 
 

@@ -9,7 +9,7 @@ from maxset_consumer.plan import JoinLines
 from maxset_topics.batch import Batch
 
 
-class Joined(NamedTuple):
+class JoinedLines(NamedTuple):
     """Which basket each line is of, and what is known of each basket."""
 
     lines: Batch
@@ -20,7 +20,7 @@ class Joined(NamedTuple):
     times: Int64s | None  # the greatest of its lines'
 
     @classmethod
-    def of(cls, lines: Batch, rule: JoinLines) -> Joined:
+    def of(cls, lines: Batch, rule: JoinLines) -> JoinedLines:
         """Lines join only within one group. The outcome depends on their times, not on their order."""
         assert lines.ids is not None
         keys = lines.ids.items.astype(np.int64)

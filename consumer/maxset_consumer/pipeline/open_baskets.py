@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxset_consumer.pipeline import metrics
-from maxset_consumer.pipeline.joining import Joined
+from maxset_consumer.pipeline.joining import JoinedLines
 from maxset_consumer.pipeline.stage import Outlook, Stage
 from maxset_consumer.pipeline.tasks import Task
 from maxset_consumer.plan import JoinLines
@@ -27,7 +27,7 @@ class OpenBaskets(Stage):
         self._log = task.segment_log(task.state.open_lines)
         self._left_open = 0
         self._shown_ms = 0
-        self._joined: Joined | None = None  # of `waiting`, for as long as that is unchanged
+        self._joined: JoinedLines | None = None  # of `waiting`, for as long as that is unchanged
 
     def __len__(self) -> int:
         return sum(map(len, self.waiting))
@@ -63,7 +63,7 @@ class OpenBaskets(Stage):
         self._shown_ms = max(closed_ms, horizon_ms if outlook.quiet else min(horizon_ms, self._shown_ms))
         unclosed = None
         if self._shown_ms > closed_ms and self.waiting:
-            self._joined = self._joined or Joined.of(Batch.concat(self.waiting), self._plan)
+            self._joined = self._joined or JoinedLines.of(Batch.concat(self.waiting), self._plan)
             unclosed = self._joined.closed(self._shown_ms)
         return Outlook(self._shown_ms, outlook.quiet, self._shown_ms, unclosed)
 
@@ -90,7 +90,7 @@ class OpenBaskets(Stage):
     def _close(self) -> Batch | None:
         if not self.waiting:
             return None
-        joined, self._joined = Joined.of(Batch.concat(self.waiting), self._plan), None
+        joined, self._joined = JoinedLines.of(Batch.concat(self.waiting), self._plan), None
         rest = joined.open_lines(self._state.closed_before_ms)
         self.waiting, self._left_open = [rest] if len(rest) else [], len(rest)
         return joined.closed(self._state.closed_before_ms)

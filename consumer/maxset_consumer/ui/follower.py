@@ -1,4 +1,4 @@
-"""Keeps a board up to date from Kafka, through missing topics and broker errors."""
+"""Keeps a memory up to date from Kafka, through missing topics and broker errors."""
 
 import time
 from collections.abc import Callable
@@ -12,32 +12,32 @@ from confluent_kafka import KafkaException
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
 from maxset_consumer.client.reader import Reader, Record
 from maxset_consumer.connection import Connection
-from maxset_consumer.ui.board import MAX_CHANGES, Board
+from maxset_consumer.ui.memory import MAX_CHANGES, PageMemory
 from maxset_topics.layout import TopicError
 from maxset_topics.messages import Status
 
 _RETRY_SECONDS = 2
 
 
-def follow(connection: Connection, board: Board, notice: Callable[[str], None]) -> NoReturn:
+def follow(connection: Connection, memory: PageMemory, notice: Callable[[str], None]) -> NoReturn:
     """The page may start before the worker does and outlive its topics, so trouble is shown and retried."""
     while True:
         try:
-            _follow(connection, board, notice)
+            _follow(connection, memory, notice)
         except (TopicError, KafkaException) as error:
             problem = error.args[0].str() if isinstance(error, KafkaException) else str(error)
-            if problem != board.problem:
+            if problem != memory.problem:
                 notice(f"Waiting: {problem}")
-            board.problem = problem
+            memory.problem = problem
             time.sleep(_RETRY_SECONDS)
 
 
-def _follow(connection: Connection, board: Board, notice: Callable[[str], None]) -> NoReturn:
+def _follow(connection: Connection, memory: PageMemory, notice: Callable[[str], None]) -> NoReturn:
     with ExitStack() as stack:
         snapshots = stack.enter_context(closing(SnapshotFeed(connection, notice)))
         for snapshot in snapshots.latest():
-            board.add(snapshot)
-        board.problem, board.has_change_feed = None, False
+            memory.add(snapshot)
+        memory.problem, memory.has_change_feed = None, False
         changes, statuses, next_look = None, None, 0.0
         while True:
             if time.monotonic() >= next_look:  # these two topics are optional, and may be made later
@@ -45,22 +45,22 @@ def _follow(connection: Connection, board: Board, notice: Callable[[str], None])
                 with suppress(TopicError):
                     if changes is None:
                         changes = stack.enter_context(closing(ChangeFeed(connection, notice)))
-                        board.start_changes(islice(changes.recent(), MAX_CHANGES))
+                        memory.start_changes(islice(changes.recent(), MAX_CHANGES))
                 with suppress(TopicError):
                     if statuses is None:
                         statuses = stack.enter_context(closing(Reader(connection, "status")))
-                        for stretch in takewhile(lambda _: not board.oldest_status(), statuses.look_back()):
-                            _add_statuses(stretch, board, notice)
-            _add_statuses(statuses.poll(0) if statuses else [], board, notice)
+                        for stretch in takewhile(lambda _: not memory.oldest_status(), statuses.look_back()):
+                            _add_statuses(stretch, memory, notice)
+            _add_statuses(statuses.poll(0) if statuses else [], memory, notice)
             for snapshot in snapshots.poll(0.2):
-                board.add(snapshot)
+                memory.add(snapshot)
             for change in changes.poll(0) if changes else ():
-                board.add(change)
+                memory.add(change)
 
 
-def _add_statuses(records: list[Record], board: Board, notice: Callable[[str], None]) -> None:
+def _add_statuses(records: list[Record], memory: PageMemory, notice: Callable[[str], None]) -> None:
     for value in filter(None, (record.value for record in records)):
         try:
-            board.add(msgspec.json.decode(value, type=Status))
+            memory.add(msgspec.json.decode(value, type=Status))
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             notice(f"Skipped a message: not a version 1 maxset status: {error}")

@@ -14,8 +14,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from maxset_consumer.settings import SettingsError
-from maxset_consumer.ui.board import Board
-from maxset_consumer.ui.view import Wish, view
+from maxset_consumer.ui.memory import PageMemory
+from maxset_consumer.ui.view import Selection, view
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -34,19 +34,19 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-_MAX_URL_BYTES = 65_536  # a wish names an itemset
+_MAX_URL_BYTES = 65_536  # a selection names an itemset
 
 
 @contextmanager
-def serving(board: Board, host: str, port: int, names: Iterable[str]) -> Iterator[str]:
-    """Serve the board until the block ends. Yields the page's address."""
+def serving(memory: PageMemory, host: str, port: int, names: Iterable[str]) -> Iterator[str]:
+    """Serve the memory until the block ends. Yields the page's address."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise SettingsError(f"cannot serve on {host}:{port}: {cause}; see --ui-host and --ui-port") from None
-    application = _application(board, {name.lower() for name in ("localhost", host, *names)})
+    application = _application(memory, {name.lower() for name in ("localhost", host, *names)})
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, max_line_size=_MAX_URL_BYTES)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
@@ -63,7 +63,7 @@ def serving(board: Board, host: str, port: int, names: Iterable[str]) -> Iterato
         loop.close()
 
 
-def _application(board: Board, names: set[str]) -> web.Application:
+def _application(memory: PageMemory, names: set[str]) -> web.Application:
     @web.middleware
     async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _is_ours(request.host, names):
@@ -79,8 +79,12 @@ def _application(board: Board, names: set[str]) -> web.Application:
         return web.Response(text=text, content_type=content_type)
 
     async def send_view(request: web.Request) -> web.Response:
-        wish = msgspec.convert({**request.query, "itemset": request.query.getall("itemset", [])}, Wish)
-        return web.Response(body=msgspec.json.encode(view(board, wish)), content_type="application/json")
+        selection = msgspec.convert(
+            {**request.query, "itemset": request.query.getall("itemset", [])}, Selection
+        )
+        return web.Response(
+            body=msgspec.json.encode(view(memory, selection)), content_type="application/json"
+        )
 
     application = web.Application(middlewares=[check_host])
     application.on_response_prepare.append(add_headers)

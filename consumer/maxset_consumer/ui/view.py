@@ -1,4 +1,4 @@
-"""Picks from the board what one visitor's page shows."""
+"""Picks from the memory what one visitor's page shows."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from maxset_consumer.tables import caveats
-from maxset_consumer.ui.board import Board
+from maxset_consumer.ui.memory import PageMemory
 from maxset_topics.messages import Items
 
 MAX_ROWS = 100
@@ -19,7 +19,7 @@ _LEAST_STALE_MS = 10_000
 _UNKNOWN_STALE_MS = 60_000
 
 
-class Wish(Struct, frozen=True):
+class Selection(Struct, frozen=True):
     """The visitor's choices: a window, words to look for in window names and in items, and an itemset."""
 
     window: str = ""
@@ -28,26 +28,26 @@ class Wish(Struct, frozen=True):
     itemset: Items = ()
 
 
-def view(board: Board, wish: Wish) -> dict[str, Any]:
-    keys = sorted(board.window_keys(), key=_widest_first)
-    key = wish.window if wish.window in keys else next(iter(keys), "")
-    offered = _matching(keys, wish.window_search, lambda key: (key,))[:MAX_WINDOWS]
-    page: dict[str, Any] = {"problem": board.problem, "windows": offered, "window_count": len(keys)}
-    found = board.window(key)
+def view(memory: PageMemory, selection: Selection) -> dict[str, Any]:
+    keys = sorted(memory.window_keys(), key=_widest_first)
+    key = selection.window if selection.window in keys else next(iter(keys), "")
+    offered = _matching(keys, selection.window_search, lambda key: (key,))[:MAX_WINDOWS]
+    page: dict[str, Any] = {"problem": memory.problem, "windows": offered, "window_count": len(keys)}
+    found = memory.window(key)
     if found is None:
         return page | {"window": None}
     snapshot, points = found
-    itemsets = _matching([*snapshot.counts, *snapshot.itemsets], wish.search, lambda row: row.items)
-    rules = _matching(snapshot.rules, wish.search, lambda row: row.antecedent + row.consequent)
-    changes = _matching(board.changes(key), wish.search, lambda row: row.items)
-    charted = wish.itemset or (itemsets[0].items if itemsets else ())
+    itemsets = _matching([*snapshot.counts, *snapshot.itemsets], selection.search, lambda row: row.items)
+    rules = _matching(snapshot.rules, selection.search, lambda row: row.antecedent + row.consequent)
+    changes = _matching(memory.changes(key), selection.search, lambda row: row.items)
+    charted = selection.itemset or (itemsets[0].items if itemsets else ())
     is_widest = key.partition("/")[0] == keys[0].partition("/")[0]
     now_ms = time.time_ns() // 1_000_000
     # What has not changed is not published again, so other signs that the worker lives count too.
-    if status := board.oldest_status():
+    if status := memory.oldest_status():
         heard_ms, intervals = max(status.time_ms, snapshot.time_ms), [status.every_ms]
     else:
-        heard_ms = board.newest_ms if snapshot.scope == "group" else snapshot.time_ms
+        heard_ms = memory.newest_ms if snapshot.scope == "group" else snapshot.time_ms
         intervals = [later.time_ms - earlier.time_ms for earlier, later in pairwise(points[-10:])]
     return page | {
         "window": key,
@@ -65,7 +65,7 @@ def view(board: Board, wish: Wish) -> dict[str, Any]:
         "rules": _page_of(rules) if snapshot.question.rules else None,
         "rule_count": len(snapshot.rules),
         "rules_found": snapshot.rules_found,
-        "changes": _page_of(changes) if board.has_change_feed and is_widest else None,
+        "changes": _page_of(changes) if memory.has_change_feed and is_widest else None,
         "chart": {"items": charted, "points": [(point.time_ms, point.count_of(charted)) for point in points]},
     }
 

@@ -17,14 +17,14 @@ _FILLING_ROOM = 2.0
 _MOST_WASTE = 1.5
 
 
-class Batch(NamedTuple):
+class Incoming(NamedTuple):
     baskets: Baskets
     groups: Baskets | None
     columns: Columns  # `times` and `positions`, if given
 
-    def take(self, chosen: Int64s) -> Batch:
+    def take(self, chosen: Int64s) -> Incoming:
         columns = {name: column[chosen] for name, column in self.columns.items()}
-        return Batch(self.baskets.take(chosen), self.groups and self.groups.take(chosen), columns)
+        return Incoming(self.baskets.take(chosen), self.groups and self.groups.take(chosen), columns)
 
 
 class Follower(Protocol):
@@ -72,7 +72,7 @@ class BasketStore:
         table, rows = self.table().excerpt(self.arrivals.columns["rows"].take(entries))
         return table, self.arrivals.excerpt(entries, rows)
 
-    def append(self, batch: Batch, group_size: int | None = None) -> None:
+    def append(self, batch: Incoming, group_size: int | None = None) -> None:
         """With `group_size`, each basket pushes the oldest out of a group that has so many."""
         baskets, labels, columns = batch
         if not len(baskets):

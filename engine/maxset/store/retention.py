@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxset.columns import Int64s
-from maxset.store.basket_store import BasketStore, Batch
+from maxset.store.basket_store import BasketStore, Incoming
 
 
 class KeepLast:
@@ -15,7 +15,7 @@ class KeepLast:
     def __init__(self, size: int | None) -> None:
         self.size = size
 
-    def admit(self, store: BasketStore, batch: Batch, nows: Int64s) -> None:
+    def admit(self, store: BasketStore, batch: Incoming, nows: Int64s) -> None:
         count = len(batch.baskets)
         if self.size is not None and batch.groups is None:
             store.remove(store.arrivals.oldest(min(max(len(store) + count - self.size, 0), len(store))))
@@ -34,7 +34,7 @@ class KeepRecent:
         self.clock_ms: int | None = None
         self.late = 0
 
-    def admit(self, store: BasketStore, batch: Batch, nows: Int64s) -> None:
+    def admit(self, store: BasketStore, batch: Incoming, nows: Int64s) -> None:
         """The clock moves to the greatest of `nows`, or if there are none, of the batch's times."""
         times = batch.columns["times"]
         # The clock as each basket comes, so that a batch is judged as its baskets would be one by one.

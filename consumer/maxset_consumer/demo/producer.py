@@ -20,7 +20,7 @@ def season_at(elapsed: float, seconds: float) -> Season:
     return "winter" if elapsed // _ENDLESS_SEASON_SECONDS % 2 else "summer"
 
 
-class Till:
+class BasketProducer:
     """A producer of generated baskets, keyed by shopper."""
 
     def __init__(self, connection: Connection, topic: str) -> None:

@@ -51,7 +51,7 @@ class _Window:
     nbytes: int = 0
 
 
-class Board:
+class PageMemory:
     """Written by the thread that reads Kafka, and read by the server's.
 
     Past `max_bytes`, the windows least recently updated or looked at lose their past, and then their place.
