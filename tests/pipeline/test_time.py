@@ -1,5 +1,7 @@
 """Time, under default settings unless a test names another."""
 
+from random import Random
+
 import pytest
 
 from maxset_topics.state import TaskId
@@ -145,6 +147,25 @@ def test_an_idle_partitions_old_baskets_are_not_in_the_topics_count_window():
     assert itemsets(snapshot) == {frozenset(["tea"]): 100, frozenset(["jam"]): 1}
     assert (snapshot.complete, snapshot.left_out) == (True, {0: 100, 2: 1})
     assert world.latest("partition", partition=0).baskets == 100
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_an_itemset_outlasts_its_validity_wherever_the_next_baskets_come(seed):
+    random = Random(seed)
+    world = Simulation(3, window=12, min_count=None, min_support=0.15, validity=True)
+    for number in range(60):
+        partition = random.choices(range(3), [1, 3, 3 * (number > 30)])[0]
+        sell(world, None, partition, random.sample("abc", 2), NOON - 1000 + number)
+    world.start()
+    world.run()
+    before, busy = world.latest().itemsets, random.randrange(3)
+    assert max(itemset.valid_for for itemset in before) > 0
+    for arrived in range(1, 13):
+        sell(world, None, busy, ["other"])
+        world.run(SECOND)
+        assert {frozenset(each.items) for each in before if each.valid_for >= arrived} <= itemsets(
+            world.latest()
+        ).keys()
 
 
 def test_the_cut_waits_for_a_partition_that_is_behind_in_reading():

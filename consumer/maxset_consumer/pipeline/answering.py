@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import cast
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from maxset.answers.result import Result
@@ -13,6 +14,7 @@ from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.view import View
 from maxset.budget import OutOfTime
 from maxset.query import Cancel
+from maxset_consumer.pipeline.topic_validity import allow_for_the_start
 from maxset_consumer.settings.questions import given_fields, rule_options, to_query
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Itemset, Question, Snapshot
 from maxset_topics.parts import room_for_lists, split
@@ -66,7 +68,9 @@ def answer(
             pairs = zip(named, view.counts(named, result.mined.budget.step()), strict=True)
             counts = [Itemset(items, count, count / max(view.baskets, 1)) for items, count in pairs]
         if question.validity:
-            lists["itemsets"] = result.columns(validity=True)
+            lists["itemsets"] = columns = dict(result.columns(validity=True))
+            if view.size and view.times is not None and len(cover.offsets) > 1:
+                columns["valid_for"] = allow_for_the_start(view, np.asarray(columns["valid_for"]))
     except OutOfTime:
         limit = limit or "timeout"
     if question.rules:

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from maxset_consumer.pipeline import metrics
 from maxset_consumer.pipeline.analysis import Subject
@@ -26,7 +25,7 @@ _MOST_JOBS = 512
 _GATHERING_MS = 10_000  # how long to wait for a first word from every partition
 # An unchanged snapshot is sent again in each round if it is this small, and otherwise only this often.
 _SMALL_BYTES = 16_384
-_REPEAT_MS = 3_600_000
+_REPEAT_MS = 300_000
 
 
 class _Target(NamedTuple):
@@ -201,16 +200,11 @@ class Publisher:
         view, cover = whole.subject() if whole else target.shard.subject(target.group)
         cover.time_ms = self._context.now_ms
         if request:
-            return Job(
-                Subject(view, replace(cover, request_id=request.request_id, reply=target.reply)),
-                request.question,
-            )
+            cover.request_id, cover.reply = request.request_id, target.reply
+            return Job(Subject(view, cover), request.question)
         subject, key = Subject(view, cover), _key(cover)
-        if (
-            (sent := self._sent.get(key))
-            and sent.contents == _contents(subject)
-            and cover.time_ms < sent.repeat_ms
-        ):
+        sent = self._sent.get(key)
+        if sent and sent.contents == _contents(subject) and cover.time_ms < sent.repeat_ms:
             return None
         # What has not been read yet says nothing about habits.
         watched = cover.scope == self._plan.scopes[0] and not (cover.loading or cover.missing_partitions)

@@ -81,14 +81,8 @@ class RequestQueue:
             self.open.append(
                 OpenRequest(record, request.request_id, scope, request.group, question, len(numbers), own)
             )
-            for shard in own if len(self.open) > MAX_WAITING else ():
-                waiting = [each for each in self.open if shard in each.unanswered]
-                if (
-                    len(waiting) > MAX_WAITING
-                ):  # the oldest goes, so that one who asks after a flood is answered
-                    self.refuse(
-                        waiting[0], f"busy: more than {MAX_WAITING} requests are waiting; ask again later"
-                    )
+            for shard in own:
+                self._make_room(shard)
         self._note_progress(shards)
 
     def finish(self, request: OpenRequest, shard: Shard) -> None:
@@ -99,6 +93,12 @@ class RequestQueue:
         self._send_error(request.request_id, error)
         shards, request.unanswered = request.unanswered, []
         self._note_progress(shards)
+
+    def _make_room(self, shard: Shard) -> None:
+        """The oldest goes, so that someone who asks after a flood is still answered."""
+        waiting = [request for request in self.open if shard in request.unanswered]
+        if len(waiting) > MAX_WAITING:
+            self.refuse(waiting[0], f"busy: more than {MAX_WAITING} requests are waiting; ask again later")
 
     def _read(self, record: RequestRecord) -> Request:
         if len(record.value) > MAX_REQUEST_BYTES:
