@@ -1,10 +1,9 @@
 import io
 import json
-import os
 import re
-import select
+import sys
 import urllib.request
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -102,16 +101,16 @@ def test_demo_fails_without_a_snapshot(monkeypatch, setting, value, error, cause
         show.run_show(connection, 5, PageMemory())
 
 
-@pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="needs Linux to wait for a grandchild")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to watch a grandchild")
 def test_worker_ends_when_the_demo_is_killed():
     with running(*MAXSET, "demo", "--seconds", "0") as demo:
         demo.wait_for("Summer")
         children = Path(f"/proc/{demo.process.pid}/task/{demo.process.pid}/children")
-        worker = os.pidfd_open(int(children.read_text()))
+        command = Path(f"/proc/{int(children.read_text())}/cmdline")
+        assert command.read_bytes()
         demo.process.kill()
-        ended, _, _ = select.select([worker], [], [], 5)
-        os.close(worker)
-    assert ended
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has ended and been reaped
+            wait_until(lambda: not command.read_bytes(), "the worker to end", timeout=5)
 
 
 def test_produce_only_creates_its_topic_and_goes_on_until_stopped(real_bootstrap, name):

@@ -47,7 +47,7 @@ def assert_exact(snapshot, partitions, kind, min_support):
 
 
 def test_two_workers_match_a_recount_of_retail_before_and_after_a_restart(real_bootstrap, name):
-    retail = data.load("retail")
+    retail = data.load("retail")[:88_160]  # whole rounds, so that the four windows start at one time
     partitions = [retail[partition::4] for partition in range(4)]
     create_topic(real_bootstrap, name, 4)
     sender = Sender(real_bootstrap, name)
