@@ -1,7 +1,9 @@
 """Requests take turns, groups are bounded by memory, and each record is counted once."""
 
 from prometheus_client import REGISTRY
+from structlog.testing import capture_logs
 
+from maxset_topics.state import TaskId
 from tests.pipeline.simulation import Simulation
 
 
@@ -102,3 +104,20 @@ def test_each_line_of_a_refused_group_is_rejected():
         ("too_many_groups", 1),
         ("too_many_groups", 2),
     ]
+
+
+def test_lost_rekeyed_records_are_a_gap_and_the_log_names_their_topic():
+    world, shard = Simulation(group_by="store"), TaskId("rekeyed", 0)
+    world.start([TaskId("input", 0)])
+    for _ in range(3):
+        world.send({"items": ["tea"], "store": "Leeds"})
+        world.run(1000)
+    worker = world.start()
+    worker.fetched[shard] = len(world.logs[shard]) - 1
+    with capture_logs() as logs:
+        worker.pipeline.tasks[shard].skip_to(worker.fetched[shard])
+        world.run()
+    assert [(line["event"].split()[0], line["topic"]) for line in logs] == [("re-keyed", str(shard))]
+    snapshot = world.latest("group")
+    assert (snapshot.baskets, snapshot.complete) == (1, False)
+    assert [(gap.partition, gap.first, gap.next) for gap in snapshot.gaps] == [(0, 0, 2)]

@@ -53,6 +53,7 @@ class RekeyedTask(Shard):
     def skip_to(self, offset: int) -> None:
         topic, partition = self.labels
         log.error("re-keyed baskets were deleted before they were read", topic=topic, partition=partition)
+        metrics.LOST_OFFSETS.inc(offset - self.state.next_offset)
         self.reach(offset)  # each source's next message shows what is lost
 
     def settle(self) -> None:
