@@ -21,7 +21,8 @@ test: .venv/has-dev
 	$(BIN)/python -m pytest $(IN_PARALLEL) $(ARGS)
 
 quick: .venv/has-dev
-	$(BIN)/python -m pytest $(IN_PARALLEL) tests/engine tests/pipeline tests/topics tests/records tests/files -m "not server" $(ARGS)
+	MAXSET_DATA= $(BIN)/python -m pytest $(IN_PARALLEL) -m "not server and not heavy" \
+		tests/engine tests/pipeline tests/topics tests/records tests/files $(ARGS)
 
 kafka: .venv/has-maxset
 	$(BIN)/python -m tests.support.kafka $(PORT)

@@ -18,6 +18,8 @@ from maxset_topics.messages import Question, Snapshot
 from tests.engine.oversized import CASES, WORKER, each_less_one, names
 from tests.support.brute import brute, ordered
 
+pytestmark = pytest.mark.heavy
+
 # A worker idles at 300 MB and may have two answers under way, and it must stay under 1 GB.
 MOST_BYTES = 330_000_000
 

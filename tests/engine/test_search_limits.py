@@ -13,6 +13,8 @@ from maxset.query import KINDS, MAX_THREADS, Cancel, Cancelled
 from maxset.search import collector, pool
 from tests.engine.search_cases import as_dict, rows_of, run
 
+pytestmark = pytest.mark.heavy
+
 HOLDS = np.random.default_rng(0).random((400, 90)) < 0.7
 ENDLESS = rows_of([row.nonzero()[0].tolist() for row in HOLDS])
 MIN_COUNT = 12

@@ -46,7 +46,5 @@ def rare_step[Function: Callable[..., object]](function: Function) -> Function:
 
 
 def is_cached(compiled: Any) -> bool:
-    """Whether a kernel's machine code is on disk, and no older than its source."""
-    source = Path(compiled.py_func.__code__.co_filename)
-    cached = Path(compiled.stats.cache_path).glob(f"{source.stem}.{compiled.py_func.__qualname__}-*.nbi")
-    return any(path.stat().st_mtime >= source.stat().st_mtime for path in cached)
+    """Whether this version of a kernel has machine code on disk."""
+    return any(Path(compiled.stats.cache_path).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
