@@ -47,8 +47,10 @@ class EncodingSettings(ShapeSettings):
     registry_auth_file: SecretFile = Field(None, description="A file that holds USER:PASSWORD.")
     registry: Properties = Field({}, description="Any registry client property, as NAME=VALUE. Repeatable.")
 
-    def extractor(self) -> Extractor:
+    def extractor(self, topic: str | None = None) -> Extractor:
+        if topic is None and isinstance(own := getattr(self, "topic", None), str):
+            topic = own
         url, auth = reveal(self.registry_url), reveal(self.registry_auth or self.registry_auth_file)
         properties = ({"basic.auth.user.info": auth} if auth else {}) | reveal_all(self.registry)
-        registry = Registry(url, properties, getattr(self, "topic", None)) if url else None
-        return Extractor(replace(self.shape(), format=self.format), registry)
+        registry = Registry(url, properties, topic) if url else None
+        return Extractor(replace(self.shape(), format=self.format), registry, topic)

@@ -35,6 +35,14 @@ class Column(NamedTuple):
         return cls.of_tokens(tape, elements(tape, roots))
 
     @classmethod
+    def same(cls, value: str | None, size: int) -> Column:
+        """One text for all records, or with None, nothing."""
+        if value is None:
+            return cls(np.zeros(size, np.uint8), np.zeros(size + 1, np.int64), np.empty(0, np.int32), [])
+        kinds = np.full(size, Kind.SINGLE, np.uint8)
+        return cls(kinds, np.arange(size + 1), np.zeros(size, np.int32), [value])
+
+    @classmethod
     def of_tokens(cls, tape: Tape, found: Elements) -> Column:
         kinds, starts, tokens = found
         codes, values, unreadable = Documents(tape, tokens).values()

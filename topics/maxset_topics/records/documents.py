@@ -1,12 +1,13 @@
 """A batch of JSON documents, which paths search all at once and without a Python object for each value."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from maxset.columns import Int32s, spelling
+from maxset.columns import Int32s, ragged, spelling
 from maxset.columns.interner import Interner
 from maxset.encoding.tape import Tape, elements, padded, scan
 from maxset_topics.records.errors import Unusable
@@ -48,6 +49,9 @@ class Documents(NamedTuple):
         """From Python objects of JSON's types."""
         tape, _ = scan(padded(msgspec.json.encode(documents)))
         return cls(tape, elements(tape, _WHOLE_TEXT).tokens)
+
+    def take(self, rows: Sequence[int] | ragged.Indices) -> Documents:
+        return Documents(self.tape, self.roots.take(rows))
 
     def values(self) -> Values:
         spellings = Interner(

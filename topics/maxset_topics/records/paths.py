@@ -28,21 +28,23 @@ _PLAIN = re.compile(rf"({_DOTTED}|\[\*\])((\[\*\])|\.{_KEY})*")
 
 
 class Path:
-    """A place in a record's value, in its key (`@key`, `@key.PATH`) or in a header (`@header.NAME`)."""
+    """A place in a record's value, key (`@key`, `@key.PATH`) or a header (`@header.NAME`), or `@topic`."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_PATH_LENGTH:
             raise ShapeError(f"a path may have {MAX_PATH_LENGTH} characters, and one has {len(text)}")
         self.text = text
-        self.source: Literal["value", "key", "header"] = "value"
+        self.source: Literal["value", "key", "header", "topic"] = "value"
         self.inner = text.removeprefix("$.")
         if text == "@key" or text.startswith("@key."):
             self.source, self.inner = "key", text[len("@key.") :]
         elif text.startswith("@header."):
             self.source, self.inner = "header", text.removeprefix("@header.")
+        elif text == "@topic":
+            self.source, self.inner = "topic", ""
         # The runs of keys between one `[*]` and the next; None where JMESPath does the search.
         self.legs: tuple[Keys, ...] | None = None
-        if self.source == "header" or text == "@key":
+        if self.source in ("header", "topic") or text == "@key":
             return
         if self.inner != "@" and _PLAIN.fullmatch(self.inner):
             legs = self.inner.removesuffix("[*]").split("[*]")
