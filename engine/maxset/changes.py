@@ -102,6 +102,7 @@ def _look(
     query, baskets = mined.query, mined.baskets
     now = mined.contents.table, mined.contents.live.rows
     question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
+    question = question.replace(", exclude=())", ")")  # as baselines stored without that field have it
     if baseline is None or baseline.question != question:
         if not baskets:
             return [], Baseline()

@@ -60,6 +60,7 @@ class Query:
     threads: int | None = None
     timeout: float | None = None
     max_itemsets: int = 10_000_000
+    exclude: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
@@ -77,14 +78,17 @@ class Query:
         for name in ("min_count", "top", "min_size", "max_size", "threads", "max_itemsets"):
             value = getattr(self, name)
             if value is not None or name in ("min_size", "max_itemsets"):
-                _check_whole(name, value, MAX_THREADS if name == "threads" else MAX_NUMBER)
+                check_whole(name, value, MAX_THREADS if name == "threads" else MAX_NUMBER)
                 object.__setattr__(self, name, int(value))
         if self.max_size is not None and self.max_size < self.min_size:
             raise QueryError(f"max_size ({self.max_size}) is below min_size ({self.min_size})")
         if self.timeout is not None and not (_is_number(self.timeout) and self.timeout > 0):
             raise QueryError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
         self._check_threshold()
-        object.__setattr__(self, "containing", _item_names("containing", self.containing))
+        for name in ("containing", "exclude"):
+            object.__setattr__(self, name, _item_names(name, getattr(self, name)))
+        if both := set(self.containing) & set(self.exclude):
+            raise QueryError(f"{min(both)!r} is in both containing and exclude")
 
     def _check_threshold(self) -> None:
         support = self.min_support
@@ -136,7 +140,7 @@ class RuleQuery:
             raise QueryError(f"min_lift must be a number of 0 or more, not {self.min_lift!r}")
         for name in ("top", "cap"):
             if getattr(self, name) is not None:
-                _check_whole(name, getattr(self, name), MAX_NUMBER)
+                check_whole(name, getattr(self, name), MAX_NUMBER)
         object.__setattr__(self, "consequent", _item_names("consequent", self.consequent))
 
     @property
@@ -155,7 +159,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real | Decimal) and not isinstance(value, bool) and not math.isnan(value)
 
 
-def _check_whole(name: str, value: object, most: int) -> None:
+def check_whole(name: str, value: object, most: int) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise QueryError(f"{name} must be a whole number of 1 or more, not {value!r}")
     if int(value) > most:

@@ -5,35 +5,9 @@ import random
 import pytest
 
 from maxset import Cancel, Cancelled, Query, Window
-from maxset.incremental.border import index as border_index
 from maxset.incremental.border import updater
+from tests.engine.shopping import fresh, pairs, shoppers
 from tests.support.brute import brute, ordered
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    """Make searches look dear, so that even small windows update."""
-    monkeypatch.setattr(border_index, "_SEARCH_STEPS", 10**8)
-
-
-def pairs(result):
-    return [(itemset.items, itemset.count) for itemset in result]
-
-
-def shoppers(rng, count, first_item=0, items=40, habit=4):
-    """Baskets of a few habits and some noise."""
-    habits = [random.Random(first_item + index).sample(range(items), habit) for index in range(12)]
-    return [
-        {f"i{first_item + item}" for item in rng.choice(habits) if rng.random() < 0.8}
-        | {f"i{first_item + rng.randrange(items)}" for _ in range(rng.randrange(3))}
-        for _ in range(count)
-    ]
-
-
-def fresh(baskets, **query):
-    window = Window()
-    window.extend(baskets)
-    return pairs(window.mine(**query))
 
 
 @pytest.mark.parametrize("shape", [{"size": 300}, {"duration": 20}, {}], ids=str)

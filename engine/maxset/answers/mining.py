@@ -70,12 +70,13 @@ class Mined:
 
     def _find(self) -> Found:
         query, table, step = self.query, self.contents.table, self.budget.step(self.query.timeout)
-        containing = table.encode([query.containing])[1] if query.containing else np.empty(0, np.int32)
+        containing, excluded = _ids(table, query.containing), _ids(table, query.exclude)
         if not self.baskets or (len(containing) and containing.min() < 0):
             return nothing()
         if step.seconds_left <= 0:
             return nothing()._replace(limit="timeout")
-        return self._finder(self.contents, SearchTask(query, self.min_count, containing, step))
+        task = SearchTask(query, self.min_count, containing, step, excluded[excluded >= 0])
+        return self._finder(self.contents, task)
 
     def _cut_to_fit_json(self) -> None:
         """Keep the first itemsets of the order, if long names make the whole too large."""
@@ -102,6 +103,10 @@ class Mined:
         found = found._replace(items=ragged.map_sorted(found.starts, codes, ranks))
         ids[ranks] = ids.copy()
         return found, ids, result_order(found, len(ids))[: len(self)]
+
+
+def _ids(table: Table, items: tuple[str, ...]) -> Int32s:
+    return table.encode([items])[1] if items else np.empty(0, np.int32)
 
 
 def json_sizes(starts: Int64s, items: Int32s, names: Strings) -> Int64s:

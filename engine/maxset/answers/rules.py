@@ -161,6 +161,9 @@ def _frequent(mined: Mined, consequent: tuple[str, ...], budget: Budget) -> Mine
     min_count = mined.min_count
     if len(mined) == query.top:
         min_count = max(min_count, int(mined.ordered.counts[-1]))
+    exclude = query.exclude
+    if set(consequent) & set(exclude):  # then no basket holds the consequent
+        min_count, exclude = mined.baskets + 1, ()
     query = replace(
         query,
         kind="frequent",
@@ -169,6 +172,7 @@ def _frequent(mined: Mined, consequent: tuple[str, ...], budget: Budget) -> Mine
         top=None,
         min_size=1,
         containing=query.containing + consequent,
+        exclude=exclude,
         timeout=max(budget.seconds_left / 2, math.ulp(0)),  # the other half is for the splitting
         max_itemsets=min(query.max_itemsets, MAX_ITEMSETS),
     )

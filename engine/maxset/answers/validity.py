@@ -43,7 +43,7 @@ def measure(mined: Mined) -> Validity:
         # The threshold of the full window is what holds by the time that baskets leave.
         needed = mined.query.threshold(contents.size)
         boundary = _nth_from_last(mined, contents.live.rows, needed) + 1
-        newer = contents.live.later_arrivals(np.nan_to_num(boundary - 1).astype(np.int64))
+        newer = contents.newer(np.nan_to_num(boundary - 1).astype(np.int64))
         valid_for = np.where(counts >= needed, contents.size - 1 - newer, _until_diluted(mined))
     valid_for[counts < mined.min_count] = np.nan
     return Validity(_whole_if_possible(boundary), _whole_if_possible(valid_for))

@@ -11,7 +11,7 @@ from maxset.answers.mining import Mined, count_named
 from maxset.answers.result import Result
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
-from maxset.query import Cancel, Query, QueryError
+from maxset.query import MAX_NUMBER, Cancel, Query, QueryError, check_whole
 from maxset.search import Finder
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table
@@ -67,7 +67,31 @@ class View:
         if clock_ms is not None:
             contents = contents._replace(clock_ms=int(clock_ms))
         if not flags.all():
-            contents = contents._replace(live=contents.live.where(flags))
+            contents = contents.where(flags)
+        return View(contents, self._finder)
+
+    def as_window(self, size: int | None, duration_ms: int | None, *, grouped: bool | None = None) -> View:
+        """The same baskets, taken to be all that a window of this extent holds.
+
+        `grouped` says whether `size` applies to each group. Each extent has kept counts of its own.
+        """
+        contents = self._contents
+        grouped = contents.grouped if grouped is None else grouped
+        for name, value in (("size", size), ("duration_ms", duration_ms)):
+            if value is not None:
+                check_whole(name, value, MAX_NUMBER)
+        if size is not None and duration_ms is not None:
+            raise QueryError("give a window a size or a duration, not both")
+        if size is not None and self.baskets > size and not grouped:
+            raise QueryError(f"a window of size {size:,} cannot hold these {self.baskets:,} baskets")
+        clock_ms = None if duration_ms is None else self.clock_ms
+        if duration_ms is not None and self.baskets and contents.duration_ms is None:
+            if self.times is None:
+                raise QueryError("a time window needs the time of each basket")
+            clock_ms = int(self.times.max()) if clock_ms is None else clock_ms
+        contents = contents._replace(
+            size=size, duration_ms=duration_ms, clock_ms=clock_ms, grouped=grouped, whole=None
+        )
         return View(contents, self._finder)
 
     def run(self, query: Query, cancel: Cancel | None = None, seconds: float | None = None) -> Result:

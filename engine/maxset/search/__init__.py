@@ -26,18 +26,19 @@ class SearchTask(NamedTuple):
     min_count: int
     containing: Int32s  # distinct item ids
     budget: Budget
+    excluded: Int32s = np.empty(0, np.int32)  # item ids that count as absent from every basket
 
 
 type Finder = Callable[[Contents, SearchTask], Found]
 
 
 def find_afresh(contents: Contents, task: SearchTask) -> Found:
-    return search(contents.rows(), task, contents.table.name_ranks)
+    return search(contents.rows(task.excluded), task, contents.table.name_ranks)
 
 
 def search(rows: Rows, task: SearchTask, name_ranks: Callable[[], Int32s]) -> Found:
     """The itemsets of a task. With `top`, perhaps also some that tie with the last in both count and size."""
-    query, min_count, containing, budget = task
+    query, min_count, containing, budget, _ = task
     pool, scope = SearchPool(query.threads, budget), _scope(rows, containing)
     collector = (
         TopCollector(query.max_itemsets, budget, query.top, name_ranks)

@@ -1,100 +1,13 @@
 """The order in which baskets came, and which of them are still in the window."""
 
-from functools import cached_property
-from typing import Any, NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
-from maxset.columns import Bytes, Int32s, Int64s
+from maxset.columns import Flags, Int32s, Int64s
 from maxset.native.jit import kernel
-
-Flags = NDArray[np.bool_]
-Columns = dict[str, NDArray[Any]]
+from maxset.store.live import Columns, Layout, LiveEntries
 
 _BLOCK = 128  # entries that share one note of their earliest time
 _UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-
-
-class _Layout(NamedTuple):
-    """One numbering of the entries, which lasts from one compaction to the next."""
-
-    number: int
-    kept: Bytes  # as bits: which entries of the layout before became the first ones of this
-
-
-class LiveEntries:
-    """The live entries at one moment, oldest first. The gaps are closed only when a column is read."""
-
-    def __init__(self, columns: Columns, alive: Flags | None, count: int, layout: _Layout, head: int) -> None:
-        self._columns = columns
-        self._alive = alive  # None if there are no gaps
-        self._layout = layout
-        self._head = head
-        self._tail = head + len(columns["rows"])
-        self.layout = layout.number
-        self.count = count
-
-    @cached_property
-    def rows(self) -> Int32s:
-        return self._read("rows")
-
-    @cached_property
-    def times(self) -> Int64s | None:
-        return self._read("times") if "times" in self._columns else None
-
-    @property
-    def groups(self) -> Int32s:
-        return self._read("groups")
-
-    @cached_property
-    def positions(self) -> Int64s:
-        return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)
-
-    def where(self, mask: Flags) -> LiveEntries:
-        """Only the entries that `mask` flags. It has one flag for each live entry."""
-        if self._alive is None:
-            alive = mask.copy()
-        else:
-            alive = self._alive.copy()
-            alive[self._alive] = mask
-        return LiveEntries(self._columns, alive, int(np.count_nonzero(mask)), self._layout, self._head)
-
-    def later_arrivals(self, places: Int64s) -> Int64s:
-        """How many entries, live or not, came after each of the live ones at these places."""
-        entries = places if self._alive is None else np.flatnonzero(self._alive)[places]
-        return self._tail - self._head - 1 - entries
-
-    def follows(self, earlier: LiveEntries) -> bool:
-        """Whether `since` can lead here from `earlier`, but for compactions."""
-        return (self.layout, self._tail, self._head) >= (earlier.layout, earlier._tail, earlier._head)
-
-    def since(self, earlier: LiveEntries) -> tuple[Int32s, Int32s]:
-        """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
-        first, end = earlier._head, earlier._tail
-        if earlier.layout == self.layout and earlier._alive is None and self._alive is None:
-            left = earlier.rows[: self._head - first]
-            return left, self.rows[earlier.count - len(left) :]
-        # `shared` picks the earlier entries that our layout has too. They are the first of `now`.
-        shared: slice | Flags = slice(None)
-        if earlier.layout != self.layout:
-            shared = np.unpackbits(self._layout.kept)[first:end].view(np.bool_)
-        start = first if earlier.layout == self.layout else 0
-        then, now = earlier._flags(first, end), self._flags(start, self._tail)
-        were = then[shared].copy()
-        then[shared] = were > now[: len(were)]
-        now[: len(were)] &= ~were
-        return earlier._columns["rows"][then], self._columns["rows"][now[self._head - start :]]
-
-    def _flags(self, first: int, end: int) -> Flags:
-        """Which of these entries are live. `first` is at most the head, and `end` at most the tail."""
-        flags = np.zeros(end - first, np.bool_)
-        held = flags[self._head - first :]
-        held[:] = True if self._alive is None else self._alive[: len(held)]
-        return flags
-
-    def _read(self, name: str) -> NDArray[Any]:
-        return self._columns[name] if self._alive is None else self._columns[name][self._alive]
 
 
 class Arrivals:
@@ -107,7 +20,7 @@ class Arrivals:
         self.columns: Columns = {"rows": np.empty(0, np.int32)}
         self.alive: Flags = np.empty(0, np.bool_)
         self._earliest: Int64s = np.empty(0, np.int64)
-        self.layout = _Layout(0, np.empty(0, np.uint8))
+        self.layout = Layout(0, np.empty(0, np.uint8))
         self.head = 0  # no entry before this is alive
         self.tail = 0
         self.count = 0
@@ -171,7 +84,7 @@ class Arrivals:
             fresh = np.empty(capacity, self.columns[name].dtype)
             fresh[: self.count] = self.columns[name][held][alive]
             self.columns[name] = fresh
-        self.layout = _Layout(self.layout.number + 1, np.packbits(self.alive))
+        self.layout = Layout(self.layout.number + 1, np.packbits(self.alive))
         self.alive = np.ones(capacity, np.bool_)
         self._earliest = np.full(capacity // _BLOCK + 1, _UNKNOWN)
         self.head, self.tail = 0, self.count

@@ -8,8 +8,9 @@ import numpy as np
 from maxset.baskets import Baskets
 from maxset.columns import Int32s, Int64s
 from maxset.columns.interner import Strings
-from maxset.store.arrivals import Arrivals, Columns, LiveEntries
+from maxset.store.arrivals import Arrivals
 from maxset.store.groups import Groups
+from maxset.store.live import Columns, LiveEntries
 from maxset.store.max_set import MaxSet, Table, capacity
 
 _SLIDING_ROOM = 1.25

@@ -3,10 +3,10 @@
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Int32s, ragged, spelling
+from maxset.columns import Flags, Int32s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
 from maxset.native.jit import kernel
-from maxset.store.arrivals import Arrivals, Flags
+from maxset.store.arrivals import Arrivals
 
 _FIRST, _LAST, _SIZE, _CHANGED = range(4)  # the columns of a group's state
 

@@ -15,6 +15,7 @@ from maxset.native.jit import kernel
 
 _FREE_BASKETS = 65_536
 _FEW_ROWS, _MOST_REPEATED_BYTES = 64, 1 << 22  # up to either, copying repeats is quicker than finding them
+_SMALL_PART = 4  # a table with this many rows for each basket shown is not worth a pass
 _CHUNK = 1 << 13  # rows moved or counted at a time
 _NAMES_AT_ONCE = 2048  # decoding makes three copies of them
 
@@ -85,15 +86,22 @@ class Table(NamedTuple):
     def baskets(self, rows: Int32s) -> Baskets:
         return Baskets.of_codes(*self.unpack(rows), self.names)
 
+    def dwarfs(self, arrivals: Int32s) -> bool:
+        """Whether these are so few that their rows are best taken out of the table."""
+        return _SMALL_PART * len(arrivals) < self.row_count
+
     def weighted(self, arrivals: Int32s) -> Rows:
-        """Every row, weighted by how often it is among `arrivals`. A dead one may come without items."""
-        weights = np.bincount(arrivals, minlength=self.row_count)
-        if np.count_nonzero(weights) > self.row_count * 3 // 4:
+        """The rows among `arrivals`, weighted by how often. Others may come too, with no weight."""
+        if self.dwarfs(arrivals):
+            used, weights = np.unique(arrivals, return_counts=True)
+            starts, items = self.unpack(used)
+        elif np.count_nonzero(weights := np.bincount(arrivals, minlength=self.row_count)) > (
+            self.row_count * 3 // 4
+        ):
             starts, items = self.unpack()
         else:
-            live = weights > 0
-            starts, items = self.unpack(live.nonzero()[0])
-            starts = starts.take(ragged.starts_of(live.view(np.uint8)))
+            live = weights.nonzero()[0]
+            (starts, items), weights = self.unpack(live), weights.take(live)
         rows = Rows(starts, items, weights, self._no_counts())
         _count_items(rows)
         return rows

@@ -18,7 +18,9 @@ from maxset.search import Finder, SearchTask
 from maxset.store.basket_store import BasketStore
 from maxset.store.contents import Contents
 
-MAX_THRESHOLDS = 4  # for each window; the one least lately used is forgotten
+# Of each, the one least lately used is forgotten.
+MAX_EXTENTS = 64  # that the views of one window are taken to have
+MAX_THRESHOLDS = 4  # for each extent
 
 _STEPS_A_SECOND = 1e9
 _SEARCH_STEPS = 100_000  # what a search costs however small the window
@@ -28,6 +30,7 @@ _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; i
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
 _MOST_CELLS = 1 << 24
+_FREE_ROWS = 1 << 20  # that the trees of any window may index
 
 # Trees outlast their queries, and a process may have many windows, so all of them share one budget.
 _updaters = weakref.WeakSet[TreeUpdater]()
@@ -50,8 +53,9 @@ class _Threshold:
         self._patience = _PATIENCE
         self._wait = 0.0
 
-    def update(self, contents: Contents, min_count: int, budget: Budget) -> TreeUpdater | None:
+    def update(self, contents: Contents, task: SearchTask, may_build: bool) -> TreeUpdater | None:
         """A tree for these contents, unless mining afresh is the better way."""
+        budget = task.budget
         # An interrupted updater is in no fit state, so it is put back only at the end.
         updater, self.updater = self.updater, None
         if updater is not None and not contents.live.follows(updater.contents.live):
@@ -69,7 +73,7 @@ class _Threshold:
         if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
             self._settle()
             return None
-        if updater is None and not self._worth_building(changed, contents.live.count, budget):
+        if updater is None and not (may_build and self._worth_building(changed, contents.live.count, budget)):
             return None
         first_step = 0 if updater is None else updater.steps
         in_time = max(budget.seconds_left, 0) * _STEPS_A_SECOND / 2
@@ -82,7 +86,7 @@ class _Threshold:
                 updater.allow(min(self._fresh_steps, in_time), budget)
                 updater.slide(contents, left, entered)
                 self._basket_steps = (updater.steps - first_step) / changed if changed else self._basket_steps
-            updater.complete(min_count)
+            updater.complete(task.min_count, task.excluded)
         except TooCostly:
             assert updater is not None
             self._saved -= updater.steps - first_step
@@ -99,6 +103,8 @@ class _Threshold:
         """Estimate from a fresh search what such a search costs, and the least that a tree would."""
         table, baskets = contents.table, contents.live.count
         items = len(table.packed.data) // table.id_type.itemsize
+        if table.dwarfs(contents.live.rows):
+            items = items * baskets // table.row_count
         few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
         self._fresh_steps = (
             _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
@@ -139,18 +145,18 @@ class BorderIndex(Index):
 
     def __init__(self) -> None:
         self.updates = 0  # searches that were answered from kept counts
-        self._idle: dict[object, _Threshold] = {}
+        self._idle: dict[object, dict[object, _Threshold]] = {}  # by extent, then by question
         self._lock = threading.Lock()
 
     @property
     def nbytes(self) -> int:
         with self._lock:
-            return sum(border.updater.nbytes for border in self._idle.values() if border.updater)
+            return sum(border.updater.nbytes for border in self._borders() if border.updater)
 
     def compacted(self, store: BasketStore, old_ids: Int32s | None) -> None:
         """Let go of trees too far behind to catch up, for they keep the window's old arrays in memory."""
         with self._lock:
-            for border in self._idle.values():
+            for border in self._borders():
                 if border.updater and border.updater.contents.live.layout < store.arrivals.layout.number - 1:
                     border.updater = None
 
@@ -158,14 +164,17 @@ class BorderIndex(Index):
         return partial(self._find, otherwise)
 
     def _find(self, afresh: Finder, contents: Contents, task: SearchTask) -> Found:
-        query, min_count, _, budget = task
-        key = (query.min_support, query.min_count)
-        if query.kind == "minimal_infrequent" or key == (None, None) or min_count > contents.live.count:
+        query = task.query
+        has_threshold = (query.min_support, query.min_count) != (None, None)
+        if query.kind == "minimal_infrequent" or not has_threshold or task.min_count > contents.live.count:
             return afresh(contents, task)
+        extent = (contents.size, contents.duration_ms)
+        key = (query.min_support, query.min_count, query.exclude)
         with self._lock:  # taken out while in use, so no thread waits for another
-            border = self._idle.pop(key, None) or _Threshold()
+            border = self._idle.get(extent, {}).pop(key, None) or _Threshold()
+            may_build = border.updater is not None or self._has_room_for_rows(contents)
         try:
-            if updater := border.update(contents, min_count, budget):
+            if updater := border.update(contents, task, may_build):
                 found = read(updater.tree, task)
                 if len(found.counts) <= query.max_itemsets:
                     with self._lock:
@@ -176,6 +185,17 @@ class BorderIndex(Index):
             return found
         finally:
             with self._lock:
-                self._idle.setdefault(key, border)
-                if len(self._idle) > MAX_THRESHOLDS:
-                    del self._idle[next(iter(self._idle))]
+                borders = self._idle[extent] = self._idle.pop(extent, {})
+                borders.setdefault(key, border)
+                for recent, most in ((borders, MAX_THRESHOLDS), (self._idle, MAX_EXTENTS)):
+                    if len(recent) > most:
+                        del recent[next(iter(recent))]
+
+    def _borders(self) -> list[_Threshold]:
+        return [border for borders in self._idle.values() for border in borders.values()]
+
+    def _has_room_for_rows(self, contents: Contents) -> bool:
+        """However many extents there are, their trees index about as many rows as those of one could."""
+        assert contents.table.rows is not None
+        indexed = sum(border.updater.rows.capacity for border in self._borders() if border.updater)
+        return indexed < MAX_THRESHOLDS * contents.table.rows.capacity + _FREE_ROWS

@@ -2,21 +2,20 @@
 
 import numpy as np
 
-from maxset.columns import Found, Int32s, Int64s, ragged
+from maxset.columns import Flags, Found, Int32s, Int64s, ragged
 from maxset.incremental.border.tree import COUNT, ITEM, LINKS, NODES_USED, PARENT, SIZE, Tree
 from maxset.native.intrinsics import unsigned
 from maxset.native.jit import lean_kernel, step
 from maxset.query import MAX_NUMBER
 from maxset.search import SearchTask
 from maxset.search.collector import select
-from maxset.store.arrivals import Flags
 
 _NONE, _EQUAL, _ANY = range(3)  # which frequent supersets cover a set: by their count
 _USUAL_SIZE = 4  # every set is walked this far, which beats guessing where each short loop ends
 
 
 def read(tree: Tree, task: SearchTask) -> Found:
-    query, min_count, containing, _ = task
+    query, min_count, containing = task[:3]
     nodes = tree.nodes[: tree.used[NODES_USED]]
     chosen = np.empty(len(nodes) + 1, np.int32)
     limits = min_count, query.min_size, query.max_size or MAX_NUMBER

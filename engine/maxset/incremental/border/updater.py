@@ -4,7 +4,8 @@ import numpy as np
 
 from maxset.budget import Budget
 from maxset.columns import Int32s
-from maxset.incremental.border import growth, row_index
+from maxset.incremental.border import growth
+from maxset.incremental.border.held_rows import HeldRows
 from maxset.incremental.border.tallying import count_baskets, new_queue
 from maxset.incremental.border.tree import (
     CELLS_USED,
@@ -38,9 +39,8 @@ class TreeUpdater:
         self._queue, self._queue_nodes = new_queue(0), 0
         self._floor = 0
         self._next_look = 1000
-        self._indexed = 0  # rows that are in the filters
         self._budget = budget
-        self._start_index()
+        self.rows = HeldRows(contents)
 
     @property
     def steps(self) -> int:
@@ -52,7 +52,7 @@ class TreeUpdater:
 
     @property
     def nbytes(self) -> int:
-        return self.tree.item_cells.nbytes + self._weights.nbytes + self._filters.nbytes + self.tree_bytes
+        return self.tree.item_cells.nbytes + self.rows.nbytes + self.tree_bytes
 
     @property
     def tree_bytes(self) -> int:
@@ -83,26 +83,22 @@ class TreeUpdater:
         self._follow_items(old, new)
         self._count(new, entered, 1)
         self.contents = contents
-        if new.rows is old.rows:
-            np.subtract.at(self._weights, left, np.int32(1))
-            np.add.at(self._weights, entered, np.int32(1))
-        else:
-            self._start_index()
+        self.rows = self.rows.slide(contents, left, entered)
 
-    def complete(self, min_count: int) -> None:
-        """Make a node of every itemset with this count."""
-        tree, table, old_nodes = self.tree, self.contents.table, self.node_count
+    def complete(self, min_count: int, excluded: Int32s) -> None:
+        """Make a node of every itemset with this count. The items `excluded` must be the same every time."""
+        tree, old_nodes = self.tree, self.node_count
         if min_count < self._floor:
             tree.ripe[:old_nodes] = 1
         if not self._floor <= min_count <= self._floor * _FLOOR_SLACK:
             self._floor = min_count
-        items = (tree.item_cells >= self._floor).nonzero()[0]
+        is_new = tree.item_cells >= self._floor
+        is_new[excluded] = False
+        items = is_new.nonzero()[0]
         # Commonest first: a rare item then owns the cells, and few baskets are read to fill them.
         items = items[np.argsort(-tree.item_cells[items])]
-        rows = row_index.index_of(table, self._weights, self._filters)
-        row_index.add_rows(rows, self._indexed)
-        self._indexed = table.row_count
-        scratch = growth.new_scratch(table, self.contents.live.count, tree)
+        rows = self.rows.searchable()
+        scratch = growth.new_scratch(self.rows.table, self.contents.live.count, tree)
         outcome = growth.PAUSED
         while outcome == growth.PAUSED:
             outcome = growth.grow(tree, rows, scratch, items, old_nodes, self._floor, self._pause())
@@ -119,7 +115,7 @@ class TreeUpdater:
         return min(self.steps + _STEPS_AT_ONCE, allowed)
 
     def _count(self, table: Table, rows: Int32s, change: int) -> None:
-        stored = row_index.index_of(table, self._weights, self._filters)
+        stored = self.rows.index_of(table)
         while len(rows):
             done = count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause())
             rows = rows[done:]
@@ -137,10 +133,3 @@ class TreeUpdater:
             items = self.tree.nodes[1 : self.node_count, ITEM]
             items[:] = np.append(ids, -1)[items]
         self.tree = self.tree._replace(item_cells=cells[:-1])
-
-    def _start_index(self) -> None:
-        assert self.contents.table.rows is not None
-        capacity = self.contents.table.rows.capacity
-        self._weights = np.bincount(self.contents.live.rows, minlength=capacity).astype(np.int32)
-        self._filters = row_index.new_filters(self.contents.table, capacity)
-        self._indexed = 0

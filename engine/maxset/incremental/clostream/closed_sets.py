@@ -29,8 +29,8 @@ class FrozenSets(NamedTuple):
 
     def scan(self, task: SearchTask) -> Found | None:
         """The closed sets that qualify, with those that tie with the top. None if a search must find them."""
-        query, min_count, containing, budget = task
-        if query.kind != "closed":
+        query, min_count, containing, budget, excluded = task
+        if query.kind != "closed" or self.lengths[excluded].any():
             return None
         frequent = self.counts >= min_count
         # Within a size that some closed set passes, other sets count as closed, and the table lacks those.

@@ -1,0 +1,72 @@
+"""The rows that a tree of counts goes back to, with their weights and filters."""
+
+import numpy as np
+
+from maxset.columns import Int32s
+from maxset.columns.interner import Interner, Spans
+from maxset.incremental.border import row_index
+from maxset.store.contents import Contents
+from maxset.store.max_set import Table
+
+_ROOM = 2  # in a copy, which is made anew when it is full
+
+
+class HeldRows:
+    """The window's own table, or for a small part of the window, a copy of just that part's rows."""
+
+    def __init__(self, contents: Contents) -> None:
+        table, rows = contents.table, contents.live.rows
+        assert table.rows is not None
+        self._source = table
+        self._copy: Interner | None = None
+        if table.dwarfs(rows):
+            self._copy = Interner(_ROOM * len(rows), _ROOM * _size(_spans(table, rows)))
+        self.capacity = (table.rows if self._copy is None else self._copy).capacity
+        self._weights = np.bincount(self._numbers(rows), minlength=self.capacity).astype(np.int32)
+        self._filters = row_index.new_filters(self.table, self.capacity)
+        self._filtered = 0  # rows that are in the filters
+
+    @property
+    def nbytes(self) -> int:
+        return self._weights.nbytes + self._filters.nbytes + (0 if self._copy is None else self._copy.nbytes)
+
+    @property
+    def table(self) -> Table:
+        if self._copy is None:
+            return self._source
+        return self._source._replace(packed=self._copy.strings, rows=self._copy)
+
+    def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> HeldRows:
+        """These rows brought up to date, or new ones if that cannot be done."""
+        table = contents.table
+        if table.rows is not self._source.rows or (
+            self._copy is not None and not self._copy.has_room(len(entered), _size(_spans(table, entered)))
+        ):
+            return HeldRows(contents)
+        self._source = table
+        np.subtract.at(self._weights, self._numbers(left), np.int32(1))
+        np.add.at(self._weights, self._numbers(entered), np.int32(1))
+        return self
+
+    def index_of(self, table: Table) -> row_index.RowIndex:
+        """For reading the rows of any table. The weights and filters suit only `self.table`."""
+        return row_index.index_of(table, self._weights, self._filters)
+
+    def searchable(self) -> row_index.RowIndex:
+        table = self.table
+        index = self.index_of(table)
+        row_index.add_rows(index, self._filtered)
+        self._filtered = table.row_count
+        return index
+
+    def _numbers(self, rows: Int32s) -> Int32s:
+        return rows if self._copy is None else self._copy.add(_spans(self._source, rows))
+
+
+def _spans(table: Table, rows: Int32s) -> Spans:
+    starts, data = table.packed
+    return Spans(data, starts.take(rows), starts[1:].take(rows))
+
+
+def _size(spans: Spans) -> int:
+    return int((spans.ends - spans.firsts).sum())
