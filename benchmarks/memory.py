@@ -5,6 +5,7 @@ import resource
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -14,16 +15,21 @@ from maxset import Baskets, Query, Window, warm_up
 
 WINDOW = 1_000_000
 BATCH = 10_000
+ID_BYTES = 16
 GROUPS, GROUP_SIZE = 10_000, 1_000
 
 
 def run() -> Iterator[Measure]:
     warm_up()
-    seconds, batches = _encoded(datasets.load("T10I5D1000K"))
+    lists = datasets.load("T10I5D1000K")
+    seconds, batches = _encoded(lists)
     encoding = seconds / WINDOW * 1e9
     yield Measure("Baskets.encode, 10 items", encoding, "ns a basket")
     yield from _ever_new_items(batches)
     yield from _ten_times_the_window(batches, encoding)
+    yield from _revisions(lists, batches)
+    for size in (WINDOW, 10 * WINDOW):
+        yield _cost_of_an_id(batches, size)
     # A process of its own, so that its peak is that of the groups alone.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         yield from pool.submit(_groups, batches[:20]).result()
@@ -73,6 +79,47 @@ def _ten_times_the_window(batches: list[Baskets], encoding: float) -> Iterator[M
     slowdown = (encoding + costs[1]) / (encoding + costs[0])
     yield Measure("Ten times the window: time a basket", slowdown, "ratio", 1.5, True, detail)
     yield Measure("Ten times the window: memory", sizes[1] / sizes[0], "ratio", 11, True)
+
+
+def _revisions(lists: list[list[str]], batches: list[Baskets]) -> Iterator[Measure]:
+    """A fifth of the rows revise a basket that is in the window. Both windows are full, and take turns."""
+    random, size = np.random.default_rng(0), WINDOW // 2
+    revises = random.random(3 * WINDOW) < 0.2
+    numbers = np.cumsum(~revises)
+    numbers -= revises * (random.random(len(numbers)) * np.minimum(numbers, size // 2)).astype(np.int64)
+    ids = (10**8 + numbers).reshape(3, -1, BATCH)
+    plain, revised = Window(size), Window(size)
+    for batch, own in zip(batches, ids[0], strict=True):
+        plain.extend(batch)
+        revised.extend(batch, ids=own)
+    slices = [lists[first : first + BATCH] for first in range(0, WINDOW, BATCH)]
+    for given, stream, named, target in (
+        ("Baskets", batches, list(map(Baskets.labels, ids[1])), None),
+        ("lists", slices, ids[2].astype(str).tolist(), 0.5),
+    ):
+        without = with_ids = 0.0
+        for baskets, labels in zip(stream, named, strict=True):
+            without += timed(partial(plain.extend, baskets))[0]
+            with_ids += timed(partial(revised.extend, baskets, ids=labels))[0]
+        detail = f"{with_ids / WINDOW * 1e9:.0f} and {without / WINDOW * 1e9:.0f} ns a row"
+        name = f"extend({given}), 20% revisions"
+        yield Measure(name, without / with_ids, "of the plain rate", target, detail=detail)
+    check(len(revised) == size, "the size of a revised window")
+
+
+def _cost_of_an_id(batches: list[Baskets], size: int) -> Measure:
+    """The most that a window with ids has allocated over one without, while it is full and slides."""
+    plain, named, extra = Window(size), Window(size), []
+    for number in range(size * 3 // 2 // BATCH):
+        batch = batches[number % len(batches)]
+        plain.extend(batch)
+        named.extend(batch, ids=10 ** (ID_BYTES - 1) + number * BATCH + np.arange(BATCH))
+        if len(named) == size:
+            extra.append((named.nbytes - plain.nbytes) / size - ID_BYTES)
+    check(len(named) == len(plain) == size, "the size of a window with ids")
+    return Measure(
+        f"An id of {ID_BYTES} bytes, window {size:,}", max(extra), "bytes beyond its text", 40, True
+    )
 
 
 def _feed(window: Window, batches: list[Baskets]) -> None:

@@ -10,11 +10,13 @@ from functools import partial
 from statistics import mean
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import datasets, peers
 from benchmarks.measure import Measure, check, timed
 from benchmarks.peers import REPEATS, Lists
 from benchmarks.quest import quest
-from maxset import Result, Window, warm_up
+from maxset import Baskets, Query, Result, Window, warm_up
 
 SLIDES = 100
 COMPARED_EVERY = 10
@@ -43,6 +45,7 @@ def run() -> Iterator[Measure]:
             yield _beside_pyfim(dataset, size, support, target=None)
         for dataset, size, support in DENSE:
             yield _beside_fresh(f"dense: {dataset}", datasets.load(dataset), size, support)
+    yield from _part_of_a_window()
     chance, usual = random.Random(0), quest(50_000)
     dense = [[str(item) for item in range(40) if chance.random() < 0.99 - item / 50] for _ in range(50_000)]
     renamed = [[f"new {item}" for item in basket] for basket in usual]
@@ -51,6 +54,32 @@ def run() -> Iterator[Measure]:
     yield _beside_fresh("abrupt change to other items", usual + renamed, 50_000, 0.003)
     burst = [[*basket[:3], *dense[0]] if chance.random() < 0.5 else basket for basket in usual]
     yield _beside_fresh("abrupt change to one long pattern", usual + burst, 50_000, 0.003)
+
+
+def _part_of_a_window() -> Iterator[Measure]:
+    """The newest 168th of a window, as an hour is of a week, beside a window of just that."""
+    baskets = Baskets.encode(datasets.load("T10I5D1000K"))
+    whole_size, size, step = 840_000, 5_000, 50
+    whole, alone, mask = Window(whole_size), Window(size), np.arange(whole_size) >= whole_size - size
+    # Without a threshold, `top` is always mined afresh.
+    queries = {"updated": Query(min_support=0.01, threads=1), "afresh": Query("closed", top=1000, threads=1)}
+    seconds: dict[tuple[str, bool], float] = defaultdict(float)
+    for number in range(SLIDES + 1):
+        batch = baskets.take(
+            slice(whole_size + (number - 1) * step if number else 0, whole_size + number * step)
+        )
+        whole.extend(batch)
+        alone.extend(batch)
+        for route, query in queries.items():
+            masked, part = timed(lambda: whole.view().where(mask).as_window(size, None).run(query))  # noqa: B023
+            own, expected = timed(lambda: alone.view().run(query))  # noqa: B023
+            check(list(part) == list(expected), "part of a window")
+            seconds[route, True] += masked
+            seconds[route, False] += own
+    for route in queries:
+        masked, own = (seconds[route, is_part] * 1000 / (SLIDES + 1) for is_part in (True, False))
+        name = f"The newest {size:,} of {whole_size:,}, {route}"
+        yield Measure(name, masked / own, "of a window of its own", detail=f"{masked:.2f} and {own:.2f} ms")
 
 
 def _loaded(baskets: Lists, size: int, slides: int) -> Window:

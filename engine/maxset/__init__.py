@@ -10,9 +10,10 @@ lazy from maxset.errors import MaxsetError
 lazy from maxset.incremental.clostream.closed_sets import TableFullError
 lazy from maxset.query import Cancel, Cancelled, Query, QueryError
 lazy from maxset.search.walker import SearchTooLarge
+lazy from maxset.store.incoming import WindowError
 lazy from maxset.times import TimeError
 lazy from maxset.warming import is_compiled, warm_up
-lazy from maxset.window import Window, WindowError
+lazy from maxset.window import Window
 
 __all__ = [
     "BasketError",

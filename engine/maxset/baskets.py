@@ -65,10 +65,14 @@ class Baskets:
         return batch._without_codes(lists.blank_names(batch.dictionary)), refusals
 
     @classmethod
-    def labels(cls, labels: Iterable[str]) -> Self:
+    def labels(cls, labels: Iterable[Any]) -> Self:
         """A column of text: each row has exactly one item, even a blank one."""
         if not lists.is_collection(labels):
             raise BasketError(f"expected a list of labels, not {type(labels).__name__}")
+        if isinstance(labels, np.ndarray) and labels.ndim != 1:
+            raise BasketError("labels must be a flat list")
+        if type(labels) is np.ndarray and labels.dtype.kind in "iu":
+            return cls(np.arange(len(labels) + 1), *lists.encode_whole(labels))
         column = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
         _, codes, names, refusals = lists.encode_flat(column)
         if refusals or len(codes) != len(column):

@@ -4,8 +4,9 @@ from numbers import Integral
 from typing import Any
 
 from maxset.incremental.clostream.index import ClosedIndex
+from maxset.store.incoming import WindowError
 from maxset.times import Duration
-from maxset.window import Window, WindowError
+from maxset.window import Window
 
 MOST_SETS = 50_000_000  # cids and the entries of their lists are numbered in 32 bits
 

@@ -27,6 +27,12 @@ def warm_up() -> None:
     window.count(["a"])
     window.drop(["a"])
     window.extend(baskets, now=0, groups=["a"] * len(baskets))
+    revised = Window(size=2)
+    revised.extend([["a"]] * 3, ids=np.array([1, 2, 2]), same_items=[False, False, True])
+    holed = Window(size=3)
+    holed.extend([["a"]] * 3)
+    holed.remove_where([False, True, False])
+    holed.extend([["a"]] * 2)
     for _ in range(3):  # a search, then a tree of counts, then an update of it
         window.extend([["a", "b"]], now=1, groups=["b"])
         window.mine(min_count=100)

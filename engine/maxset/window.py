@@ -11,27 +11,34 @@ from numpy.typing import ArrayLike
 from maxset.answers.result import Result
 from maxset.answers.view import View
 from maxset.baskets import Baskets
-from maxset.columns import Int64s, spelling
+from maxset.columns import Int32s, Int64s, spelling
 from maxset.encoding.lists import is_plain
-from maxset.errors import MaxsetError
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
 from maxset.interrupts import Uninterrupted
 from maxset.query import Query
 from maxset.search import Finder, find_afresh
-from maxset.store.basket_store import BasketStore, Incoming
+from maxset.store.basket_store import BasketStore
 from maxset.store.contents import Contents
+from maxset.store.incoming import (
+    Incoming,
+    Labelling,
+    WindowError,
+    checked_actions,
+    checked_labels,
+    checked_mask,
+    checked_positions,
+    checked_times,
+)
 from maxset.store.retention import KeepLast, KeepRecent
+from maxset.store.revisions import Resolved, Versions
 from maxset.times import Duration, Instant, duration_ms, instants_ms
 
 MAX_BASKETS = 500_000_000  # entries are numbered in 32 bits, with room to spare
 
 _MOST_WAITING = 512
+_UNLABELLED = (False, False, False)
 _NO_TIMES = np.empty(0, np.int64)
-
-
-class WindowError(MaxsetError, ValueError):
-    """A window was asked for something that has no meaning. It is unchanged."""
 
 
 class Window:
@@ -61,7 +68,7 @@ class Window:
         self._indexes = [self._borders, *indexes]
         self._store = BasketStore(self._indexes, self.size)
         self._lock = threading.RLock()
-        self._labelled: tuple[bool, bool] | None = None  # whether baskets have groups, and positions
+        self._labelled: tuple[bool, ...] | None = None  # whether baskets have groups, positions and ids
         self._waiting: list[list[Any]] = []  # from `add`, until there is a batch of them or someone looks
         # An index, a clock or an error must see each basket at once.
         self._may_wait = not indexes and self.duration_ms is None
@@ -95,9 +102,10 @@ class Window:
         """How many queries were answered by updating kept counts, and not by mining afresh."""
         return self._borders.updates
 
-    def add(self, items: Iterable[Any], time: Instant | None = None) -> None:
-        if not (self._may_wait and time is None and self._labelled == (False, False) and is_plain(items)):
-            self.extend([items], None if time is None else [time])
+    def add(self, items: Iterable[Any], time: Instant | None = None, *, id: str | int | None = None) -> None:
+        is_bare = time is None and id is None and self._labelled == _UNLABELLED
+        if not (self._may_wait and is_bare and is_plain(items)):
+            self.extend([items], None if time is None else [time], ids=None if id is None else [id])
             return
         with self._lock:
             self._waiting.append(list(items))
@@ -110,32 +118,76 @@ class Window:
         times: Any = None,
         *,
         now: Any = None,
-        groups: Baskets | Iterable[str] | None = None,
+        groups: Labelling | None = None,
         positions: ArrayLike | None = None,
-    ) -> None:
+        ids: Labelling | None = None,
+        removals: ArrayLike | None = None,
+        same_items: ArrayLike | None = None,
+    ) -> Resolved | None:
         """Add baskets, oldest first: all of them, or on bad input none.
 
         A time window needs `times`, one for each basket, or `now`. Its clock moves forward to `now`,
         or without that to the greatest time. Other windows ignore `now`, and keep `times` for
         `View.times` as long as every basket comes with one.
+
+        With `ids`, a basket replaces the one that has its id. Rows flagged in `removals` only take their id
+        out. Those in `same_items` have the items of the version that they replace, and only if that mask is
+        given is anything returned: the batch with those items filled in.
         """
         encoded = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
-        labels = groups if groups is None or isinstance(groups, Baskets) else Baskets.labels(groups)
+        count = len(encoded)
         nows = _NO_TIMES if now is None or self.duration_ms is None else instants_ms(now)
-        batch = Incoming(encoded, labels, {})
-        if positions is not None:
-            batch.columns["positions"] = _checked_positions(len(encoded), positions)
+        batch = Incoming(
+            encoded,
+            None if groups is None else checked_labels("groups", groups, count),
+            {} if positions is None else {"positions": checked_positions(count, positions)},
+            None if ids is None else checked_labels("ids", ids, count),
+        )
         if times is not None or self.duration_ms is not None:
-            batch.columns["times"] = _checked_times(len(encoded), times, nows)
+            batch.columns["times"] = checked_times(count, times, nows)
+        if ids is None and (removals is not None or same_items is not None):
+            raise WindowError("removals and same_items need ids")
+        actions = None if ids is None else checked_actions(count, removals, same_items)
+        labelled = (groups is not None, positions is not None, ids is not None)
+        resolved = None if same_items is None else Resolved(encoded, np.zeros(count, np.bool_))
         with self._lock:
             self._catch_up()
-            self._check_fits(batch)
+            self._check_fits(count, labelled)
             with Uninterrupted():
-                arrived = self._store.arrived
-                self._retention.admit(self._store, batch, nows)
-                if self._store.arrived > arrived:
-                    self._labelled = (labels is not None, positions is not None)
-                self._store.settle()
+                store = self._store
+                if actions is None or not count:
+                    self._retention.admit(store, batch, nows)
+                else:
+                    revised = self._retention.revise(store, batch, actions, nows)
+                    resolved = resolved and store.resolved(encoded, revised)
+                if count and (store.arrived or store.ids):
+                    self._labelled = labelled
+                store.settle()
+        return resolved
+
+    def remove(self, ids: Labelling) -> None:
+        """Remove the baskets that have these ids. Unknown ones are ignored."""
+        labels = checked_labels("ids", ids)
+        with self._lock:
+            entries = np.unique(self._store.find(labels))
+            self._remove(entries[entries >= 0])
+
+    def remove_where(self, mask: ArrayLike) -> None:
+        """Remove the baskets that `mask` flags, in order of arrival."""
+        with self._lock:
+            self._catch_up()
+            self._remove(self._store.arrivals.flagged(checked_mask("a mask", mask, len(self._store))))
+
+    def clear(self) -> None:
+        """Remove every basket. The clock stays."""
+        with self._lock:
+            self.remove_where(np.ones(len(self), np.bool_))
+
+    def versions(self, ids: Labelling) -> Versions:
+        """Whether the window holds each of these ids, and at what position and time."""
+        labels = checked_labels("ids", ids)
+        with self._lock:
+            return self._store.versions(labels)
 
     def advance(self, now: Instant) -> None:
         """Move a time window's clock forward, so that a quiet stream still ages."""
@@ -144,9 +196,8 @@ class Window:
     def drop(self, groups: Iterable[str]) -> None:
         """Remove every basket of these groups."""
         names = Baskets.labels(groups).dictionary
-        with self._lock, Uninterrupted():
-            self._store.remove(self._store.entries_of(names))
-            self._store.settle()
+        with self._lock:
+            self._remove(self._store.entries_of(names))
 
     def view(self, group: str | None = None) -> View:
         """The window as it is now, or one group of it. A group has no indexes, and is searched."""
@@ -155,10 +206,11 @@ class Window:
         with self._lock:
             self._catch_up()
             facts = (store.arrived, self.size, self.duration_ms, self.clock_ms)
+            ids = store.ids.texts if store.ids else None
             if group is not None:
                 table, live = store.excerpt(store.entries_of(spelling.name(group)))
-                return View(Contents(table, live, *facts, False), finder)
-            contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None)
+                return View(Contents(table, live, *facts, False, ids), finder)
+            contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None, ids)
             for index in self._indexes:
                 finder = index.finder(contents, finder)
             return View(contents, finder)
@@ -211,27 +263,16 @@ class Window:
                 waiting, self._waiting = self._waiting, []
                 self.extend(waiting)
 
-    def _check_fits(self, batch: Incoming) -> None:
-        count, labels = len(batch.baskets), batch.groups
-        if count and self._labelled not in (None, (labels is not None, "positions" in batch.columns)):
-            raise WindowError("give groups, and positions, either with every basket of a window or with none")
-        if labels is not None and not len(labels) == len(labels.items) == count:
-            raise WindowError(f"{count:,} baskets need as many groups, not {len(labels.items):,}")
-        if len(self._store) + count > MAX_BASKETS and (self.size is None or labels is not None):
+    def _remove(self, entries: Int32s) -> None:
+        with Uninterrupted():
+            self._store.remove(entries)
+            self._store.settle()
+
+    def _check_fits(self, count: int, labelled: tuple[bool, bool, bool]) -> None:
+        if count and self._labelled not in (None, labelled):
+            raise WindowError(
+                "give groups, positions and ids either with every basket of a window or with none"
+            )
+        has_groups, _, has_ids = labelled
+        if len(self._store) + count > MAX_BASKETS and (self.size is None or has_groups or has_ids):
             raise WindowError(f"a window holds at most {MAX_BASKETS:,} baskets")
-
-
-def _checked_positions(count: int, positions: ArrayLike) -> Int64s:
-    numbers = np.asarray(positions)
-    if numbers.shape != (count,) or (count and numbers.dtype.kind not in "iu"):
-        raise WindowError(f"{count:,} baskets need as many positions, all whole numbers")
-    return numbers.astype(np.int64, copy=False)
-
-
-def _checked_times(count: int, times: Any, nows: Int64s) -> Int64s:
-    if times is None and count and not len(nows):
-        raise WindowError("a time window needs the time of each basket")
-    stamps = np.full(count, nows.max() if len(nows) else 0) if times is None else instants_ms(times)
-    if len(stamps) != count:
-        raise WindowError(f"{count:,} baskets need as many times, not {len(stamps):,}")
-    return stamps

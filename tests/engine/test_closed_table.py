@@ -4,10 +4,9 @@ import sys
 
 import pytest
 
-from maxset import ClosedTable, Window
+from maxset import ClosedTable, Window, WindowError
 from maxset.incremental.clostream.closed_sets import TableFullError
 from maxset.query import KINDS, Query
-from maxset.window import WindowError
 from tests.support.brute import brute, ordered
 
 TABLE_1 = ["CD", "AB", "ABC", "ABC", "ACD"]

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from maxset.answers.mining import Mined, count_named
 from maxset.answers.result import Result
+from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.query import MAX_NUMBER, Cancel, Query, QueryError, check_whole
 from maxset.search import Finder
 from maxset.store.contents import Contents
+from maxset.store.labels import labels_of
 from maxset.store.max_set import Table
 
 
@@ -41,6 +43,12 @@ class View:
         """Each basket's time in milliseconds, in order of arrival, if every basket was given one."""
         times = self._contents.live.times
         return None if times is None else _read_only(times)
+
+    @property
+    def ids(self) -> Baskets | None:
+        """Each basket's id, in order of arrival, as `Baskets.labels` gives them. None if they have none."""
+        texts = self._contents.id_texts
+        return None if texts is None else labels_of(texts, self._contents.live.ids)
 
     @property
     def table(self) -> Table:

@@ -25,6 +25,9 @@ class Strings(NamedTuple):
     def spans(self) -> Spans:
         return Spans(self.data, self.starts[:-1], self.starts[1:])
 
+    def spans_of(self, chosen: Int32s | Int64s) -> Spans:
+        return Spans(self.data, self.starts.take(chosen), self.starts[1:].take(chosen))
+
 
 class Spans(NamedTuple):
     """String `i` is `data[firsts[i]:ends[i]]`."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
@@ -66,6 +67,14 @@ def encode_flat(values: Sequence[Any]) -> Encoded:
     """The values as a few long baskets, which is quickest. If none is null or refused, each gets a code."""
     step = tokens.MAX_ITEMS
     return encode(values[first : first + step] for first in range(0, len(values), step))
+
+
+def encode_whole(numbers: NDArray[np.integer[Any]]) -> tuple[Int32s, Strings]:
+    """The code of each of these numbers, and their names, with no Python object for any."""
+    native = np.ascontiguousarray(numbers, numbers.dtype.newbyteorder("="))
+    text = orjson.dumps([native], option=orjson.OPT_SERIALIZE_NUMPY)
+    names = Interner(len(numbers), len(text))
+    return names.add(tokens.tokenise(text, 1).items), names.strings
 
 
 def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any]) -> Encoded:

@@ -11,7 +11,7 @@ _UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
 class Arrivals:
-    """One entry a basket, in columns: `rows` always; `times`, `positions` and `groups` if given.
+    """One entry a basket, in columns: `rows` always; `times`, `positions`, `groups` and `ids` if given.
 
     A written entry never changes, except for its flag in `alive`, and `compact` moves to new arrays.
     """
@@ -50,8 +50,16 @@ class Arrivals:
         self.count += added
 
     def oldest(self, count: int) -> Int32s:
-        """The first entries, of a log that has no gaps."""
-        return np.arange(self.head, self.head + count, dtype=np.int32)
+        """The first live entries."""
+        if self.count == self.tail - self.head:
+            return np.arange(self.head, self.head + count, dtype=np.int32)
+        entries = np.empty(count, np.int32)
+        _first_alive(self.alive, self.head, entries)
+        return entries
+
+    def flagged(self, mask: Flags) -> Int32s:
+        """The entries that `mask` flags. It has one flag for each live entry."""
+        return (self.head + np.flatnonzero(self.alive[self.head : self.tail])[mask]).astype(np.int32)
 
     def due(self, cutoff: int) -> Int32s:
         """The live entries with a time up to `cutoff`, which the caller must remove."""
@@ -106,6 +114,15 @@ def _due(
             elif alive[entry]:
                 earliest[block] = min(earliest[block], times[entry])
     return found
+
+
+@kernel
+def _first_alive(alive: Flags, entry: int, entries: Int32s) -> None:
+    found = 0
+    while found < len(entries):
+        entries[found] = entry
+        found += alive[entry]
+        entry += 1
 
 
 @kernel

@@ -1,31 +1,24 @@
 """Holds baskets in order of arrival, and reports what enters and leaves. It never decides what must go."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Bytes, Int32s, Int64s
 from maxset.columns.interner import Strings
 from maxset.store.arrivals import Arrivals
 from maxset.store.groups import Groups
-from maxset.store.live import Columns, LiveEntries
+from maxset.store.incoming import REMOVE, SAME_ITEMS, Incoming
+from maxset.store.labels import Ids
+from maxset.store.live import LiveEntries
 from maxset.store.max_set import MaxSet, Table, capacity
+from maxset.store.revisions import NO_CUTOFFS, Resolved, Revised, Versions, revise
 
 _SLIDING_ROOM = 1.25
 _FILLING_ROOM = 2.0
 _MOST_WASTE = 1.5
-
-
-class Incoming(NamedTuple):
-    baskets: Baskets
-    groups: Baskets | None
-    columns: Columns  # `times` and `positions`, if given
-
-    def take(self, chosen: Int64s) -> Incoming:
-        columns = {name: column[chosen] for name, column in self.columns.items()}
-        return Incoming(self.baskets.take(chosen), self.groups and self.groups.take(chosen), columns)
 
 
 class Follower(Protocol):
@@ -51,6 +44,7 @@ class BasketStore:
         """`expected` is the most baskets that it will hold, if that is known."""
         self.arrivals = Arrivals()
         self.groups: Groups | None = None
+        self.ids: Ids | None = None
         self.arrived = 0  # baskets that ever entered
         self._max_set = MaxSet()
         self._followers = followers
@@ -61,13 +55,29 @@ class BasketStore:
 
     @property
     def nbytes(self) -> int:
-        return self._max_set.nbytes + self.arrivals.nbytes + (self.groups.nbytes if self.groups else 0)
+        return sum(part.nbytes for part in (self._max_set, self.arrivals, self.groups, self.ids) if part)
 
     def table(self) -> Table:
         return self._max_set.table()
 
     def entries_of(self, groups: Strings) -> Int32s:
-        return self.groups.entries(groups, self.arrivals) if self.groups else np.empty(0, np.int32)
+        return self.groups.entries(groups, self.arrivals)[1] if self.groups else np.empty(0, np.int32)
+
+    def find(self, ids: Baskets) -> Int32s:
+        """The live entry of each id, or -1."""
+        return self.ids.entries(ids, self.arrivals) if self.ids else np.full(len(ids.items), -1, np.int32)
+
+    def versions(self, ids: Baskets) -> Versions:
+        entries, columns = self.find(ids), self.arrivals.columns
+        held = entries >= 0
+        positions, times = (
+            np.where(held, columns[name][entries], 0) if name in columns else np.zeros(len(held), np.int64)
+            for name in ("positions", "times")
+        )
+        return Versions(held, positions, times)
+
+    def baskets(self, entries: Int32s | Int64s) -> Baskets:
+        return self.table().baskets(self.arrivals.columns["rows"].take(entries))
 
     def excerpt(self, entries: Int32s) -> tuple[Table, LiveEntries]:
         table, rows = self.table().excerpt(self.arrivals.columns["rows"].take(entries))
@@ -75,23 +85,41 @@ class BasketStore:
 
     def append(self, batch: Incoming, group_size: int | None = None) -> None:
         """With `group_size`, each basket pushes the oldest out of a group that has so many."""
-        baskets, labels, columns = batch
-        if not len(baskets):
+        if not len(batch.baskets):
             return
-        if labels is not None and self.groups is None:
-            self.groups = Groups()
-        if not (self.arrivals.has_room(len(baskets)) and self._max_set.has_room(baskets)):
-            self._compact(baskets)
-        first = self.arrivals.tail
-        columns = columns | {"rows": self._max_set.add(baskets)}
-        if self.groups and labels is not None:
-            columns["groups"] = self.groups.codes(labels)
-        self.arrivals.append(columns)
-        self.arrived += len(baskets)
+        first = self._write(batch)
+        self.arrived += len(batch.baskets)
         for follower in self._followers:
-            follower.entered(self, columns["rows"])
+            follower.entered(self, self.arrivals.columns["rows"][first : self.arrivals.tail])
         if self.groups:
             self._let_go(self.groups.link(self.arrivals, first, group_size))
+
+    def revise(
+        self, batch: Incoming, actions: Bytes, size: int | None = None, cutoffs: Int64s = NO_CUTOFFS
+    ) -> Revised:
+        """Take in one or more rows with ids, as if one by one. Followers hear only of the net change."""
+        first, arrivals = self._write(batch), self.arrivals
+        assert self.ids is not None
+        chains = self.groups.chains if self.groups else None
+        revised = revise(arrivals, self.ids.latest, chains, actions, size, cutoffs)
+        self.arrived += int(np.count_nonzero(revised.actions != REMOVE))
+        is_own = revised.died >= first
+        arrivals.remove(revised.died[is_own])
+        self._let_go(revised.died[~is_own])
+        rows = arrivals.columns["rows"][first : arrivals.tail][arrivals.alive[first : arrivals.tail]]
+        for follower in self._followers:
+            follower.entered(self, rows)
+        return revised
+
+    def resolved(self, given: Baskets, revised: Revised, rows: Int64s | None = None) -> Resolved:
+        """The batch that was last revised had the baskets `given`, or these `rows` of them."""
+        order, removals = np.arange(len(given)), np.zeros(len(given), np.bool_)
+        rows = order if rows is None else rows
+        removals[rows] = revised.actions == REMOVE
+        if len(copied := np.flatnonzero(revised.actions == SAME_ITEMS)):
+            order[rows[copied]] = len(given) + np.arange(len(copied))
+            given = Baskets.concat([given, self.baskets(revised.first + copied)]).take(order)
+        return Resolved(given, removals)
 
     def remove(self, entries: Int32s) -> None:
         if self.groups and len(entries):
@@ -101,9 +129,29 @@ class BasketStore:
     def settle(self) -> None:
         """Ends every change: gives memory back if the store has shrunk."""
         if self.arrivals.tail > capacity(len(self), 0, _MOST_WASTE):
-            self._compact(Baskets.encode([]))
+            self._compact(Baskets.encode([]), None)
         for follower in self._followers:
             follower.settled(self)
+
+    def _write(self, batch: Incoming) -> int:
+        """Append an entry for each row, and return the first."""
+        baskets, groups, columns, ids = batch
+        if groups is not None and self.groups is None:
+            self.groups = Groups()
+        if ids is not None and self.ids is None:
+            self.ids = Ids()
+        has_room_for_ids = self.ids is None or ids is None or self.ids.has_room(ids)
+        if not (
+            self.arrivals.has_room(len(baskets)) and self._max_set.has_room(baskets) and has_room_for_ids
+        ):
+            self._compact(baskets, ids)
+        columns = columns | {"rows": self._max_set.add(baskets)}
+        if self.groups and groups is not None:
+            columns["groups"] = self.groups.codes(groups)
+        if self.ids and ids is not None:
+            columns["ids"] = self.ids.codes(ids)
+        self.arrivals.append(columns)
+        return self.arrivals.tail - len(baskets)
 
     def _let_go(self, entries: Int32s) -> None:
         if len(entries):
@@ -112,10 +160,10 @@ class BasketStore:
             for follower in self._followers:
                 follower.left(self, rows)
 
-    def _compact(self, coming: Baskets) -> None:
+    def _compact(self, coming: Baskets, coming_ids: Baskets | None) -> None:
         """Leave behind all that is dead, and make room for more. Views keep what they show."""
         arrivals = self.arrivals
-        filling = arrivals.tail == len(self) and self.groups is None
+        filling = arrivals.tail == len(self) and self.groups is None and self.ids is None
         room = _FILLING_ROOM if filling else _SLIDING_ROOM
         if filling and self._expected is not None:
             room = min(room, _SLIDING_ROOM * self._expected / max(len(self), 1))
@@ -123,5 +171,9 @@ class BasketStore:
         old_ids = self._max_set.compact(arrivals.columns["rows"][: len(self)], coming, room)
         if self.groups:
             self.groups.relink(arrivals)
+        if self.ids:
+            self.ids.compact(
+                arrivals.columns.get("ids", np.empty(0, np.int32))[: len(self)], coming_ids, room
+            )
         for follower in self._followers:
             follower.compacted(self, old_ids)

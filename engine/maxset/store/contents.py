@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Flags, Int32s, Int64s, Rows, ragged
+from maxset.columns.interner import Strings
 from maxset.store.live import LiveEntries
 from maxset.store.max_set import Table
 
@@ -17,6 +18,7 @@ class Contents(NamedTuple):
     duration_ms: int | None
     clock_ms: int | None
     grouped: bool  # then the oldest basket need not be the next to leave
+    id_texts: Strings | None = None  # if the baskets have ids
     whole: LiveEntries | None = None  # all that the window holds, if `live` is only part of it
 
     def where(self, mask: Flags) -> Contents:

@@ -1,14 +1,23 @@
 """Which entries of the arrival order belong to each group."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Flags, Int32s, ragged, spelling
+from maxset.columns import Flags, Int32s, Int64s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
-from maxset.native.jit import kernel
+from maxset.native.jit import kernel, step
 from maxset.store.arrivals import Arrivals
 
 _FIRST, _LAST, _SIZE, _CHANGED = range(4)  # the columns of a group's state
+
+
+class Chains(NamedTuple):
+    """A chain may still pass through entries that have left."""
+
+    state: Int32s
+    following: Int32s
 
 
 class Groups:
@@ -27,6 +36,14 @@ class Groups:
     @property
     def count(self) -> int:
         return int(np.count_nonzero(self._state[:, _SIZE]))
+
+    @property
+    def chains(self) -> Chains:
+        return Chains(self._state, self._following)
+
+    @property
+    def names(self) -> Strings:
+        return self._names.strings
 
     @property
     def name_bytes(self) -> int:
@@ -57,18 +74,19 @@ class Groups:
         """Take in the entries from `first` on. Returns those that they push out of groups of `size`."""
         codes = arrivals.columns["groups"][: arrivals.tail]
         pushed_out = np.empty(len(codes) - first, np.int32)
-        return pushed_out[: _link(self._state, self._following, codes, first, size or len(codes), pushed_out)]
+        return pushed_out[: _link(self.chains, arrivals.alive, codes, first, size or len(codes), pushed_out)]
 
     def note_left(self, codes: Int32s) -> None:
-        _note_left(self._state, codes)
+        _note_left(self.chains, codes)
 
-    def entries(self, names: Strings, arrivals: Arrivals) -> Int32s:
-        """The live entries of these groups, each group's oldest first."""
+    def entries(self, names: Strings, arrivals: Arrivals) -> tuple[Int64s, Int32s]:
+        """How many live entries each of these distinct groups has, and those, each group's oldest first."""
         codes = self._names.find(names.spans)
-        codes = codes[codes >= 0]
-        entries = np.empty(self._state[codes, _SIZE].sum(), np.int32)
-        _follow(self._state, self._following, arrivals.alive, codes, entries)
-        return entries
+        known, sizes = codes >= 0, np.zeros(len(codes), np.int64)
+        sizes[known] = self._state[codes[known], _SIZE]
+        entries = np.empty(sizes.sum(), np.int32)
+        _follow(self._state, self._following, arrivals.alive, codes[known], entries)
+        return sizes, entries
 
     def relink(self, arrivals: Arrivals) -> None:
         """Start again on compacted arrivals, and forget the groups that are gone."""
@@ -89,31 +107,45 @@ class Groups:
         self._state[:, _CHANGED] = changed[kept]
 
 
+@step
+def join(chains: Chains, alive: Flags, code: int, entry: int, size: int) -> int:
+    """Put an entry at the end of its group. Returns the one that it pushes out of a full group, or -1."""
+    state, following = chains
+    if state[code, _SIZE] == 0:
+        state[code, _FIRST] = entry
+    else:
+        following[state[code, _LAST]] = entry
+    state[code, _LAST] = entry
+    state[code, _CHANGED] = 1
+    if state[code, _SIZE] < size:
+        state[code, _SIZE] += 1
+        return -1
+    oldest: int = state[code, _FIRST]
+    while not alive[oldest]:
+        oldest = following[oldest]
+    state[code, _FIRST] = following[oldest]
+    return oldest
+
+
+@step
+def leave(chains: Chains, code: int) -> None:
+    chains.state[code, _SIZE] -= 1
+    chains.state[code, _CHANGED] = 1
+
+
 @kernel
-def _link(state: Int32s, following: Int32s, codes: Int32s, first: int, size: int, pushed_out: Int32s) -> int:
+def _link(chains: Chains, alive: Flags, codes: Int32s, first: int, size: int, pushed_out: Int32s) -> int:
     pushed = 0
     for entry in range(first, len(codes)):
-        code = codes[entry]
-        if state[code, _SIZE] == 0:
-            state[code, _FIRST] = entry
-        else:
-            following[state[code, _LAST]] = entry
-        state[code, _LAST] = entry
-        state[code, _CHANGED] = 1
-        if state[code, _SIZE] < size:
-            state[code, _SIZE] += 1
-        else:
-            pushed_out[pushed] = state[code, _FIRST]
-            state[code, _FIRST] = following[state[code, _FIRST]]
-            pushed += 1
+        pushed_out[pushed] = join(chains, alive, codes[entry], entry, size)
+        pushed += pushed_out[pushed] >= 0
     return pushed
 
 
 @kernel
-def _note_left(state: Int32s, codes: Int32s) -> None:
+def _note_left(chains: Chains, codes: Int32s) -> None:
     for code in codes:
-        state[code, _SIZE] -= 1
-        state[code, _CHANGED] = 1
+        leave(chains, code)
 
 
 @kernel
@@ -126,5 +158,7 @@ def _follow(state: Int32s, following: Int32s, alive: Flags, codes: Int32s, entri
                 entries[found] = entry
                 found += 1
             entry = following[entry]
-        if end > first:
-            state[code, _FIRST] = entries[first]  # so that the dead are not walked again
+        if end > first:  # link the live ones, so that the dead are not walked again
+            state[code, _FIRST], state[code, _LAST] = entries[first], entries[end - 1]
+            for at in range(first + 1, end):
+                following[entries[at - 1]] = entries[at]

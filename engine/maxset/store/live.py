@@ -42,6 +42,10 @@ class LiveEntries:
     def groups(self) -> Int32s:
         return self._read("groups")
 
+    @property
+    def ids(self) -> Int32s:
+        return self._read("ids")
+
     @cached_property
     def positions(self) -> Int64s:
         return self._read("positions") if "positions" in self._columns else np.empty(0, np.int64)

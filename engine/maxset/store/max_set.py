@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
 from maxset.columns import Bytes, Int32s, Int64s, Rows, ragged, spelling
-from maxset.columns.interner import Interner, Spans, Strings
+from maxset.columns.interner import Interner, Strings
 from maxset.native.intrinsics import unsigned
 from maxset.native.jit import kernel
 
@@ -162,13 +162,13 @@ class MaxSet:
         items = size // old_type.itemsize
         per_basket = (items + len(coming.items)) // max(count + len(coming), 1) + 1
         items = capacity(items, len(coming.items), room, per_basket)
-        starts, data = self._renew_rows(capacity(count, len(coming), room), items, old_type)
+        old = self._renew_rows(capacity(count, len(coming), room), items, old_type)
         for first in range(0, len(kept), _CHUNK):
             rows = first + kept[first : first + _CHUNK].nonzero()[0]
             if new_ids is None and self._id_type == old_type:
-                self._rows.add(Spans(data, starts.take(rows), starts.take(rows + 1)))
+                self._rows.add(old.spans_of(rows))
             else:
-                bounds, ids = _unpack(ragged.take(starts, data, rows), old_type)
+                bounds, ids = _unpack(ragged.take(*old, rows), old_type)
                 self._add_rows(bounds, ids if new_ids is None else new_ids.take(ids))
         return None if new_ids is None else np.flatnonzero(new_ids >= 0).astype(np.int32)
 

@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from maxset.columns import Int64s
-from maxset.store.basket_store import BasketStore, Incoming
+from maxset.columns import Bytes, Int64s
+from maxset.store.basket_store import BasketStore
+from maxset.store.incoming import REMOVE, Incoming
+from maxset.store.revisions import Revised
+
+_NO_TIME = -(1 << 62)  # before all others, with room to subtract a duration
 
 
 class KeepLast:
@@ -23,6 +27,9 @@ class KeepLast:
                 batch = batch.take(np.arange(count - self.size, count))
         store.append(batch, self.size)
 
+    def revise(self, store: BasketStore, batch: Incoming, actions: Bytes, nows: Int64s) -> Revised:
+        return store.revise(batch, actions, self.size)
+
 
 class KeepRecent:
     """The baskets whose time is after the clock less the duration."""
@@ -37,16 +44,37 @@ class KeepRecent:
     def admit(self, store: BasketStore, batch: Incoming, nows: Int64s) -> None:
         """The clock moves to the greatest of `nows`, or if there are none, of the batch's times."""
         times = batch.columns["times"]
-        # The clock as each basket comes, so that a batch is judged as its baskets would be one by one.
-        clocks = nows.max(keepdims=True) if len(nows) else np.maximum.accumulate(times)
-        if not len(clocks):
+        cutoffs = self._move_clock(times, nows)
+        if not len(cutoffs):
             return
-        if self.clock_ms is not None:
-            np.maximum(clocks, self.clock_ms, out=clocks)
-        self.clock_ms = int(clocks[-1])
-        cutoff = self.clock_ms - self.duration_ms
+        cutoff = int(cutoffs[-1])
         store.remove(store.arrivals.due(cutoff))
         if len(times) and times.min() <= cutoff:
-            self.late += int(np.count_nonzero(times <= clocks - self.duration_ms))
+            self.late += int(np.count_nonzero(times <= cutoffs))
             batch = batch.take(np.flatnonzero(times > cutoff))
         store.append(batch)
+
+    def revise(self, store: BasketStore, batch: Incoming, actions: Bytes, nows: Int64s) -> Revised:
+        """A version that is too old still takes the earlier one out. The time of a removal means nothing."""
+        times, is_version = batch.columns["times"], actions != REMOVE
+        cutoffs = self._move_clock(np.where(is_version, times, _NO_TIME), nows)
+        is_late = is_version & (times <= cutoffs)
+        self.late += int(np.count_nonzero(is_late))
+        store.remove(store.arrivals.due(int(cutoffs[0])))
+        # With one clock for the whole batch, all that is still there is recent enough.
+        moves = cutoffs[0] < cutoffs[-1]
+        revised = store.revise(
+            batch, np.where(is_late, REMOVE, actions), None, cutoffs if moves else cutoffs[:0]
+        )
+        if moves:
+            store.remove(store.arrivals.due(int(cutoffs[-1])))
+        return revised
+
+    def _move_clock(self, times: Int64s, nows: Int64s) -> Int64s:
+        """The cutoff as each basket comes, or one for all, so that they are judged as if one by one."""
+        clocks = nows.max(keepdims=True) if len(nows) else np.maximum.accumulate(times)
+        if self.clock_ms is not None:
+            np.maximum(clocks, self.clock_ms, out=clocks)
+        if len(clocks) and clocks[-1] != _NO_TIME:
+            self.clock_ms = int(clocks[-1])
+        return clocks - self.duration_ms

@@ -20,7 +20,7 @@ class HeldRows:
         self._source = table
         self._copy: Interner | None = None
         if table.dwarfs(rows):
-            self._copy = Interner(_ROOM * len(rows), _ROOM * _size(_spans(table, rows)))
+            self._copy = Interner(_ROOM * len(rows), _ROOM * _size(table.packed.spans_of(rows)))
         self.capacity = (table.rows if self._copy is None else self._copy).capacity
         self._weights = np.bincount(self._numbers(rows), minlength=self.capacity).astype(np.int32)
         self._filters = row_index.new_filters(self.table, self.capacity)
@@ -40,7 +40,8 @@ class HeldRows:
         """These rows brought up to date, or new ones if that cannot be done."""
         table = contents.table
         if table.rows is not self._source.rows or (
-            self._copy is not None and not self._copy.has_room(len(entered), _size(_spans(table, entered)))
+            self._copy is not None
+            and not self._copy.has_room(len(entered), _size(table.packed.spans_of(entered)))
         ):
             return HeldRows(contents)
         self._source = table
@@ -60,12 +61,7 @@ class HeldRows:
         return index
 
     def _numbers(self, rows: Int32s) -> Int32s:
-        return rows if self._copy is None else self._copy.add(_spans(self._source, rows))
-
-
-def _spans(table: Table, rows: Int32s) -> Spans:
-    starts, data = table.packed
-    return Spans(data, starts.take(rows), starts[1:].take(rows))
+        return rows if self._copy is None else self._copy.add(self._source.packed.spans_of(rows))
 
 
 def _size(spans: Spans) -> int:
