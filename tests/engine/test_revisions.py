@@ -208,6 +208,8 @@ def test_an_id_is_text_however_it_is_given():
     for ids in (["7"], [7.0], np.array([7], ">u2"), np.array(["7"]), Baskets.labels([7]), iter([7])):
         window.extend([["last"]], ids=ids)
     window.extend([["other"], ["other"]], ids=np.array([-(2**63), 0, 70])[::2])
+    window.remove(np.array([], np.int64))
+    window.remove(np.arange(100, 200_000))
     assert window.view().ids.to_lists() == [["7"], [str(-(2**63))], ["70"]]
     assert dict(window.distinct()) == {("last",): 1, ("other",): 2}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxset.columns import Bytes, Int32s, Int64s
 from maxset.native.intrinsics import copy, load_word, prefetch, unsigned
-from maxset.native.jit import lean_kernel, step
+from maxset.native.jit import kernel, lean_kernel, step
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
 _MIXER = -0x61C8864680B583EB
@@ -89,6 +89,11 @@ class Interner:
             done, self._count = _look_up(self._table, self._count, spans, done, numbers, True)
         return numbers
 
+    def add_new(self, strings: Strings, chosen: Int32s) -> None:
+        """A quicker `add`, for distinct strings that the table lacks and has room for."""
+        _append(self._table, self._count, strings, chosen)
+        self._count += len(chosen)
+
     def find(self, spans: Spans) -> Int32s:
         """The number of each string, or -1 for one that was never added."""
         spans, numbers = _readable(spans), np.empty(len(spans.firsts), np.int32)
@@ -98,12 +103,12 @@ class Interner:
     def _grow(self, next_size: int) -> None:
         held, old = self.strings, self._table
         table = _new_table(max(2 * self._count, len(old.starts)), 2 * (len(held.data) + next_size))
-        _look_up(table, 0, _readable(held.spans), 0, np.empty(self._count, np.int32), True)
+        _append(table, 0, held, np.arange(self._count, dtype=np.int32))
         self._table = table
 
 
 def _new_table(strings: int, size: int, reuse: Strings | None = None) -> _Table:
-    size += 8  # so that a word may be read from any byte on
+    size = max(size, 8) + 8  # so that a word may be read from any byte on
     starts, data = reuse or (np.empty(strings + 1, np.int64), np.empty(size, np.uint8))
     starts.resize(max(strings + 1, len(starts)), refcheck=False)
     data.resize(max(size, len(data)), refcheck=False)
@@ -144,6 +149,17 @@ def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
 
 
 @step
+def _home(hashed: int, slots: Int32s) -> int:
+    return (hashed * len(slots)) >> 31  # Plainly: hash / 2**31 * len(slots)
+
+
+@step
+def _tag(hashed: int, number_mask: int) -> int:
+    # Plainly: a second hash, in the bits that no number uses.
+    return ((hashed * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
+
+
+@step
 def equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
     """Whether `data[first:end]` is also in `other`, `shift` places on. `other` must have a spare word."""
     while _word(data, first, end) == _low_bytes(load_word(other, first + shift), end - first):
@@ -151,6 +167,28 @@ def equal(data: Bytes, first: int, end: int, other: Bytes, shift: int) -> bool:
         if first >= end:
             return True
     return False
+
+
+@kernel
+def _append(table: _Table, count: int, strings: Strings, chosen: Int32s) -> None:
+    starts, stored, slots, number_mask, seed = table
+    for index in range(len(chosen)):
+        first, end = strings.starts[unsigned(chosen[index])], strings.starts[unsigned(chosen[index] + 1)]
+        free = starts[unsigned(count + index)]
+        copy(stored, free, strings.data, first, end - first)
+        starts[unsigned(count + index + 1)] = free + end - first
+    # Each string is placed a block after it is hashed, by when its slot has been fetched.
+    hashes = np.empty(_BLOCK, np.int64)
+    for number in range(count, count + len(chosen) + _BLOCK):
+        turn = unsigned(number) % unsigned(_BLOCK)
+        if number >= count + _BLOCK:
+            slot = _home(hashes[turn], slots)
+            while slots[unsigned(slot)]:
+                slot = slot + 1 if slot + 1 < len(slots) else 0
+            slots[unsigned(slot)] = _tag(hashes[turn], number_mask) | (number - _BLOCK + 1)
+        if number < count + len(chosen):
+            hashes[turn] = _hash(stored, starts[unsigned(number)], starts[unsigned(number + 1)], seed)
+            prefetch(slots, _home(hashes[turn], slots))
 
 
 @lean_kernel
@@ -165,12 +203,10 @@ def _look_up(
         for index in block:
             hashed = _hash(data, firsts[index], ends[index], seed)
             numbers[index] = hashed
-            prefetch(slots, (hashed * len(slots)) >> 31)
+            prefetch(slots, _home(hashed, slots))
         for index in block:
             first, end = firsts[index], ends[index]
-            slot = (numbers[index] * len(slots)) >> 31  # Plainly: hash / 2**31 * len(slots)
-            # Plainly: a second hash, in the bits that no number uses.
-            tag = ((numbers[index] * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
+            slot, tag = _home(numbers[index], slots), _tag(numbers[index], number_mask)
             number = -1
             while slots[unsigned(slot)]:
                 entry = slots[unsigned(slot)]

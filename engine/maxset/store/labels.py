@@ -3,13 +3,14 @@
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Int32s, ragged
+from maxset.columns import Int32s, Int64s, ragged
 from maxset.columns.interner import Interner, Strings
+from maxset.native.intrinsics import unsigned
+from maxset.native.jit import kernel
 from maxset.store.arrivals import Arrivals
 from maxset.store.max_set import capacity
 
 _SORT_COST = 64  # of one code, in texts passed over
-_CHUNK = 1 << 13  # texts moved at a time
 
 
 class Labels:
@@ -34,12 +35,11 @@ class Labels:
         """Keep only the texts of `codes`, and renumber them there in order of first use."""
         old = self.texts
         codes[:], used = ragged.renumber(codes, len(self._texts))
-        size = int(ragged.lengths_of(old.starts).take(used).sum())
+        size = _size(old.starts, used)
         more, more_size = (0, 0) if coming is None else (coming.name_count, len(coming.dictionary.data))
         each = (size + more_size) // max(len(used) + more, 1) + 1
         self._texts = Interner(capacity(len(used), more, room), capacity(size, more_size, room, each))
-        for first in range(0, len(used), _CHUNK):
-            self._texts.add(old.spans_of(used[first : first + _CHUNK]))
+        self._texts.add_new(old, used)
 
 
 class Ids(Labels):
@@ -74,3 +74,11 @@ def labels_of(texts: Strings, codes: Int32s) -> Baskets:
         return Baskets.of_codes(starts, codes, texts)
     used, items = np.unique(codes, return_inverse=True)
     return Baskets(starts, items.astype(np.int32), Strings(*ragged.take(*texts, used)))
+
+
+@kernel
+def _size(starts: Int64s, chosen: Int32s) -> int:
+    size = 0
+    for code in chosen:
+        size += starts[unsigned(code + 1)] - starts[unsigned(code)]
+    return size

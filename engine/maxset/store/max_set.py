@@ -166,7 +166,7 @@ class MaxSet:
         for first in range(0, len(kept), _CHUNK):
             rows = first + kept[first : first + _CHUNK].nonzero()[0]
             if new_ids is None and self._id_type == old_type:
-                self._rows.add(old.spans_of(rows))
+                self._rows.add_new(old, rows.astype(np.int32))
             else:
                 bounds, ids = _unpack(ragged.take(*old, rows), old_type)
                 self._add_rows(bounds, ids if new_ids is None else new_ids.take(ids))
