@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,12 @@ from benchmarks import datasets
 from benchmarks.measure import Measure, check, timed
 from maxset_topics.records import Extractor, Registry, Shape
 from tests.records.shapes import INSTANT, ORDER_AVRO, ORDER_PROTOBUF
+from tests.records.telemetry import encode_logs, log
 from tests.support.registry import LocalRegistry, avro_body, framed
 
 RECORDS = 4_000
 BATCH = 2_000
+ELEMENTS = 50  # in a record that holds many baskets
 ROUNDS = 150  # many short ones, so that some fall in a quiet moment
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
 
@@ -37,6 +40,7 @@ def run() -> Iterator[Measure]:
     maxset.warm_up()
     baskets = datasets.load("T10I4D100K")
     yield from _json(baskets[:RECORDS])
+    yield from _as_they_come(baskets[:RECORDS])
     yield from _binary(baskets[:RECORDS])
     yield from _files(baskets)
 
@@ -68,6 +72,61 @@ def _json(baskets: list[list[str]]) -> Iterator[Measure]:
             share = 100 * rates[name] / rates["plain"]
             yield Measure(name, share, "% of plain", target, detail=f"{rates[name]:,.0f} records/s, {size}")
     yield Measure("plain JSON, without the window", seconds["alone"] / RECORDS * 1e6, "us a record")
+
+
+def _as_they_come(baskets: list[list[str]]) -> Iterator[Measure]:
+    """Each case makes as many baskets as the plain one, and as many at a time."""
+    rng = random.Random(1)
+    plain = [{"items": basket} for basket in baskets]
+    events = [_event(rng) | {"latency_ms": round(rng.expovariate(0.01), 1)} for _ in baskets]
+    labels = [{name: f"{name}-{rng.randrange(20)}" for name in "abcdef"} for _ in baskets]
+    rows = [{"id": number, **record} for number, record in enumerate(plain)]
+    categories = {item: [f"category {int(item) % 50}"] for basket in baskets for item in basket}
+    cases: dict[str, tuple[Shape, list[Any], int | None]] = {
+        "plain": (Shape(), plain, None),
+        "--each": (
+            Shape(each="all[*]"),
+            [{"all": part} for part in batched(plain, ELEMENTS, strict=True)],
+            80,
+        ),
+        "OTLP logs, JSON": (Shape(fields=FIELDS, unwrap="otlp"), _logs(events, "json"), 30),
+        "OTLP logs, Protobuf": (Shape(fields=FIELDS, unwrap="otlp"), _logs(events, "protobuf"), 30),
+        "JSON in a string": (Shape("text.items"), [{"text": json.dumps(each)} for each in plain], None),
+        "comparison and prefix": (Shape(fields=FIELDS, where=("latency_ms>=0", "service=s*")), events, None),
+        "ranges and a short name": (Shape(fields=(*FIELDS[1:], "ms=latency_ms=100..500")), events, None),
+        "a map of six": (Shape(fields=("labels.*",)), [{"labels": each} for each in labels], None),
+        "lookup": (Shape(lookup=categories), plain, None),
+        "row ids": (Shape(upsert_by="id"), rows, None),
+        "Debezium": (
+            Shape(unwrap="debezium", upsert_by="id"),
+            [{"before": None, "after": row, "source": {"ts_ms": INSTANT}, "op": "c"} for row in rows],
+            None,
+        ),
+    }
+    values = {
+        name: [each if isinstance(each, bytes) else orjson.dumps(each) for each in records]
+        for name, (_, records, _) in cases.items()
+    }
+    seconds = _best({name: _ingest(Extractor(cases[name][0]), values[name], RECORDS) for name in cases})
+    for name, (_, _, target) in list(cases.items())[1:]:
+        size = sum(map(len, values[name])) / RECORDS
+        detail = f"{RECORDS / seconds[name]:,.0f} baskets/s, {size:.0f} bytes a basket"
+        yield Measure(name, 100 * seconds["plain"] / seconds[name], "% of plain", target, detail=detail)
+
+
+def _logs(events: list[dict[str, Any]], encoding: str) -> list[bytes]:
+    """Log records with a time, a body and four attributes, under a resource with two more."""
+
+    def record(number: int, event: dict[str, Any], first: dict[str, Any]) -> Any:
+        own = {f"http.{name}": value for name, value in event["http"].items()}
+        own |= {name: event[name] for name in ("version", "cached")}
+        resource = {name: first[name] for name in ("service", "region")}
+        return log(resource, attributes=own, timestamp=INSTANT * 10**6 + number, body="request served")
+
+    return [
+        encode_logs([record(number, event, part[0]) for number, event in enumerate(part)], encoding)
+        for part in batched(events, ELEMENTS, strict=True)
+    ]
 
 
 def _event(rng: random.Random) -> dict[str, Any]:
@@ -108,8 +167,8 @@ def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
     yield Measure("Protobuf", RECORDS / seconds["Protobuf"], "records/s")
 
 
-def _batches(values: list[bytes]) -> list[list[bytes]]:
-    return [values[first : first + BATCH] for first in range(0, len(values), BATCH)]
+def _batches(values: list[bytes], size: int = BATCH) -> list[list[bytes]]:
+    return [values[first : first + size] for first in range(0, len(values), size)]
 
 
 def _decode(extractor: Extractor, values: list[bytes]) -> Callable[[], list[maxset.Baskets]]:
@@ -117,14 +176,15 @@ def _decode(extractor: Extractor, values: list[bytes]) -> Callable[[], list[maxs
     return lambda: [extractor.extract(batch).baskets for batch in batches]
 
 
-def _ingest(extractor: Extractor, values: list[bytes]) -> Callable[[], None]:
-    batches = _batches(values)
+def _ingest(extractor: Extractor, values: list[bytes], baskets: int | None = None) -> Callable[[], None]:
+    baskets = baskets or len(values)
+    batches = _batches(values, BATCH * len(values) // baskets)
 
     def work() -> None:
         window = maxset.Window(size=100_000)
         for batch in batches:
             window.extend(extractor.extract(batch).baskets)
-        check(len(window) == len(values), "some records gave no basket")
+        check(len(window) == baskets, "some records gave no basket")
 
     return work
 

@@ -1,29 +1,9 @@
-import json
 import random
 
 import pytest
 
 from maxset_topics.records import MAX_DEPTH, MAX_RECORD_BYTES, NO_TIME, REASONS, Extractor, Shape, ShapeError
-
-
-def encoded(record):
-    return record if record is None or isinstance(record, bytes) else json.dumps(record).encode()
-
-
-def extract(records, keys=None, headers=None, **shape):
-    return Extractor(Shape(**shape)).extract(list(map(encoded, records)), keys, headers)
-
-
-def baskets(extracted):
-    return [sorted(basket) for basket in extracted.baskets.to_lists()]
-
-
-def reasons(extracted):
-    return {rejection.row: rejection.reason for rejection in extracted.rejected}
-
-
-def labels(column):
-    return [label for [label] in column.to_lists()]
+from tests.records.reading import baskets, encoded, extract, labels, reasons
 
 
 def test_the_default_record_is_an_object_with_items_or_a_bare_list():

@@ -10,6 +10,7 @@ import maxset
 from maxset_topics.records import Extractor, Shape, Unusable
 from maxset_topics.records.column import Kind
 from maxset_topics.records.documents import Documents
+from maxset_topics.records.finder import Finder
 from maxset_topics.records.joined import Joined
 from maxset_topics.records.paths import Path
 
@@ -74,13 +75,13 @@ TEXTS = [random_text(random.Random(seed), 4) for seed in range(3000)]
 )
 def test_a_path_finds_what_following_it_by_hand_does(text):
     path = Path(text)
-    column = path.find(Documents.parse(Joined.of([each.encode() for each in TEXTS])))
+    column = Finder(Documents.parse(Joined.of([each.encode() for each in TEXTS]))).column(path)
     codes, values = column.whole()
     found = [
         MISSING if kind == Kind.ABSENT else values[code]
         for kind, code in zip(column.kinds, codes, strict=True)
     ]
-    expected = [follow(json.loads(each), path.legs) for each in TEXTS]
+    expected = [follow(json.loads(each), path.route.legs) for each in TEXTS]
     assert list(map(repr, found)) == list(map(repr, expected))
     assert sum(value not in (MISSING, []) for value in expected) > 3
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from maxset.baskets import Baskets
-from maxset_topics.batch import Batch, origins_of
-from maxset_topics.segments import StateError, decode, encode
+from maxset_topics.batch import Batch, Effect, origins_of
+from maxset_topics.segments import StateError, decode, encode, unpack
 
 
 def contents(segment):
@@ -30,6 +30,25 @@ def random_segment(rng, rows):
 def test_a_segment_comes_back_as_it_was(rows):
     segment = random_segment(random.Random(rows), rows)
     assert contents(decode(encode(segment))) == contents(segment)
+
+
+def test_row_ids_and_effects_follow_their_baskets():
+    effects = np.array(list(Effect), np.uint8)
+    whole = Batch(
+        Baskets.encode([["a"], [], [], []]),
+        np.array([1, 2, 2, 3]),
+        row_ids=Baskets.labels(["7", "8", "7", ""]),
+        effects=effects,
+    )
+    moved = decode(encode(Batch.concat([whole.take(slice(2, 4)), whole.where(effects < Effect.REMOVE)])))
+    assert moved.row_ids.to_lists() == [["7"], [""], ["7"], ["8"]]
+    assert (moved.effects.tolist(), moved.effects.dtype) == ([2, 3, 0, 1], np.uint8)
+
+
+def test_a_batch_without_row_ids_is_stored_as_the_first_release_stored_it():
+    stored = encode(Batch(Baskets.encode([["a"]]), np.array([1])))
+    assert list(unpack(stored, dict)) == ["origins", "times", "baskets", "groups", "ids"]
+    assert (decode(stored).row_ids, decode(stored).effects) == (None, None)
 
 
 def test_baskets_without_any_item_come_back():

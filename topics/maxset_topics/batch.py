@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Int64s
+from maxset.columns import Bytes, Int64s
 
 OFFSET_BITS = 48  # an origin is a partition in the bits above these, and an offset in them
 MAX_PARTITIONS = 1 << 15
@@ -50,6 +51,18 @@ def least_by_partition(origins: Int64s, values: Int64s, counted: NDArray[np.bool
     return least
 
 
+class Effect(IntEnum):
+    """What an entry does to the row with its id. Only a PUT has items.
+
+    The last two need no group, basket id or time: where they have none, it is blank or `NO_TIME`.
+    """
+
+    PUT = 0
+    PUT_KEEPING_ITEMS = 1  # all else is new
+    REMOVE = 2
+    TRUNCATE = 3  # removes every row, and has a blank id
+
+
 @dataclass(frozen=True)
 class Batch:
     """Baskets, or lines of baskets, with one entry for each in every column that is present."""
@@ -58,7 +71,9 @@ class Batch:
     origins: Int64s  # in a file, the offset is the line
     times: Int64s | None = None  # epoch milliseconds
     groups: Baskets | None = None
-    ids: Baskets | None = None
+    ids: Baskets | None = None  # of the basket that a line belongs to
+    row_ids: Baskets | None = None  # of the row that an entry is a version of
+    effects: Bytes | None = None  # each an `Effect`
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -70,6 +85,8 @@ class Batch:
             None if self.times is None else self.times[chosen],
             None if self.groups is None else self.groups.take(chosen),
             None if self.ids is None else self.ids.take(chosen),
+            None if self.row_ids is None else self.row_ids.take(chosen),
+            None if self.effects is None else self.effects[chosen],
         )
 
     def where(self, mask: NDArray[np.bool_]) -> Batch:
@@ -91,10 +108,14 @@ class Batch:
         times = [batch.times for batch in batches if batch.times is not None]
         groups = [batch.groups for batch in batches if batch.groups is not None]
         ids = [batch.ids for batch in batches if batch.ids is not None]
+        row_ids = [batch.row_ids for batch in batches if batch.row_ids is not None]
+        effects = [batch.effects for batch in batches if batch.effects is not None]
         return Batch(
             Baskets.concat([batch.baskets for batch in batches]),
             np.concatenate([batch.origins for batch in batches]),
             np.concatenate(times) if times else None,
             Baskets.concat(groups) if groups else None,
             Baskets.concat(ids) if ids else None,
+            Baskets.concat(row_ids) if row_ids else None,
+            np.concatenate(effects) if effects else None,
         )

@@ -58,12 +58,14 @@ class _Column(Struct, array_like=True):
         return values if self.base is None else np.cumsum(values, out=values) + self.base
 
 
-class _StoredSegment(Struct):
+class _StoredSegment(Struct, omit_defaults=True):
     origins: _Column
     times: _Column | None
     baskets: list[_Column]
     groups: list[_Column] | None
     ids: list[_Column] | None
+    row_ids: list[_Column] | None = None
+    effects: _Column | None = None
 
 
 def encode(batch: Batch) -> bytes:
@@ -74,6 +76,8 @@ def encode(batch: Batch) -> bytes:
             _columns(batch.baskets),
             None if batch.groups is None else _columns(batch.groups),
             None if batch.ids is None else _columns(batch.ids),
+            None if batch.row_ids is None else _columns(batch.row_ids),
+            None if batch.effects is None else _Column.of(batch.effects),
         )
     )
 
@@ -87,6 +91,8 @@ def decode(data: bytes) -> Batch:
             None if stored.times is None else stored.times.numbers(),
             None if stored.groups is None else _baskets(stored.groups),
             None if stored.ids is None else _baskets(stored.ids),
+            None if stored.row_ids is None else _baskets(stored.row_ids),
+            None if stored.effects is None else stored.effects.numbers(),
         )
     except BasketError as error:
         raise StateError(str(error)) from None

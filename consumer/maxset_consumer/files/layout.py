@@ -49,12 +49,17 @@ class Layout:
     columns: dict[str, list[int]] | None = None  # by path; the cells of several are joined by spaces
     item_separator: str | None = None
     ticked: bool = False  # each column is an item, and a cell says whether the basket has it
+    holds_json: bool = False  # a path goes on into a cell, so rows are read as JSON records would be
 
 
 def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str], None]) -> Layout:
     shape = settings.shape()
     if not any(map(any, sample)):
         return Layout(Shape())
+    if shape.unwrap:
+        raise FileError(f"--unwrap {shape.unwrap} needs JSON records, and this is a table")
+    if layout := _with_json_cells(sample, shape):
+        return layout
     names = [path.text for path in shape.paths if shape.items or shape.fields or path.text != "items"]
     rows_are_baskets = Layout(shape, item_separator=settings.item_separator)
     if settings.header is False:
@@ -79,6 +84,19 @@ def detect_layout(sample: list[Row], settings: FileSettings, tell: Callable[[str
         times = (" ".join(row[place] for place in columns[shape.time]).strip() for row in body)
         shape = replace(shape, time_format=detect_time_format(set(times) - {""}))
     return Layout(shape, first_row, header, columns, settings.item_separator)
+
+
+def _with_json_cells(sample: list[Row], shape: Shape) -> Layout | None:
+    """If a path is no column's name, but starts with one and goes on, or is `*` for all of them."""
+    paths = [shape.each_path] if shape.each_path else [path for path in shape.paths if path.source == "value"]
+    for number, row in enumerate(sample[:_MAX_TITLE_ROWS]):
+        for path in paths:
+            goes_on = (shape.each or not _find(path.text, row)) and not set(path.first_keys).isdisjoint(row)
+            if goes_on or (path.text == "*" and _filled(row) >= _usual_width(sample)):
+                return Layout(shape, number + 1, row, {}, holds_json=True)
+    if shape.each:
+        raise FileError(f"there is no column for --each {shape.each}; {_listing(next(filter(any, sample)))}")
+    return None
 
 
 def is_record(row: Row, header: Row) -> bool:

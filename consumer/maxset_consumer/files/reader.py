@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maxset_consumer.files.layout import TITLE_DOUBT
 from maxset_consumer.files.lines import read_json_lines, read_spaced
@@ -18,7 +19,7 @@ from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import read_table
 from maxset_consumer.history.lines import join_lines
 from maxset_consumer.plan import JoinLines, milliseconds
-from maxset_topics.batch import Batch
+from maxset_topics.batch import Batch, Effect
 from maxset_topics.records import NO_TIME, Extracted, Extractor
 
 _FORMATS: dict[str, FileFormat] = {
@@ -55,6 +56,8 @@ class BasketFile:
         self._unit = "line"
         self._extractor = Extractor(settings.shape())  # for JSON; a table's columns are checked by its header
         self._left_out: Counter[str] = Counter()
+        if any(path.startswith("@key") for path in self._extractor.shape.row_id_paths):
+            raise FileError("a file's records have no key, so give the path of each row's id as --upsert-by")
         self.name = self._source.name
         self.rereadable = self._source.rereadable
 
@@ -75,7 +78,7 @@ class BasketFile:
             guesses = ", ".join(f"{each.nearest} for {each.path}" for each in meant)
             advice = f"did you mean {guesses}?" if guesses else "--skip-bad leaves such records out"
             raise FileError(f"{self.name}, {self._unit} {line}: {cause} ({advice})")
-        self._left_out[re.sub(r" \(byte \d+\)", "", cause)] += 1
+        self._left_out[re.sub(r" \((byte|element) \d+\)", "", cause)] += 1
 
     def _records(self) -> Iterator[Batch]:
         lines_read = self._settings.skip_lines or 0
@@ -87,11 +90,11 @@ class BasketFile:
                 self.refuse(lines_read + row + 1, detail)
             lines = extracted.origins + (lines_read + 1)
             batch: Batch = replace(extracted, origins=lines)
-            if batch.times is not None and (untimed := batch.times == NO_TIME).any():
+            if (untimed := _lack_time(batch)).any():
                 for line in lines[untimed].tolist():
                     self.refuse(line, f"the record has no time at {self._settings.time}")
                 batch = batch.take(np.flatnonzero(~untimed))
-            lines_read += len(lines) + len(extracted.rejected) + extracted.filtered + extracted.tombstones
+            lines_read += extracted.record_count
             kept, filtered, zoneless = (
                 kept + len(batch),
                 filtered + extracted.filtered,
@@ -123,7 +126,9 @@ class BasketFile:
         blocks = chain([first], blocks)
         file_format = self._format(first)
         if file_format == "jsonl":
-            if not (self._settings.items or "").startswith("[") and _ONE_DOCUMENT.match(first):
+            if not (self._settings.each or self._settings.items or "").startswith(
+                "["
+            ) and _ONE_DOCUMENT.match(first):
                 raise FileError(f"{self.name} is not one JSON record a line: convert it with jq -c '.[]'")
             return read_json_lines(blocks, self._extractor)
         if file_format == "dat":
@@ -131,7 +136,9 @@ class BasketFile:
                 raise FileError(f"{self.name}: {TITLE_DOUBT}")
             return read_spaced(blocks, self._settings.shape())
         self._unit = "row"  # a quoted cell may span lines
-        return read_table(self.name, blocks, self._settings, file_format == "tsv", self._tell)
+        return read_table(
+            self.name, blocks, self._settings, file_format == "tsv", self._tell, self._extractor
+        )
 
     def _format(self, start: str) -> FileFormat:
         if self._settings.file_format:
@@ -156,6 +163,13 @@ class BasketFile:
 def collect_garbage_rarely() -> None:
     """For a process that reads a file. A batch's many short-lived lists would keep the collector busy."""
     gc.set_threshold(200_000)
+
+
+def _lack_time(batch: Batch) -> NDArray[np.bool_]:
+    if batch.times is None:
+        return np.zeros(0, np.bool_)
+    untimed: NDArray[np.bool_] = batch.times == NO_TIME
+    return untimed if batch.effects is None else untimed & (batch.effects < Effect.REMOVE)
 
 
 def _without_fences(block: str) -> str:

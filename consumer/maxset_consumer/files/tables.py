@@ -3,8 +3,12 @@
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, compress, islice
 from operator import itemgetter
+
+import msgspec
+import numpy as np
 
 from maxset_consumer.files.layout import (
     SAMPLE_ROWS,
@@ -16,26 +20,40 @@ from maxset_consumer.files.layout import (
     detect_layout,
     is_record,
 )
-from maxset_consumer.files.lines import select_rows
+from maxset_consumer.files.lines import extract_lines, select_rows
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
-from maxset_topics.records import MAX_RECORD_BYTES, Column, Extracted, RecordColumns, Unusable, select
+from maxset_topics.records import (
+    MAX_RECORD_BYTES,
+    Column,
+    Extracted,
+    Extractor,
+    RecordColumns,
+    Rejection,
+    Unusable,
+    select,
+)
+from maxset_topics.records.delimited import split_off_separator
 
-_SEPARATORS = ",;\t|"
 _BATCH_CELLS = 40_000
 
 
 def read_table(
-    name: str, blocks: Iterator[str], settings: FileSettings, tabs: bool, tell: Callable[[str], None]
+    name: str,
+    blocks: Iterator[str],
+    settings: FileSettings,
+    tabs: bool,
+    tell: Callable[[str], None],
+    extractor: Extractor,
 ) -> Iterator[Extracted]:
-    """One outcome for each row, including titles and the header, so that callers can number them."""
+    """One outcome for each row, including titles and the header, so that callers can number them.
+
+    The `extractor` is for a table whose cells hold JSON.
+    """
     csv.field_size_limit(MAX_RECORD_BYTES)
     blocks = (block.replace("\xa0", " ") for block in blocks)  # a no-break space looks like any other
-    first = next(blocks)
-    declared = None
-    if first[:4].lower() == "sep=" and first[5:6] == "\n":  # Excel's way to name the separator
-        declared, first = first[4], first[5:]
-    separator = settings.separator or declared or _detect_separator(first, tabs)
+    detected, first = split_off_separator(next(blocks), tabs=tabs)
+    separator = settings.separator or detected
     lines = chain.from_iterable(map(io.StringIO, chain([first], blocks)))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -47,7 +65,7 @@ def read_table(
         rows[: layout.first_row] = [[]] * layout.first_row
         batch_rows = _BATCH_CELLS // max(1, *map(len, rows)) + 100
         while rows:
-            yield _select(layout, rows)
+            yield _select(layout, rows, extractor)
             rows = list(islice(reader, batch_rows))
     except csv.Error as error:
         line = reader.line_num + (settings.skip_lines or 0)
@@ -56,37 +74,26 @@ def read_table(
         ) from None
 
 
-def _detect_separator(start: str, tabs: bool) -> str:
-    """The one that parts the most rows; of equals, the one that gives them the most even width."""
-    lines = start.split("\n", 200)[:200]
-
-    def merit(separator: str) -> tuple[int, int]:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in rows if len(row) > 1]
-        return len(widths), max(map(widths.count, widths), default=0)
-
-    if tabs and "\t" in start:
-        return "\t"
-    return max(_SEPARATORS, key=merit)
-
-
-def _select(layout: Layout, rows: list[Row]) -> Extracted:
+def _select(layout: Layout, rows: list[Row], extractor: Extractor) -> Extracted:
     if layout.ticked:
         return _select_ticked(layout, rows)
     if layout.columns is None:
         return select_rows(layout.shape, [_items(layout, row) for row in rows])
-    batch = RecordColumns(len(rows))
+    skipped, unreadable = [], {}
     width = len(layout.header)
     # Nearly every row is as wide as the header and starts with a value, and needs no closer look.
     odd_starts = {"", layout.header[0], *TOTALS}
     for number in [n for n, row in enumerate(rows) if len(row) != width or row[0].rstrip() in odd_starts]:
         row = _stripped(rows[number])
         if not is_record(row, layout.header):
-            batch.tombstones.append(number)
-        elif any(row[width:]) or len(row) <= max(chain(*layout.columns.values())):
+            skipped.append(number)
+        elif any(row[width:]) or len(row) <= max(chain(*layout.columns.values()), default=0):
             detail = f"the row has {len(row)} cells and the header has {width}"
-            batch.unreadable[number] = Unusable("bad_encoding", detail)
+            unreadable[number] = Unusable("bad_encoding", detail)
         rows[number] = row + [""] * (width - len(row))
+    if layout.holds_json:
+        return _select_as_json(layout, rows, {*skipped}, unreadable, extractor)
+    batch = RecordColumns(len(rows), {}, unreadable, skipped=np.array(skipped, np.int64))
     for path, places in layout.columns.items():
         cells = [map(str.strip, map(itemgetter(place), rows)) for place in places]
         texts = list(cells[0] if len(cells) == 1 else map(" ".join, zip(*cells, strict=True)))
@@ -95,6 +102,21 @@ def _select(layout: Layout, rows: list[Row]) -> Extracted:
         else:
             batch.columns[path] = Column.of(texts)
     return select(layout.shape, batch)
+
+
+def _select_as_json(
+    layout: Layout, rows: list[Row], skipped: set[int], unreadable: dict[int, Unusable], extractor: Extractor
+) -> Extracted:
+    """Each row is a record whose keys are the names in the header."""
+    lines = [
+        b""
+        if number in skipped or number in unreadable
+        else msgspec.json.encode(dict(zip(layout.header, _stripped(row), strict=False)))
+        for number, row in enumerate(rows)
+    ]
+    found = extract_lines(extractor, lines)
+    uneven = [Rejection(number, fault.reason, fault.detail) for number, fault in unreadable.items()]
+    return replace(found, rejected=sorted(found.rejected + uneven, key=itemgetter(0)))
 
 
 def _select_ticked(layout: Layout, rows: list[Row]) -> Extracted:

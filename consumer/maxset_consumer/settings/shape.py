@@ -1,20 +1,42 @@
 """Settings that say where the basket is in a record, and how Kafka's records are encoded."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr
 
 from maxset_consumer.settings.base import Lines, Names, Properties, SecretFile, Settings, reveal, reveal_all
 from maxset_topics.records import Format
 lazy from maxset_topics.records import Extractor, Registry, Shape
+lazy from maxset_topics.records.lookup import read_lookup
+
+
+def _categories(value: object) -> object:
+    if isinstance(value, str | Path):
+        return read_lookup(*map(Path, str(value).splitlines()))
+    if isinstance(value, dict):
+        return {item: [given] if isinstance(given, str) else given for item, given in value.items()}
+    return value
+
+
+# It is set to a path and holds what the file says, so that it means the same on any machine.
+type Lookup = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_categories)]
 
 
 class ShapeSettings(Settings):
     """Records"""
 
     items: str | None = Field(None, description="Path of the items, such as line_items[*].sku.")
-    fields: Names = Field((), description="Paths whose field=value pairs are the items, as a,b.")
-    where: Lines = Field((), description="Keep only records with PATH=VALUE or PATH=A,B. Repeatable.")
+    fields: Names = Field(
+        (), description="Paths whose field=value pairs are the items, as a,b.*,name=c.d,ms=100..500."
+    )
+    each: str | None = Field(None, description="Path of a list, each of whose elements is a record.")
+    unwrap: Literal["otlp"] | None = Field(None, description="The envelope that records come in.")
+    where: Lines = Field(
+        (), description="Keep only records with PATH=A,B, PATH!=A, PATH=PREFIX* or PATH>=500. Repeatable."
+    )
+    lookup: Lookup = Field({}, description="A CSV file of items and the categories that replace them.")
     exclude: Names = Field((), description="Items to leave out, as a,b.")
     time: str | None = Field(None, description="Path of the event time, instead of the Kafka timestamp.")
     time_format: str | None = Field(
@@ -35,6 +57,9 @@ class ShapeSettings(Settings):
             time_format=self.time_format,
             group_by=self.group_by,
             basket_by=self.basket_by or None,
+            each=self.each,
+            unwrap=self.unwrap,
+            lookup=self.lookup,
         )
 
 

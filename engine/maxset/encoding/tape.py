@@ -41,6 +41,10 @@ class Tape(NamedTuple):
     def spans(self, tokens: Int32s) -> Spans:
         return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
 
+    def first_bytes(self, tokens: Int32s) -> Bytes:
+        """They tell each token's type. An ABSENT one has 0."""
+        return np.where(tokens == ABSENT, np.uint8(0), self.data.take(self.firsts.take(tokens)))
+
 
 def padded(text: bytes) -> Bytes:
     return np.frombuffer(bytearray().join([text, _PADDING]), np.uint8)
@@ -53,13 +57,28 @@ def padded_list(texts: Sequence[bytes]) -> Bytes:
     return np.frombuffer(whole, np.uint8)
 
 
-def scan(data: Bytes) -> tuple[Tape, Int32s]:
-    """The tape of a `padded` text, and the keys in it that are spelt with an escape."""
+def scan(data: Bytes, max_depth: int | None = None) -> tuple[Tape, Int32s]:
+    """The tape of a `padded` text, and the keys in it that are spelt with an escape.
+
+    Raises `RecursionError` if more than `max_depth` brackets are open at once.
+    """
     # The allocator keeps one block for the next batch, but would hand several back to the system.
     firsts, ends, rest = np.empty((3, _count_marks(data) + 1), np.int64)
     nexts, escaped_keys = rest.view(np.int32).reshape(2, -1)
-    tokens, escaped = _scan(Tape(data, firsts, ends, nexts), len(data) - len(_PADDING), escaped_keys)
+    tokens, escaped, depth = _scan(Tape(data, firsts, ends, nexts), len(data) - len(_PADDING), escaped_keys)
+    if max_depth is not None and depth > max_depth:
+        raise RecursionError
     return Tape(data, firsts[:tokens], ends[:tokens], nexts[:tokens]), escaped_keys[:escaped]
+
+
+def appended(tape: Tape, more: Tape) -> Tape:
+    """One tape, on which the tokens of `more` are numbered on from those of the first."""
+    return Tape(
+        np.concatenate([tape.data, more.data]),
+        np.concatenate([tape.firsts, more.firsts + len(tape.data)]),
+        np.concatenate([tape.ends, more.ends + len(tape.data)]),
+        np.concatenate([tape.nexts, more.nexts + len(tape.nexts)]),
+    )
 
 
 def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
@@ -69,11 +88,11 @@ def members(tape: Tape, tokens: Int32s, key: bytes) -> Int32s:
     return found
 
 
-def elements(tape: Tape, tokens: Int32s) -> Elements:
-    """None of the tokens may lie inside another, or come twice."""
+def elements(tape: Tape, tokens: Int32s, bracket: int = LIST) -> Elements:
+    """None of the tokens may lie inside another, or come twice. An OBJECT gives keys and values in turn."""
     kinds, starts = np.empty(len(tokens), np.uint8), np.empty(len(tokens) + 1, np.int64)
     found = np.empty(len(tape.nexts), np.int32)
-    _elements(tape, tokens, Elements(kinds, starts, found))
+    _elements(tape, tokens, bracket, Elements(kinds, starts, found))
     return Elements(kinds, starts, found[: starts[-1]])
 
 
@@ -102,9 +121,9 @@ def _ends_word(byte: int) -> bool:
 
 
 @lean_kernel
-def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
+def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int, int]:
     data, firsts, ends, nexts = tape
-    at = count = escaped = 0
+    at = count = escaped = depth = deepest = 0
     innermost = last_escaped = ABSENT
     while at < length:
         byte, token = data[unsigned(at)], unsigned(count)
@@ -126,10 +145,11 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
                 continue
         elif byte | _CURLY == OBJECT:  # Plainly: byte in b"[{"
             firsts[token], nexts[token] = at - 1, innermost  # until it closes, it points to its parent
-            innermost, count = count, count + 1
+            innermost, count, depth = count, count + 1, depth + 1
+            deepest = max(deepest, depth)
         elif byte | _CURLY == _OBJECT_END:  # Plainly: byte in b"]}"
             token = unsigned(innermost)
-            innermost = nexts[token]
+            innermost, depth = nexts[token], depth - 1
             ends[token], nexts[token] = at, count
         elif byte == _COMMA:
             continue
@@ -142,7 +162,7 @@ def _scan(tape: Tape, length: int, escaped_keys: Int32s) -> tuple[int, int]:
                 at += 1
             count += 1
             ends[token], nexts[token] = at, count
-    return count, escaped
+    return count, escaped, deepest
 
 
 @lean_kernel
@@ -170,12 +190,12 @@ def _members(tape: Tape, tokens: Int32s, key: Bytes, length: int, found: Int32s)
 
 
 @lean_kernel
-def _elements(tape: Tape, tokens: Int32s, found: Elements) -> None:
+def _elements(tape: Tape, tokens: Int32s, bracket: int, found: Elements) -> None:
     data, firsts, _, nexts = tape
     count = found.starts[0] = 0
     for place in range(len(tokens)):
         token, kind = tokens[place], NOTHING
-        if token != ABSENT and data[unsigned(firsts[unsigned(token)])] != LIST:
+        if token != ABSENT and data[unsigned(firsts[unsigned(token)])] != bracket:
             found.tokens[unsigned(count)] = token
             kind, count = SINGLE, count + 1
         elif token != ABSENT:

@@ -10,6 +10,7 @@ import msgspec
 from fastavro import _read_py
 from fastavro.read import LOGICAL_READERS
 
+from maxset_topics.records.connect import UNITS_PER_MILLISECOND, Type
 from maxset_topics.records.errors import Unusable
 
 _KINDS = ("null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map")
@@ -76,6 +77,9 @@ def _essentials(schema: Any) -> Any:
     if strict := LOGICAL_READERS.get(f"{kind}-{logical}"):
         kept["logicalType"] = f"maxset-{logical}"  # the table is shared with any other user of fastavro
         LOGICAL_READERS[f"{kind}-maxset-{logical}"] = _lenient(strict, str(logical))
+    elif kind == "long" and (name := schema.get("connect.name")) in UNITS_PER_MILLISECOND:
+        kept["logicalType"] = name
+        LOGICAL_READERS[f"long-{name}"] = lambda value, *_: Type(name).read(value)
     return kept
 
 

@@ -1,20 +1,17 @@
 """From a record's bytes to valid JSON: limits, Schema Registry framing and the binary formats."""
 
 import codecs
-import re
 from collections.abc import Sequence
 
 import msgspec
-import numpy as np
 
-from maxset_topics.records.documents import Documents, check_json
+from maxset_topics.records.documents import MAX_DEPTH, Documents, check_json
 from maxset_topics.records.errors import ShapeError, Unusable
 from maxset_topics.records.formats import Format
 from maxset_topics.records.joined import Joined
 from maxset_topics.records.registry import Part, Reader, Registry
 
 MAX_RECORD_BYTES = 16 * 2**20
-MAX_DEPTH = 500
 VALUE_SCHEMA_HEADER = "__value_schema_id"
 KEY_SCHEMA_HEADER = "__key_schema_id"
 
@@ -23,9 +20,6 @@ Headers = Sequence[tuple[str, bytes | str | None]] | None
 _ID_LENGTHS = {b"\0": 5, b"\1": 17}  # a marker byte, then a four-byte id or a GUID
 _GLUE_PREFIXES = (b"\3\0", b"\3\5")  # a version, then whether the body is compressed
 _SURELY_JSON = (b'{"', b'["')
-_SURELY_WITHIN_DEPTH = 2 * MAX_DEPTH  # bytes: too few to open and close more levels
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_DEPTH_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
 class Decoder:
@@ -54,11 +48,10 @@ class Decoder:
         if read is not None:
             return msgspec.json.encode(read(indexes + body))
         text = body.removeprefix(codecs.BOM_UTF8)
-        _check_depth(text)
         check_json(text)
         return text
 
-    def open_alike(self, values: Joined) -> Documents:
+    def open_alike(self, values: Joined, part: Part = "value") -> Documents:
         """The documents in values that have no schema header. If `Unusable`, open them one by one."""
         _check_size(int(values.sizes.max()))
         first = values.text(0)
@@ -67,12 +60,9 @@ class Decoder:
         looks = {body.startswith(_SURELY_JSON) for body in bodies}
         if len(schema_id) < length or len(looks) > 1 or not values.all_start_with(schema_id):
             raise Unusable("bad_encoding", "the records are not framed alike")
-        if read := self._reader(schema_id, first[length:], "value"):
+        if read := self._reader(schema_id, first[length:], part):
             return Documents.of(list(map(read, bodies)))
-        texts = Joined.of(bodies) if length else values
-        for row in np.flatnonzero(texts.sizes > _SURELY_WITHIN_DEPTH).tolist():
-            _check_depth(texts.text(row))
-        return Documents.parse(texts)
+        return Documents.parse(Joined.of(bodies) if length else values, MAX_DEPTH)
 
     def _reader(self, schema_id: bytes, body: bytes, part: Part) -> Reader | None:
         if self._format in ("avro", "protobuf"):
@@ -96,13 +86,6 @@ def has_schema_id(data: bytes) -> bool:
 def _check_size(size: int) -> None:
     if size > MAX_RECORD_BYTES:
         raise Unusable("too_large", f"the record is larger than {MAX_RECORD_BYTES:,} bytes")
-
-
-def _check_depth(text: bytes) -> None:
-    if len(text) > _SURELY_WITHIN_DEPTH and text.count(b"[") + text.count(b"{") > MAX_DEPTH:
-        steps = _DEPTH_STEPS[np.frombuffer(_STRING.sub(b"", text), np.uint8)]
-        if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
-            raise Unusable("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")
 
 
 def header(headers: Headers, name: str) -> bytes | None:

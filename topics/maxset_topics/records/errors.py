@@ -17,6 +17,8 @@ REASONS = (
     "bad_time",
     "bad_group",
     "bad_basket_id",
+    "bad_row_id",
+    "unavailable_value",
 )
 
 
@@ -29,11 +31,11 @@ class RegistryUnavailable(MaxsetError):
 
 
 class Rejection(NamedTuple):
-    """A record that gave no basket."""
+    """A record, or one element of it, that gave no basket."""
 
     row: int
     reason: str  # one of REASONS
-    detail: str  # never quotes the record
+    detail: str  # never quotes the record; it ends with "(element 3)" for the third element
 
 
 class Unusable(Exception):

@@ -5,16 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from maxset_topics.records.column import Column, Kind
+from maxset.columns import Int64s
+from maxset_topics.records.column import EXCESS, Column, Kind
 from maxset_topics.records.decoding import Decoder, Headers
 from maxset_topics.records.errors import Unusable
 from maxset_topics.records.joined import Joined
 from maxset_topics.records.opened import Opened
-from maxset_topics.records.record_columns import RecordColumns
+from maxset_topics.records.paths import Path
+from maxset_topics.records.record_columns import Extracted, RecordColumns
 from maxset_topics.records.registry import Registry
-from maxset_topics.records.selection import Extracted, select
+from maxset_topics.records.row_ids import read_row_ids
+from maxset_topics.records.rows import ElementRows, Rows
+from maxset_topics.records.selection import select
 from maxset_topics.records.shape import Shape
 from maxset_topics.records.unmatched import PathTally, UnmatchedPath, keys_of
+lazy from maxset_topics.records.debezium import ChangeRows
+lazy from maxset_topics.records.otlp import SignalRows
+lazy from maxset_topics.records.otlp_protobuf import transcoded
+
+type Values = Sequence[bytes | None] | Joined
 
 
 class Extractor:
@@ -23,9 +32,10 @@ class Extractor:
     def __init__(self, shape: Shape, registry: Registry | None = None, topic: str | None = None) -> None:
         self.shape = shape
         self.topic = topic
-        self._decoder = Decoder(shape.format, registry)
+        # OTLP's schema is known, and its records carry no id.
+        self._decoder = Decoder("json" if shape.unwrap == "otlp" else shape.format, registry)
         self.registry = self._decoder.registry  # None where the format has no use for one
-        self._tally = PathTally(shape.paths)
+        self._tally = PathTally([*filter(None, [shape.each_path]), *shape.paths])
 
     @property
     def needs_headers(self) -> bool:
@@ -38,7 +48,7 @@ class Extractor:
 
     def extract(
         self,
-        values: Sequence[bytes | None] | Joined,
+        values: Values,
         keys: Sequence[bytes | None] | None = None,
         headers: Sequence[Headers] | None = None,
         shared: dict[Any, Any] | None = None,
@@ -47,34 +57,77 @@ class Extractor:
 
         Extractors that are given the same records and the same dict, empty at first, decode them only once.
         """
-        shared = {} if shared is None else shared
-        decoded_alike = (self.shape.format, self.registry and self.registry.address)
-        if decoded_alike not in shared:
-            shared[decoded_alike] = Opened(self._decoder, values, keys, headers)
-        opened: Opened = shared[decoded_alike]
-        batch = RecordColumns(opened.size, {}, dict(opened.unreadable), opened.tombstones)
-        for path in self.shape.paths:
-            if path.source == "topic":
-                column = Column.same(self.topic, opened.size)
+        shape, rows = self.shape, self.rows(values, keys, headers, shared)
+        batch = rows.start(shape)
+        if shape.row_id_paths:
+            batch.row_ids, batch.old_row_ids = read_row_ids(shape, rows, batch.tombstones)
+        for path in shape.paths:
+            if path.text in batch.row_ids and path.text not in shape.basket_paths:
+                column = batch.row_ids[path.text]
             else:
-                column = opened.column(path, or_bare_list=path.text == self.shape.default_items_path)
-            if path.source == "value":
-                fault = Unusable("not_json", f"the value at {path.text} is not UTF-8, or too large a number")
-                batch.unreadable |= dict.fromkeys(
-                    np.flatnonzero(column.kinds == Kind.UNREADABLE).tolist(), fault
-                )
+                column = Column.same(self.topic, rows.size) if path.source == "topic" else rows.column(path)
             batch.columns[path.text] = column
+            _note_faults(batch, path, column)
         if self._tally.waiting:
-            self._tally.note(batch.columns)
-        if room := self._tally.room:
-            unread = {*batch.tombstones, *batch.unreadable}
-            rows = [row for row in range(0, batch.size, batch.size // room + 1) if row not in unread]
-            if rows:
-                self._tally.sample(len(rows), self._real_paths(rows, opened))
-        return select(self.shape, batch)
+            self._look_for_paths(rows, batch)
+        return rows.finish(select(shape, batch))
 
-    def _real_paths(self, rows: list[int], opened: Opened) -> Iterator[str]:
-        yield from {f"@header.{name}" for row in rows for name, _ in opened.headers[row] or ()}
+    def rows(
+        self,
+        values: Values,
+        keys: Sequence[bytes | None] | None = None,
+        headers: Sequence[Headers] | None = None,
+        shared: dict[Any, Any] | None = None,
+    ) -> Rows:
+        """The records decoded and taken apart, but not yet read."""
+        shape, shared = self.shape, {} if shared is None else shared
+        decoding = (shape.format, self.registry and self.registry.address, shape.unwrap == "otlp")
+        if decoding not in shared:
+            values = values if isinstance(values, Joined) else Joined.of(values)
+            values = transcoded(values) if shape.unwrap == "otlp" else values
+            shared[decoding] = Opened(self._decoder, values, keys, headers), {}
+        opened, by_parting = shared[decoding]
+        if (parting := (shape.unwrap, shape.each)) not in by_parting:
+            by_parting[parting] = self._take_apart(opened)
+        rows: Rows = by_parting[parting]
+        return rows
+
+    def _take_apart(self, opened: Opened) -> Rows:
+        if self.shape.each_path:
+            return ElementRows(opened, self.shape.each_path)
+        if self.shape.unwrap:
+            return SignalRows(opened) if self.shape.unwrap == "otlp" else ChangeRows(opened)
+        return Rows(opened)
+
+    def _look_for_paths(self, rows: Rows, batch: RecordColumns) -> None:
+        each = self.shape.each_path
+        is_awaited = each is not None and each in self._tally.waiting
+        self._tally.note(
+            ({each.text: rows.opened.column(each)} if each and is_awaited else {}) | batch.columns
+        )
+        if room := self._tally.room:
+            readable = batch.open.copy()
+            readable[list(batch.unreadable)] = False
+            if len(chosen := np.flatnonzero(readable)):
+                chosen = chosen[:: len(chosen) // room + 1]
+                self._tally.sample(len(chosen), self._real_paths(rows, chosen))
+
+    def _real_paths(self, rows: Rows, chosen: Int64s) -> Iterator[str]:
+        opened, records = rows.opened, rows.records_of(chosen)
+        yield from {f"@header.{name}" for row in records.tolist() for name, _ in opened.headers[row] or ()}
         if any(path.source == "key" and path.inner for path in self._tally.waiting):
-            yield from keys_of(opened.key_documents.take(rows), "@key")
-        yield from keys_of(opened.documents.take(rows))
+            yield from keys_of(opened.keys.documents.take(records).to_list(), "@key")
+        yield from keys_of(rows.sample(chosen))
+        if self.shape.each or self.shape.unwrap == "debezium":
+            yield from keys_of(rows.sample_records(records), "$")
+
+
+def _note_faults(batch: RecordColumns, path: Path, column: Column) -> None:
+    if column.kinds.max(initial=0) < Kind.UNREADABLE:
+        return
+    faults = {Kind.EXCESSIVE: EXCESS}
+    if path.source == "value":
+        detail = f"the value at {path.text} is not UTF-8, or too large a number"
+        faults[Kind.UNREADABLE] = Unusable("not_json", detail)
+    for kind, fault in faults.items():
+        batch.unreadable |= dict.fromkeys(np.flatnonzero(column.kinds == kind).tolist(), fault)

@@ -3,5 +3,6 @@
 from typing import Literal
 
 Format = Literal["auto", "json", "avro", "protobuf"]
+Unwrap = Literal["otlp", "debezium"]
 
 MAX_LABEL_LENGTH = 1024

@@ -5,7 +5,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from maxset.columns import Int64s, ragged
+from maxset.columns import Bytes, Int64s, ragged
 from maxset.encoding.tape import padded_list
 
 NULL = -1  # in place of a size
@@ -45,6 +45,11 @@ class Joined:
         for row in np.flatnonzero(self.sizes == NULL).tolist():
             values[row] = None
         return iter(values)
+
+    @property
+    def first_bytes(self) -> Bytes:
+        """For a value that is empty or null, the comma or bracket after it."""
+        return self.data.take(self.marks[:-1] + 1)
 
     def take(self, rows: Int64s) -> Self:
         """These values, in ascending order of row."""

@@ -1,15 +1,39 @@
-"""Records as columns, and which of them may still give a basket."""
+"""Records as columns, which of them may still give a basket, and what became of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Int32s
+from maxset.columns import Int32s, Int64s
+from maxset_topics.batch import Batch
 from maxset_topics.records.column import Column
 from maxset_topics.records.errors import Rejection, Unusable
+from maxset_topics.records.paths import Path
+
+
+@dataclass(frozen=True)
+class Extracted(Batch):
+    """The baskets of some records, and what became of the others: rejected, filtered, tombstones or skipped.
+
+    A basket's origin is its record's place among them, and its time is `NO_TIME` if that has none. Where
+    records hold many baskets, those share an origin, and `rejected` and `filtered` count elements. With row
+    ids, a record that is rejected, filtered or a tombstone may be in the batch too, to remove its row.
+    """
+
+    rejected: list[Rejection] = field(default_factory=list)
+    filtered: int = 0
+    tombstones: int = 0  # and deletes
+    skipped: int = 0  # records that hold nothing, such as empty batches and heartbeats
+    zoneless: int = 0  # times that named no zone, and were taken as UTC
+    record_count: int = 0
+
+
+def _no_rows() -> Int64s:
+    return np.empty(0, np.int64)
 
 
 @dataclass
@@ -19,11 +43,26 @@ class RecordColumns:
     size: int
     columns: dict[str, Column] = field(default_factory=dict)  # by the path's text
     unreadable: dict[int, Unusable] = field(default_factory=dict)  # by row
-    tombstones: list[int] = field(default_factory=list)  # rows
+    tombstones: Int64s = field(default_factory=_no_rows)
+    skipped: Int64s = field(default_factory=_no_rows)
+    misshapen: dict[int, Unusable] = field(default_factory=dict)  # readable, but without the list of elements
+    records: Int64s | None = None  # each row's record, if rows are elements
+    truncates: Int64s = field(default_factory=_no_rows)
+    # These three are by path: the rows that have a placeholder there, and the parts of rows' ids.
+    unavailable: dict[str, NDArray[np.bool_]] = field(default_factory=dict)
+    row_ids: dict[str, Column] = field(default_factory=dict)  # where they differ from `columns`
+    old_row_ids: dict[str, Column] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.open = np.ones(self.size, np.bool_)
+        self.open[self.tombstones] = self.open[self.skipped] = self.open[self.truncates] = False
         self.rejected: list[Rejection] = []
+        self.filtered = 0
+
+    def values_at(self, path: Path) -> Column:
+        """Those of a map come without their keys."""
+        column = self.columns[path.text]
+        return column.mapped(itemgetter(1)) if path.to_map else column
 
     def reject(self, faults: dict[int, Unusable]) -> None:
         for row, fault in faults.items():

@@ -1,26 +1,17 @@
 """Where a record keeps its items, time and labels, and which records count."""
 
-import csv
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import get_args
 
+from maxset_topics.records.conditions import Condition, parse_conditions
 from maxset_topics.records.errors import ShapeError
-from maxset_topics.records.formats import Format
+from maxset_topics.records.fields import Field, parse_fields
+from maxset_topics.records.formats import Format, Unwrap
 from maxset_topics.records.paths import Path
-
-# The path ends at the first equals sign outside brackets and quotes.
-_CONDITION = re.compile(r'((?:[^=!\["]|\[[^\]]*\]|"[^"]*")+)(!?=)=?(.*)')
-
-
-class Condition(NamedTuple):
-    """Keeps the records that have one of `values` at `path` or, if `negated`, none of them."""
-
-    path: Path
-    values: frozenset[str]
-    negated: bool
 
 
 @dataclass(frozen=True)
@@ -36,6 +27,10 @@ class Shape:
     basket_by: str | tuple[str, ...] | None = None  # several paths make a compound id
     format: Format = "auto"
     time_format: str | None = None  # for strptime, where times are neither ISO 8601 nor epoch numbers
+    each: str | None = None  # the list whose elements are the baskets
+    unwrap: Unwrap | None = None
+    lookup: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)  # items' categories
+    upsert_by: str | tuple[str, ...] | None = None  # the id of the row that a record is a version of
 
     def __post_init__(self) -> None:
         if self.format not in get_args(Format):
@@ -45,7 +40,8 @@ class Shape:
                 raise ShapeError(f"{name} takes a list, not one text")
         if self.time_format is not None:
             self._check_time_format(self.time_format)
-        _ = self.paths  # parses every path and condition
+        _ = self.paths  # parses every path, field and condition
+        self._check_parting()
 
     @property
     def items_path(self) -> str | None:
@@ -59,35 +55,74 @@ class Shape:
 
     @property
     def id_paths(self) -> tuple[str, ...]:
-        """Sorted, so that an id is the same in whatever order its paths were given."""
-        given = (self.basket_by,) if isinstance(self.basket_by, str) else self.basket_by or ()
-        return tuple(sorted(set(given)))
+        """The parts of a basket's id."""
+        return _sorted(self.basket_by)
+
+    @property
+    def row_id_paths(self) -> tuple[str, ...]:
+        """The parts of a row's id. There are none unless records revise each other."""
+        return _sorted(self.upsert_by or ("@key" if self.unwrap == "debezium" else None))
+
+    @cached_property
+    def each_path(self) -> Path | None:
+        return None if self.each is None else Path(f"$.{self.each.removeprefix('$.')}", to_list=True)
+
+    @cached_property
+    def parsed_fields(self) -> tuple[Field, ...]:
+        return parse_fields(self.fields)
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
-        """All must hold. Several on one path pool their values."""
-        pooled: dict[tuple[str, bool], set[str]] = {}
-        for text in self.where:
-            match = _CONDITION.fullmatch(text)
-            if match is None or not match[3].strip():
-                raise ShapeError(f"where takes PATH=VALUE, PATH=A,B or PATH!=VALUE, not {text!r}")
-            values = next(csv.reader([match[3].strip()], skipinitialspace=True))
-            pooled.setdefault((match[1].strip(), match[2] == "!="), set()).update(values)
-        return tuple(
-            Condition(Path(path), frozenset(values), negated) for (path, negated), values in pooled.items()
-        )
+        """All must hold."""
+        return parse_conditions(self.where)
+
+    @cached_property
+    def replacements(self) -> Mapping[str, Sequence[str]]:
+        """The lookup, in which an item that is excluded gives no category."""
+        return {**self.lookup, **dict.fromkeys(self.exclude, ())}
+
+    @property
+    def item_sources(self) -> list[str]:
+        """The paths that items come from."""
+        listed = [] if self.items_path is None else [self.items_path]
+        return [*listed, *(each.path.text for each in self.parsed_fields)]
+
+    @cached_property
+    def basket_paths(self) -> list[str]:
+        """All that are read, but for a row's id."""
+        texts = [*self.item_sources, self.time, self.group_by, *self.id_paths]
+        return [*(text for text in texts if text is not None), *(each.path.text for each in self.conditions)]
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
         """Every place that is read, once."""
-        texts = [self.items_path, *self.fields, self.time, self.group_by, *self.id_paths]
-        texts += [condition.path.text for condition in self.conditions]
-        return tuple(Path(text) for text in dict.fromkeys(texts) if text is not None)
+        return tuple(
+            Path(
+                text,
+                to_list=text == self.items_path and not self.id_paths,
+                or_bare_list=text == self.default_items_path,
+            )
+            for text in dict.fromkeys([*self.basket_paths, *self.row_id_paths])
+        )
+
+    def path(self, text: str) -> Path:
+        return next(path for path in self.paths if path.text == text)
 
     @property
     def needs_headers(self) -> bool:
         """Whether a path reads a header. `Extractor.needs_headers` also knows about schema ids."""
         return any(path.source == "header" for path in self.paths)
+
+    def _check_parting(self) -> None:
+        if self.unwrap not in (None, *get_args(Unwrap)):
+            raise ShapeError(f"unwrap must be one of {', '.join(get_args(Unwrap))}, not {self.unwrap!r}")
+        if self.unwrap == "otlp" and self.format == "avro":
+            raise ShapeError("OTLP is JSON or Protobuf, and never Avro")
+        if self.each is not None and (Path(self.each).source != "value" or self.unwrap or not self.each_path):
+            raise ShapeError("--each takes a path in the record's value, and does not go with --unwrap")
+        ids = [self.path(text) for text in self.row_id_paths]
+        if ids and (self.each or self.unwrap == "otlp") and all(path.starts_at_record for path in ids):
+            raise ShapeError("a record's elements would replace each other: give --upsert-by a path in them")
 
     def _check_time_format(self, time_format: str) -> None:
         if self.time is None:
@@ -96,3 +131,8 @@ class Shape:
             datetime.strptime(datetime(2000, 1, 1, tzinfo=UTC).strftime(time_format), time_format)
         except ValueError, re.error:
             raise ShapeError(f"{time_format!r} is not a time format like '%d/%m/%Y %H:%M'") from None
+
+
+def _sorted(paths: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """So that an id is the same in whatever order its paths were given."""
+    return tuple(sorted({paths} if isinstance(paths, str) else set(paths or ())))

@@ -14,6 +14,7 @@ NO_TIME = -(2**63)  # NumPy's NaT
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_2500_MS = 16_725_225_600_000
+SIZE_TELLS_UNIT_MS = range(10**11, _YEAR_2500_MS)
 _DAY_NUMBER_OF_1970 = {"days": 0, "spreadsheet": 25_569}
 _LIKELY_DAYS = range(3652, 84_006)  # 1980 to 2199, as Debezium writes a date
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]{1,20})?")

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from maxset_topics.records.column import Column
-from maxset_topics.records.documents import Documents
 from maxset_topics.records.paths import Path
+from maxset_topics.records.values import held_json
 
 _SAMPLE_RECORDS = 500
 _SAMPLE_ELEMENTS = 5
@@ -52,17 +52,18 @@ class PathTally:
     def report(self) -> list[UnmatchedPath]:
         """Empty until a record has been read. A key that holds only empty lists is no mistake."""
         keys = self._keys
-        absent = [path.text for path in self.waiting if path.text.removesuffix("[*]") not in keys]
+        absent = [path.text for path in self.waiting if _holder(path) not in keys]
         return [UnmatchedPath(text, _nearest(text, keys - self._in_use)) for text in absent if self._sampled]
 
 
-def keys_of(documents: Documents, prefix: str = "") -> Iterator[str]:
+def keys_of(documents: list[Any], prefix: str = "") -> Iterator[str]:
     """The path of each key in the documents, as a setting would spell it."""
-    for document in documents.values().distinct:
+    for document in documents:
         yield from _keys_within(document, prefix, _MOST_LEVELS)
 
 
 def _keys_within(value: Any, path: str, levels: int) -> Iterator[str]:
+    value = held_json(value)
     if levels and isinstance(value, dict):
         for key, inner in value.items():
             yield (inner_path := f"{path}.{key}" if path else key)
@@ -70,6 +71,10 @@ def _keys_within(value: Any, path: str, levels: int) -> Iterator[str]:
     elif levels and isinstance(value, list):
         for inner in value[:_SAMPLE_ELEMENTS]:
             yield from _keys_within(inner, f"{path}[*]", levels - 1)
+
+
+def _holder(path: Path) -> str:
+    return path.text.removesuffix(".*").removesuffix("[*]")
 
 
 def _matches(path: Path, column: Column) -> bool:
