@@ -1,4 +1,4 @@
-"""Random logs and spans from OpenTelemetry's own SDK and encoders, and the flat fields that each should give."""
+"""Random logs and spans from OpenTelemetry's own SDK and encoders, with the flat fields of each."""
 
 from opentelemetry.exporter.otlp.json.common import log_encoder as json_logs
 from opentelemetry.exporter.otlp.json.common import trace_encoder as json_spans

@@ -18,7 +18,7 @@ MAX_NESTING = 100  # as in Protobuf's own libraries
 _VARINT, _EIGHT_BYTES, _SIZED, _FOUR_BYTES = 0, 1, 2, 5  # the wire types
 _NUMBERS = 32  # a field with a higher number is unknown
 _KIND, _DETAIL, _REPEATED, _NAME, _NAME_SIZE = range(5)
-_MISMATCH, _FULL = -1, -2
+_MISMATCH, _TOO_DEEP, _FULL = -1, -2, -3
 _SLACK = 96  # room for a name, a number and their punctuation
 _COMMA, _MINUS, _ZERO, _SPACE, _LIST_END, _OBJECT_END = b",-0 ]}"
 _TRUE, _FALSE, _ESCAPE, _HEX = 0, 4, 9, 13  # places in _WORDS, with which `Schema.words` starts
@@ -74,7 +74,7 @@ def _write_all(schema: Schema, texts: Spans, stack: Int64s, out: Bytes, sizes: I
                 after = _write_message(schema, schema.roots[root], texts.data, first, end, stack, out, size)
         if after == _FULL:
             return _FULL
-        if after == _MISMATCH:
+        if after < 0:
             copy(out, size, texts.data, first, end - first)
             after = _put(out, size + end - first, _COMMA)
         sizes[row], size = after - size - 1, after
@@ -132,7 +132,7 @@ def _write_message(
         detail = fields[message, number, _DETAIL]
         if kind == MESSAGE:
             if depth == MAX_NESTING:
-                return _MISMATCH
+                return _TOO_DEEP
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = message, first, end
             stack[depth, 3], stack[depth, 4], stack[depth, 5] = at, listed, pending
             message, first, end = detail, at - value, at

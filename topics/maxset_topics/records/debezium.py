@@ -142,17 +142,14 @@ def _are_deleted(flat: Documents) -> Mask:
 def _are_notices(flat: Documents) -> Mask:
     """Heartbeats, the bounds of transactions, and changes of schema."""
 
-    def have(*keys: str) -> Mask:
-        found: Mask = np.logical_and.reduce([flat.member(key).present for key in keys])
-        return found
+    def have(key: str) -> Mask:
+        return flat.member(key).present
 
-    is_heartbeat = have("ts_ms") & (flat.token_counts == 3)
-    is_sourced = flat.member("source").first_bytes == OBJECT
-    return (
-        is_heartbeat
-        | have("status", "event_count", "data_collections")
-        | is_sourced & (have("ddl") | have("tableChanges"))
-    )
+    heartbeats = have("ts_ms") & (flat.token_counts == 3)
+    transactions = have("status") & have("event_count") & have("data_collections")
+    schemas = (flat.member("source").first_bytes == OBJECT) & (have("ddl") | have("tableChanges"))
+    notices: Mask = heartbeats | transactions | schemas
+    return notices
 
 
 def _typed(types: dict[str, connect.Type], name: str, value: Any) -> Any:

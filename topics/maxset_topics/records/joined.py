@@ -1,6 +1,7 @@
 """Many records' bytes in one buffer, so that no Python object for a record has to outlive its fetch."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Self, cast
 
 import numpy as np
@@ -13,7 +14,7 @@ NULL = -1  # in place of a size
 
 def measured(values: Sequence[bytes | None]) -> tuple[Sequence[bytes], Int64s]:
     """The values with nulls left empty, and their sizes."""
-    if all(values):
+    with suppress(TypeError):  # from a null
         texts = cast(Sequence[bytes], values)
         return texts, np.fromiter(map(len, texts), np.int64, len(texts))
     sizes = [NULL if value is None else len(value) for value in values]

@@ -32,7 +32,7 @@ class Opened:
         self.size = len(values)
         self.headers = headers or [None] * len(values)
         self.keys = Keys(decoder, keys or [None] * len(values), self.headers)
-        self.tombstones = np.flatnonzero(values.sizes == NULL)
+        self.tombstones = (values.sizes == NULL).nonzero()[0]
         self.unreadable: dict[int, Unusable] = {}  # by row
         self.documents = self._open_all_at_once(values) or self._open_one_by_one(values)
         self.finder = Finder(self.documents)

@@ -57,7 +57,8 @@ class Path:
         if is_plain(self.inner):
             runs = self.inner.removesuffix("*").removesuffix("[*]").split("[*]")
             legs = tuple(tuple(filter(None, run.split("."))) for run in runs)
-            self.route = Route(legs, to_list or text.endswith("[*]"), text.endswith("*"), or_bare_list)
+            to_list = text.endswith("[*]") or (to_list and len(legs) == 1)  # more legs make a list anyway
+            self.route = Route(legs, to_list, text.endswith("*"), or_bare_list)
             return
         try:
             self._expression = jmespath.compile(self.inner)

@@ -1,6 +1,7 @@
 """Records as columns, which of them may still give a basket, and what became of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
@@ -55,7 +56,8 @@ class RecordColumns:
 
     def __post_init__(self) -> None:
         self.open = np.ones(self.size, np.bool_)
-        self.open[self.tombstones] = self.open[self.skipped] = self.open[self.truncates] = False
+        for rows in filter(len, (self.tombstones, self.skipped, self.truncates)):
+            self.open[rows] = False
         self.rejected: list[Rejection] = []
         self.filtered = 0
 
@@ -63,6 +65,14 @@ class RecordColumns:
         """Those of a map come without their keys."""
         column = self.columns[path.text]
         return column.mapped(itemgetter(1)) if path.to_map else column
+
+    @contextmanager
+    def setting_aside(self, mask: NDArray[np.bool_] | None) -> Iterator[None]:
+        """These records are not judged meanwhile."""
+        aside = slice(0) if mask is None else mask & self.open
+        self.open[aside] = False
+        yield
+        self.open[aside] = True
 
     def reject(self, faults: dict[int, Unusable]) -> None:
         for row, fault in faults.items():

@@ -24,18 +24,17 @@ def select(shape: Shape, batch: RecordColumns) -> Extracted:
     """Judge each record of `batch`, which is used up."""
     _apply_conditions(shape, batch)
     revisions = Revisions(shape, batch) if shape.row_id_paths else None
-    itemless = np.flatnonzero(batch.open & revisions.keeping_items) if revisions else np.empty(0, np.int64)
-
-    batch.open[itemless] = False
-    items = _items(batch, shape)
-    batch.open[itemless] = True
+    keeping_items = revisions.keeping_items if revisions else None
+    with batch.setting_aside(keeping_items):
+        items = _items(batch, shape)
     groups = _labels(batch, shape, (shape.group_by,), "bad_group") if shape.group_by else None
     ids = _labels(batch, shape, shape.id_paths, "bad_basket_id") if shape.id_paths else None
     times = None if shape.time is None else _times(batch, shape)
-    baskets = _sift(batch, items, itemless)
+    with batch.setting_aside(keeping_items):
+        baskets = _sift(batch, items)
 
     if revisions is None:
-        rows, row_ids, effects = np.flatnonzero(batch.open), None, None
+        rows, row_ids, effects = batch.open.nonzero()[0], None, None
     else:
         rows, row_ids, effects = revisions.outcome()
         baskets = _among_empty_ones(baskets, effects == Effect.PUT)
@@ -103,11 +102,9 @@ def _item_lists(batch: RecordColumns, shape: Shape, path: str) -> Column:
     return column
 
 
-def _sift(batch: RecordColumns, items: Column, itemless: Int64s) -> Baskets:
-    """The baskets of the records that are still open, but for the `itemless`."""
-    wanted = batch.open.copy()
-    wanted[itemless] = False
-    rows = np.flatnonzero(wanted)
+def _sift(batch: RecordColumns, items: Column) -> Baskets:
+    """The baskets of the records that are still open."""
+    rows = batch.open.nonzero()[0]
     items = items if len(rows) == batch.size else items.take(rows)
     baskets, refusals = Baskets.sift_coded(items.starts, items.codes, items.values)
     batch.reject({int(rows[place]): Unusable("bad_items", detail) for place, _, detail in refusals})

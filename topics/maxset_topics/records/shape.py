@@ -53,12 +53,12 @@ class Shape:
         """Where they are if no setting says so. The record may then be a bare list too."""
         return "items" if self.items is None and not self.fields else None
 
-    @property
+    @cached_property
     def id_paths(self) -> tuple[str, ...]:
         """The parts of a basket's id."""
         return _sorted(self.basket_by)
 
-    @property
+    @cached_property
     def row_id_paths(self) -> tuple[str, ...]:
         """The parts of a row's id. There are none unless records revise each other."""
         return _sorted(self.upsert_by or ("@key" if self.unwrap == "debezium" else None))
