@@ -103,6 +103,8 @@ def test_a_bad_element_is_named_with_its_line(maxset):
         "tea,drinks\nale,drinks\n",
         "\ufeffOur range\r\n\r\nitem;category\r\n tea ; drinks ;\r\nale;drinks\r\njam;\r\n",
         'sep=|\n"tea"|drinks\nale|drinks',
+        "Category,Code\ndrinks,tea\ndrinks,ale\n",
+        "price,SKU,category\n3,tea,drinks\n4,ale,drinks\n2,jam,\n",
         "ale\tdrinks\ntea\tdrinks\n",
         '{"tea": "drinks", "ale": ["drinks"], "jam": null}',
     ],
@@ -117,20 +119,29 @@ def test_a_lookup_file(mined, text):
     ("content", "problem"),
     [
         (None, "cannot read range.csv"),
+        (b"item,category\ntea,\n", "no row with an item and its category"),
+        (b"sku,product name,category\ntea,Tea,drinks\n", "line 1 has 3 cells"),
         (b"tea\n", "no row with an item and its category"),
-        (b"tea,drinks\nale,Old ale,drinks\n", "line 2: expected an item and its category, not 3 cells"),
+        (b"tea,drinks\nale,Old ale,drinks\n", "line 2 has 3 cells: keep two columns"),
         (b'tea,"drinks\n', "a quote is unclosed"),
         ("té,drinks".encode("cp1252"), "not UTF-8"),
         ("tea,drinks".encode("utf-16-le"), "not UTF-8"),
         (b'{"tea": 1}', "not a JSON object of items"),
         (b"a,b\n" * 2_000_001, "more than 8,000,000 characters"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_wrong_lookup_file_is_refused(maxset, content, problem):
     if content:
         Path("range.csv").write_bytes(content)
     assert problem in maxset("mine", write([["tea"]]), "--lookup", "range.csv").failure
+
+
+def test_a_lookup_that_lists_no_item_is_pointed_out(maxset):
+    for text, is_told in (("drinks,tea\n", True), ("tea,drinks\n", False)):
+        Path("range.csv").write_text(text)
+        outcome = maxset("mine", write([["tea"]]), "--lookup", "range.csv")
+        assert ("No item is in the lookup" in outcome.err) == is_told
 
 
 def test_settings_hold_the_lookup_and_survive_json(tmp_path):

@@ -105,5 +105,12 @@ def test_an_envelope_is_pointed_out_even_with_paths():
     assert "--unwrap debezium" in advice(change, items="after.skus")[0]
 
 
+def test_a_lookup_that_lists_no_item_is_pointed_out():
+    assert advice(order, items="lines[*].sku", lookup={"a": ["first"]}) == []
+    assert advice(order, items="lines[*].sku", lookup={"first": ["z"]}) == [
+        "no item of these records is in the lookup"
+    ]
+
+
 def test_records_with_no_keys_get_no_advice():
     assert advise(Extractor(Shape()), [None, b"junk", b"", b"5"]) == advise(Extractor(Shape()), []) == []

@@ -104,6 +104,12 @@ def test_elements_cannot_multiply_a_long_list_of_their_record():
     assert (reasons(extracted), baskets(extracted)) == ({0: "too_large"}, [["x"]] * 2)
 
 
+def test_a_record_with_too_many_elements_is_rejected_once():
+    extracted = extract([[["a"]], [[]] * 100_001, [], [["b"]]], each="[*]")
+    assert [each[:2] for each in extracted.rejected] == [(1, "too_large")]
+    assert (baskets(extracted), extracted.origins.tolist()) == ([["a"], ["b"]], [0, 3])
+
+
 def test_avro():
     event = {"type": "record", "name": "Event", "fields": [{"name": "user", "type": "string"}]}
     schema = {"type": "array", "items": event}

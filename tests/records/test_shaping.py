@@ -158,6 +158,7 @@ def test_a_lookup_replaces_the_items_that_it_lists():
     )
     assert baskets(extracted) == [["drinks", "jam", "open"], ["4011", "fruit", "open"], ["drinks", "open"]]
     assert reasons(extracted) == {3: "bad_items"}
+    assert baskets(extract([["caf\xe9"], ["cafe\u0301"]], lookup={"cafe\u0301": ["hot"]})) == [["hot"]] * 2
     assert baskets(extract([["tea", "jam"]], lookup=lookup, exclude=("drinks",))) == [["jam"]]
 
 

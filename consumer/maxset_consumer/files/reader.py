@@ -84,7 +84,9 @@ class BasketFile:
         lines_read = self._settings.skip_lines or 0
         kept = filtered = zoneless = 0
         lookalikes = Lookalikes(self._tell)
+        categorised = False
         for extracted in self._extract():
+            categorised |= extracted.categorised
             lookalikes.check(extracted.baskets)
             for row, _, detail in extracted.rejected:
                 self.refuse(lines_read + row + 1, detail)
@@ -106,6 +108,8 @@ class BasketFile:
             if unmatched.nearest:
                 raise FileError(f"{self.name}: {unmatched}")
             self._tell(f"{self.name}: {unmatched}.")
+        if self._settings.lookup and not categorised:
+            self._tell("No item is in the lookup, whose first column must be the items.")
         if zoneless:
             self._tell("Times with no zone were taken as UTC.")
         if filtered:

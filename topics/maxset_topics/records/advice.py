@@ -41,8 +41,11 @@ def advise(
     envelope = None if shape.unwrap or shape.each else sample.envelope()
     if envelope:
         lines.append(f"the records are {_ENVELOPES[envelope]}, which --unwrap {envelope} reads")
+    if shape.lookup and not extractor.extract(values, keys, headers).categorised:
+        lines.append("no item of these records is in the lookup")
     if shape.default_items_path:
-        return [*lines, *_survey(sample, replace(shape, unwrap=envelope or shape.unwrap))]
+        parted = Shape(format=shape.format, each=shape.each, unwrap=shape.unwrap)
+        return [*lines, *_survey(sample, sample.unwrapped(envelope) if envelope else parted)]
     rows, chosen = sample.rows(shape)
     lines += [doubt for field in shape.parsed_fields for doubt in _doubts(field, rows, chosen)]
     return [*lines, *_shared_lists(shape, rows)]
@@ -70,10 +73,13 @@ class _Sample:
         rows, chosen = self.rows(shape)
         return take_census(rows.sample(chosen)), len(chosen)
 
+    def unwrapped(self, envelope: Unwrap) -> Shape:
+        return Shape(unwrap=envelope, format="auto" if envelope == "otlp" else self._format)
+
     def envelope(self) -> Unwrap | None:
-        if len(self.rows(Shape(unwrap="otlp"))[1]):
+        if len(self.rows(self.unwrapped("otlp"))[1]):
             return "otlp"
-        rows, _ = self.rows(Shape(unwrap="debezium", format=self._format))
+        rows, _ = self.rows(self.unwrapped("debezium"))
         return "debezium" if isinstance(rows, ChangeRows) and rows.are_recognised else None
 
 
@@ -81,7 +87,7 @@ def _survey(sample: _Sample, shape: Shape) -> Iterator[str]:
     keys, count = sample.census(shape)
     if not shape.each and not shape.unwrap and (events := list_of_events(keys)):
         yield f"each record holds many events, at {events}"
-        shape = replace(shape, each=events, upsert_by=None)
+        shape = replace(shape, each=events)
         keys, count = sample.census(shape)
     if not keys:
         return

@@ -9,10 +9,8 @@ import numpy as np
 
 from maxset.encoding.tape import ABSENT
 from maxset_topics.records.documents import Documents
-from maxset_topics.records.paths import Route
 from maxset_topics.records.times import SIZE_TELLS_UNIT_MS
 
-WHOLE = Route(((),))
 UNITS_PER_MILLISECOND = {
     "io.debezium.time.Timestamp": 1,
     "io.debezium.time.MicroTimestamp": 10**3,

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from maxset.columns import Int64s
+from maxset.encoding.tape import OBJECT
 from maxset_topics.records import connect, decoding
 from maxset_topics.records.column import Column
 from maxset_topics.records.decoding import Decoder, Headers, header
@@ -18,11 +18,11 @@ from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import Unusable
 from maxset_topics.records.finder import Finder
 from maxset_topics.records.joined import Joined
-from maxset_topics.records.paths import Path
+from maxset_topics.records.paths import WHOLE, Path
 from maxset_topics.records.values import bytes_text, text_of
 
 _STRUCT = b"Struct{"  # how Kafka Connect's StringConverter writes a key that has columns
-_MAY_BE_DOCUMENT = re.compile(rb'\s*[{\["]|\xef\xbb\xbf|Struct\{')
+_MAY_BE_DOCUMENT = re.compile(rb'[\s{\["]|\xef\xbb\xbf|Struct\{')
 _FIRST_BYTES = np.isin(np.arange(256), list(b'{[" \t\r\n\xefS\0\1'))
 _NEXT_COLUMN = re.compile(r",(?=\w+=)")
 
@@ -46,30 +46,35 @@ class Keys:
             return self._texts
         # Only a key that was written with a schema is decoded.
         framed = np.array(list(map(self._has_schema, range(len(self._keys)))), np.bool_)
-        return Finder(self.documents.only(framed)).follow(connect.WHOLE).otherwise(self._texts)
+        return Finder(self.documents.only(framed)).follow(WHOLE).otherwise(self._texts)
 
     def named(self, path: Path) -> Column:
         """What the keys hold at a path, with or without the `payload` that Kafka Connect puts around it."""
-        return Finder(connect.payloads(self.documents)).column(path).otherwise(self._finder.column(path))
-
-    @cached_property
-    def contents(self) -> Column:
-        """Each key as one value: what it holds if it is a document, or else its text."""
-        decoded = Column.of_documents(connect.payloads(self.documents))
-        return decoded if decoded.kinds.all() else decoded.otherwise(self._texts)
+        if not self.documents.present.any():
+            return Column.same(None, len(self._keys))
+        found = Finder(connect.payloads(self.documents)).column(path)
+        return found if found.kinds.all() else found.otherwise(self._finder.column(path))
 
     def ids(self) -> Column:
         """Equal for one row however its key is encoded, and to the id that its columns give in a value."""
-        return self.contents.mapped(_id_of) if dict in map(type, self.contents.values) else self.contents
+        keys = connect.payloads(self.documents)
+        # Plainly `_id_of`, but the usual key of one column needs no Python object.
+        one_column = (keys.first_bytes == OBJECT) & (keys.token_counts == 3)
+        ids = self._or_text(keys._replace(roots=keys.roots + 2 * one_column.astype(np.int32)))
+        return ids.mapped(_id_of) if dict in map(type, ids.values) else ids
+
+    def bare_ids(self) -> Column:
+        """The keys that are only an id, with no name. One in a binary form could never equal a value's."""
+        column = self._or_text(connect.payloads(self.documents))
+        is_scalar = column.holds([type(key) in (int, float, str) for key in column.values])
+        texts = ((key or b"").decode(errors="surrogateescape") for key in self._keys)
+        is_text = np.array(
+            [text.isprintable() and not text.startswith(("{", "[")) for text in texts], np.bool_
+        )
+        return column.only(is_scalar & (is_text | self.documents.present))
 
     def id_column(self, path: Path) -> Column:
         return self.named(path) if path.inner else self.ids()
-
-    def are_opaque(self) -> NDArray[np.bool_]:
-        """Which keys are neither a document nor plain text."""
-        texts = ((key or b"").decode(errors="surrogateescape") for key in self._keys)
-        odd = [not text.isprintable() or text.startswith(("{", "[")) for text in texts]
-        return np.array(odd, np.bool_) & ~self.documents.present
 
     @cached_property
     def documents(self) -> Documents:
@@ -90,6 +95,12 @@ class Keys:
     @cached_property
     def _texts(self) -> Column:
         return Column.of(list(map(bytes_text, self._keys)))
+
+    def _or_text(self, documents: Documents) -> Column:
+        if not documents.present.any():
+            return self._texts
+        decoded = Column.of_documents(documents)
+        return decoded if decoded.kinds.all() else decoded.otherwise(self._texts)
 
     def _has_schema(self, row: int) -> bool:
         return bool(_schema_header(self._headers[row]) or decoding.has_schema_id(self._keys[row] or b""))

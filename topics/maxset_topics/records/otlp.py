@@ -16,7 +16,7 @@ from maxset_topics.records.finder import Finder
 from maxset_topics.records.opened import Opened
 from maxset_topics.records.otlp_protobuf import SCALAR_KEYS
 from maxset_topics.records.otlp_values import plain, symbol
-from maxset_topics.records.paths import Keys, Path, Route
+from maxset_topics.records.paths import WHOLE, Keys, Path, Route
 from maxset_topics.records.record_columns import RecordColumns
 from maxset_topics.records.rows import ManyRows
 from maxset_topics.records.shape import Shape
@@ -270,7 +270,7 @@ def _nanoseconds(times: Column) -> Int64s:
 
 def _followed(column: Column, route: Route, records: Int64s) -> Column:
     """Where the route leads from each of the column's single values."""
-    if route == Route(((),)) and not any_nested(column.values):
+    if route == WHOLE and not any_nested(column.values):
         return column
     codes = np.full(len(column.kinds), ABSENT, np.int32)
     codes[column.kinds != Kind.ABSENT] = column.codes

@@ -34,6 +34,9 @@ class Route(NamedTuple):
     or_bare_list: bool = False  # a document that is a list is the value
 
 
+WHOLE = Route(((),))
+
+
 class Path:
     """A place in a record's value, key (`@key`, `@key.PATH`) or a header (`@header.NAME`), or `@topic`."""
 

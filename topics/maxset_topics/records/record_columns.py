@@ -30,6 +30,7 @@ class Extracted(Batch):
     tombstones: int = 0  # and deletes
     skipped: int = 0  # records that hold nothing, such as empty batches and heartbeats
     zoneless: int = 0  # times that named no zone, and were taken as UTC
+    categorised: bool = False  # whether the lookup had any of the items
     record_count: int = 0
 
 
@@ -60,6 +61,7 @@ class RecordColumns:
             self.open[rows] = False
         self.rejected: list[Rejection] = []
         self.filtered = 0
+        self.categorised = False
 
     def values_at(self, path: Path) -> Column:
         """Those of a map come without their keys."""

@@ -5,9 +5,8 @@ import numpy as np
 from maxset.columns import Int64s
 from maxset.encoding.tape import ABSENT
 from maxset_topics.records.column import Column
-from maxset_topics.records.keys import Keys
 from maxset_topics.records.paths import Path
-from maxset_topics.records.rows import Rows
+from maxset_topics.records.rows import ManyRows, Rows
 from maxset_topics.records.shape import Shape
 
 
@@ -28,22 +27,15 @@ def read_row_ids(shape: Shape, rows: Rows, removals: Int64s) -> tuple[dict[str, 
         if old is not None and not path.starts_at_record:
             old_ids[path.text] = old
         # The key of a record that held many rows is the id of none.
-        if path in in_value and len(removals) and not shape.each:
+        if path in in_value and len(removals) and not isinstance(rows, ManyRows):
             told = _given(keys.named(path)).spread(places)
             if old is not None:
                 told = told.otherwise(_given(old).only(places != ABSENT))
-            if len(in_value) == 1:
-                told = told.otherwise(_bare(keys).spread(places))
+            if len(in_value) == 1 and not told.kinds[removals].all():
+                told = told.otherwise(keys.bare_ids().spread(places))
             ids[path.text] = told.otherwise(ids[path.text])
     return ids, old_ids
 
 
 def _given(column: Column) -> Column:
     return column.only(column.holds([value is not None for value in column.values]))
-
-
-def _bare(keys: Keys) -> Column:
-    """The keys that are just an id. One in some binary form could never equal the id in a value."""
-    column = keys.contents
-    is_scalar = column.holds([type(key) in (int, float, str) for key in column.values])
-    return column.only(is_scalar & ~keys.are_opaque())

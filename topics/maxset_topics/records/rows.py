@@ -16,6 +16,9 @@ from maxset_topics.records.paths import Path
 from maxset_topics.records.record_columns import Extracted, RecordColumns
 from maxset_topics.records.shape import Shape
 
+MAX_ELEMENTS = 100_000
+_TOO_MANY = Unusable("too_large", f"the record has more than {MAX_ELEMENTS:,} elements")
+
 
 class Rows:
     """One row for each record. Shapes share the rows and their columns, so neither may be changed."""
@@ -71,11 +74,15 @@ class ManyRows(Rows):
     """Some rows for each record, in order. A record with no elements has one row, to stand in for it."""
 
     def __init__(self, opened: Opened, starts: Int64s, faults: dict[int, Unusable]) -> None:
-        """`starts` has the first element of each record, and `faults` says why some have none."""
+        """`starts` has the first element of each record. Those of a record with a fault are left out."""
         super().__init__(opened)
         counts = ragged.lengths_of(starts)
+        faults = faults | dict.fromkeys(np.flatnonzero(counts > MAX_ELEMENTS).tolist(), _TOO_MANY)
+        is_sound = np.ones(opened.size, np.bool_)
+        is_sound[list(faults)] = False
+        self._kept, counts = is_sound.repeat(counts), counts * is_sound
         self._is_empty = counts == 0
-        self._gaps = starts[:-1][self._is_empty]
+        self._gaps = ragged.starts_of(counts)[:-1][self._is_empty]
         self._firsts = ragged.starts_of(np.maximum(counts, 1))
         self._records = np.arange(opened.size).repeat(np.maximum(counts, 1))
         self.size = len(self._records)
@@ -102,7 +109,7 @@ class ManyRows(Rows):
         return np.unique(self._records.take(rows))
 
     def _with_stand_ins[Index: np.integer[Any]](self, of_elements: NDArray[Index]) -> NDArray[Index]:
-        return np.insert(of_elements, self._gaps, ABSENT) if len(self._gaps) else of_elements
+        return np.insert(of_elements[self._kept], self._gaps, ABSENT) if len(self._gaps) else of_elements
 
     def _for_rows(self, of_records: Column) -> Column:
         return of_records.spread(self._records, self._records)
@@ -122,24 +129,19 @@ class ElementRows(ManyRows):
 
     def __init__(self, opened: Opened, path: Path) -> None:
         documents, (kinds, starts, tokens) = opened.finder.elements(path)
-        faults = dict.fromkeys(
-            np.flatnonzero(kinds == Kind.ABSENT).tolist(),
-            Unusable("no_items", f"the record has nothing at {path.inner}"),
-        )
         singles = np.flatnonzero(kinds == Kind.SINGLE)
         scalars = singles[documents.tape.first_bytes(tokens[starts[singles]]) != OBJECT]
-        if len(scalars):
-            faults |= dict.fromkeys(
-                scalars.tolist(), Unusable("no_items", f"the value at {path.inner} is not a list")
-            )
-            tokens, starts = (
-                np.delete(tokens, starts[scalars]),
-                starts - scalars.searchsorted(np.arange(len(starts))),
-            )
-        faults |= dict.fromkeys(
-            np.flatnonzero((kinds == Kind.UNREADABLE) & (starts[1:] == starts[:-1])).tolist(),
-            Unusable("not_json", "the record is not UTF-8, or has too large a number"),
-        )
+        faults: dict[int, Unusable] = {}
+        for records, reason, detail in (
+            (np.flatnonzero(kinds == Kind.ABSENT), "no_items", f"the record has nothing at {path.inner}"),
+            (scalars, "no_items", f"the value at {path.inner} is not a list"),
+            (
+                np.flatnonzero(kinds == Kind.UNREADABLE),
+                "not_json",
+                "the record has bad UTF-8 or a huge number",
+            ),
+        ):
+            faults |= dict.fromkeys(records.tolist(), Unusable(reason, detail))
         super().__init__(opened, starts, faults)
         self._documents = documents._replace(roots=self._with_stand_ins(tokens))
         self._finder = Finder(self._documents)

@@ -51,6 +51,7 @@ def select(shape: Shape, batch: RecordColumns) -> Extracted:
         tombstones=len(batch.tombstones),
         skipped=len(batch.skipped),
         zoneless=0 if times is None else int(times[1].take(rows).sum()),
+        categorised=batch.categorised,
         record_count=batch.size,
     )
 
@@ -85,7 +86,8 @@ def _items(batch: RecordColumns, shape: Shape) -> Column:
     items = Column.join([*(field.items(batch) for field in shape.parsed_fields), *lists])
     if not shape.lookup:
         return items
-    found = map(shape.replacements.get, texts_of(items.values))
+    found = list(map(shape.replacements.get, texts_of(items.values)))
+    batch.categorised = any(found)
     return items.expanded(
         [(old,) if new is None else new for old, new in zip(items.values, found, strict=True)]
     )

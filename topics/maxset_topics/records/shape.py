@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import get_args
+from typing import Literal, get_args
+from unicodedata import normalize
 
 from maxset_topics.records.conditions import Condition, parse_conditions
 from maxset_topics.records.errors import ShapeError
 from maxset_topics.records.fields import Field, parse_fields
 from maxset_topics.records.formats import Format, Unwrap
 from maxset_topics.records.paths import Path
+
+_ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,9 @@ class Shape:
 
     @cached_property
     def replacements(self) -> Mapping[str, Sequence[str]]:
-        """The lookup, in which an item that is excluded gives no category."""
-        return {**self.lookup, **dict.fromkeys(self.exclude, ())}
+        """The lookup, in which an excluded item gives no category. An accent may be written either way."""
+        respelt = {normalize(form, item): self.lookup[item] for item in self.lookup for form in _ACCENT_FORMS}
+        return {**respelt, **self.lookup, **dict.fromkeys(self.exclude, ())}
 
     @property
     def item_sources(self) -> list[str]:

@@ -35,7 +35,7 @@ def text_of(value: Any) -> str | None:
 
 def texts_of(values: list[Any]) -> list[Any]:
     types = set(map(type, values))
-    return values if types <= {str} else list(map(str if types == {int} else text_of, values))
+    return values if types <= {str} else list(map(str if types <= {int, str} else text_of, values))
 
 
 def number_of(value: Any) -> Number | None:
