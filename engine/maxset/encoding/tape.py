@@ -39,7 +39,8 @@ class Tape(NamedTuple):
     nexts: Int32s  # the first token that is not inside it
 
     def spans(self, tokens: Int32s) -> Spans:
-        return Spans(self.data, self.firsts.take(tokens), self.ends.take(tokens))
+        places = tokens.astype(np.intp)  # or each `take` would widen them
+        return Spans(self.data, self.firsts.take(places), self.ends.take(places))
 
     def first_bytes(self, tokens: Int32s) -> Bytes:
         """They tell each token's type. An ABSENT one has 0."""
