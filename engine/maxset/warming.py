@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.encoding import tape
+from maxset.encoding import tape, transcoding
 from maxset.incremental.border import tallying
 from maxset.native.jit import is_cached
 from maxset.query import KINDS, Query
@@ -14,6 +14,7 @@ def warm_up() -> None:
     """Run every kernel that records and a `Window` need once, so that no later call has to compile."""
     text, _ = tape.scan(tape.padded(b'{"a":[]}'))
     tape.elements(text, tape.members(text, np.zeros(1, np.int32), b'"a"'))
+    transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), Baskets.labels(["a"]).dictionary.spans)
     # More than 64 items, to reach the sparse search as well as the dense one.
     baskets = Baskets.encode([[item, item + 1, item + 2, "a", "b"] for item in range(70)] * 3)
     baskets = Baskets.from_columns(baskets.columns())

@@ -30,6 +30,7 @@ from maxset.store.incoming import (
     checked_positions,
     checked_times,
 )
+from maxset.store.labels import labels_of
 from maxset.store.retention import KeepLast, KeepRecent
 from maxset.store.revisions import Resolved, Versions
 from maxset.times import Duration, Instant, duration_ms, instants_ms
@@ -231,6 +232,12 @@ class Window:
         """The positions that the live baskets were given, oldest first."""
         with self._lock:
             return self._store.arrivals.live().positions.copy()
+
+    def groups(self) -> Baskets | None:
+        """Each basket's group as labels, in order of arrival. None if they have none."""
+        with self._lock:
+            groups, arrivals = self._store.groups, self._store.arrivals
+            return None if groups is None else labels_of(groups.names, arrivals.live().groups)
 
     @property
     def group_count(self) -> int:

@@ -281,3 +281,12 @@ def test_a_mask_must_have_one_flag_for_each_basket(mask):
     window.extend([["a"], ["b"]])
     with pytest.raises(MaxsetError, match="each of the 2 baskets"):
         window.view().where(mask)
+
+
+def test_each_basket_tells_its_group():
+    window = Window(size=2)
+    assert window.groups() is None
+    window.extend([["a"]] * 5, groups=["x", "y", "x", "x", "z"])
+    assert window.groups().to_lists() == [["y"], ["x"], ["x"], ["z"]]
+    window.clear()
+    assert window.groups().to_lists() == []
