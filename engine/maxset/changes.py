@@ -14,11 +14,12 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from maxset.budget import Budget, OutOfTime
-from maxset.columns import Int32s
+from maxset.columns import Bag, Count
 from maxset.query import Cancel, Query, QueryError
 lazy from maxset.answers.mining import Mined, count_named
 lazy from maxset.answers.result import Result
 lazy from maxset.answers.view import View
+lazy from maxset.store.contents import in_baskets
 lazy from maxset.store.max_set import Table
 
 Items = tuple[str, ...]
@@ -34,14 +35,14 @@ class Change(NamedTuple):
 
     items: Items
     change: Direction
-    old_count: int | None
-    new_count: int
-    old_baskets: int
-    new_baskets: int
+    old_count: Count | None
+    new_count: Count
+    old_baskets: Count
+    new_baskets: Count
 
 
 class Mark(NamedTuple):
-    """What a count is compared with."""
+    """What a count is compared with, in the `unit` of the window's contents."""
 
     count: int  # type: ignore[assignment]
     baskets: int
@@ -49,7 +50,7 @@ class Mark(NamedTuple):
 
 
 # Baskets to count in. Unlike the view of a group, these do not keep the whole window in memory.
-type _Held = tuple[Table, Int32s]
+type _Held = tuple[Table, Bag]
 
 
 @dataclass
@@ -99,29 +100,32 @@ def compare(result: Result, baseline: Baseline | None, margin: float) -> tuple[l
 def _look(
     mined: Mined, baseline: Baseline | None, margin: float, budget: Budget
 ) -> tuple[list[Change], Baseline]:
-    query, baskets = mined.query, mined.baskets
-    now = mined.contents.table, mined.contents.live.rows
+    query, baskets, unit = mined.query, mined.baskets, mined.contents.unit
+    now = mined.contents.table, mined.contents.bag
     question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
     question = question.replace(", exclude=())", ")")  # as baselines stored without that field have it
+    if mined.contents.half_life_ms is not None:
+        question += f" with a half-life of {mined.contents.half_life_ms} ms"
     if baseline is None or baseline.question != question:
         if not baskets:
             return [], Baseline()
         baseline = Baseline(question=question)
-    counts = _affordable(((itemset.items, itemset.count) for itemset in Result(mined)), budget)
+    found = zip(Result(mined), mined.ordered.counts, strict=True)
+    counts = _affordable(((itemset.items, int(count)) for itemset, count in found), budget)
     listed = len(counts)
     marks = {tuple(baseline.names[code] for code in codes): mark for codes, mark in baseline.watched}
     absent = [items for items in marks if items not in counts]
     marks |= _first_marks({i: n for i, n in counts.items() if i not in marks}, marks, baseline, mined, budget)
     counts |= zip(absent, count_named(*now, absent, budget) if absent else (), strict=True)
 
-    test = _MoveTest(query, baskets, margin, len(counts))
+    test = _MoveTest(query, baskets, unit, margin, len(counts))
     surging = _surging(now, test, {i: n for i, n in counts.items() if test.is_pending(marks[i], n)}, budget)
     changes, kept = [], {}
     for items, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
         mark = marks[items]
         if direction := "appeared" if items in surging else test.direction(mark, count):
-            old_count = None if mark.state == "at most" else mark.count
-            changes.append(Change(items, direction, old_count, count, mark.baskets, baskets))
+            old, *rest = (in_baskets(number, unit) for number in (mark.count, count, mark.baskets, baskets))
+            changes.append(Change(items, direction, None if mark.state == "at most" else old, *rest))
             mark = Mark(count, baskets, "reported")
         elif test.is_outgrown(mark, count):
             mark = Mark(count, baskets)
@@ -154,11 +158,12 @@ def _affordable[Value](itemsets: Iterable[tuple[Items, Value]], budget: Budget) 
 class _MoveTest:
     """Tells a real move from a borderline one."""
 
-    def __init__(self, query: Query, baskets: int, margin: float, watched: int) -> None:
+    def __init__(self, query: Query, baskets: int, unit: int, margin: float, watched: int) -> None:
         self._query = query
         self._baskets = baskets
+        self._unit = unit
         self._margin = margin
-        self._least_evidence = math.log(_ODDS_AGAINST_NOISE * max(watched, 1))
+        self._least_evidence = unit * math.log(_ODDS_AGAINST_NOISE * max(watched, 1))
         self._thresholds: dict[int, int] = {}
 
     def direction(self, mark: Mark, count: int) -> Direction | None:
@@ -205,7 +210,7 @@ class _MoveTest:
 
     def _is_frequent(self, count: int, baskets: int) -> bool:
         if baskets not in self._thresholds:
-            self._thresholds[baskets] = self._query.threshold(baskets)
+            self._thresholds[baskets] = self._query.threshold(baskets, self._unit)
         return count >= self._thresholds[baskets]
 
 
@@ -224,7 +229,7 @@ def _first_marks(
     if baseline.exhaustive and fresh:
         # Whatever was frequent lay inside a watched itemset.
         is_covered = _inside_any(list(watched), budget)
-        most = min(mined.query.threshold(baseline.baskets) - 1, baseline.baskets)
+        most = min(mined.query.threshold(baseline.baskets, mined.contents.unit) - 1, baseline.baskets)
         bound = Mark(most, baseline.baskets, "at most" if most else "seen")
         marks |= {items: bound for items in fresh if not is_covered(items)}
     return marks
@@ -250,9 +255,10 @@ def _surging(held: _Held, test: _MoveTest, pending: dict[Items, int], budget: Bu
     """
     if not pending:
         return set()
-    table, arrivals = held
-    baskets, older = len(arrivals), len(arrivals) // 2
-    older_counts = count_named(table, arrivals[:older], list(pending), budget)
+    table, bag = held
+    baskets = bag.weight
+    older = baskets // 2
+    older_counts = count_named(table, bag.first(older), list(pending), budget)
     return {
         items
         for (items, count), early in zip(pending.items(), older_counts, strict=True)

@@ -105,10 +105,10 @@ class Query:
                     "add min_support or min_count, or use the kind closed"
                 )
 
-    def threshold(self, baskets: int) -> int:
-        """The least count of a frequent itemset among this many baskets."""
+    def threshold(self, baskets: int, unit: int = 1) -> int:
+        """The least count of a frequent itemset among this many baskets. One basket counts for `unit`."""
         if self.min_support is None:
-            return self.min_count or 1
+            return min(self.min_count * unit, MAX_NUMBER) if self.min_count else 1
         # Through text, so that 0.07 means seven hundredths and not the float nearest to it.
         return max(1, math.ceil(_fraction(str(self.min_support)) * baskets))
 

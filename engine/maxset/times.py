@@ -20,11 +20,11 @@ class TimeError(MaxsetError, ValueError):
     """A time or a duration that has no meaning."""
 
 
-def duration_ms(duration: Duration) -> int:
+def duration_ms(duration: Duration, name: str = "duration") -> int:
     if isinstance(duration, timedelta | np.timedelta64):
         duration = float(np.timedelta64(duration) / np.timedelta64(1, "s"))
     if not isinstance(duration, Real) or isinstance(duration, bool) or not 0.001 <= duration < _MOST_SECONDS:
-        raise TimeError(f"duration must be a timedelta or seconds, of 1 ms or more, not {duration!r}")
+        raise TimeError(f"{name} must be a timedelta or seconds, of 1 ms or more, not {duration!r}")
     return round(float(duration) * 1000)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from maxset.answers.result import Result
 from maxset.answers.view import View
 from maxset.baskets import Baskets
-from maxset.columns import Int32s, Int64s, spelling
+from maxset.columns import Count, Int32s, Int64s, spelling
 from maxset.encoding.lists import is_plain
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
@@ -20,15 +20,18 @@ from maxset.query import Query
 from maxset.search import Finder, find_afresh
 from maxset.store.basket_store import BasketStore
 from maxset.store.contents import Contents
+from maxset.store.damping import horizon_ms
 from maxset.store.incoming import (
     Incoming,
     Labelling,
     WindowError,
+    check_weight_fits,
     checked_actions,
     checked_labels,
     checked_mask,
     checked_positions,
     checked_times,
+    checked_weights,
 )
 from maxset.store.labels import labels_of
 from maxset.store.retention import KeepLast, KeepRecent
@@ -45,6 +48,8 @@ _NO_TIMES = np.empty(0, np.int64)
 class Window:
     """The last `size` baskets, those of the last `duration`, or with neither, all of them.
 
+    With a `half_life`, a basket counts for half as much each time that passes.
+
     Threads may share a window. A query runs on a frozen `view`, so it holds up no other thread.
 
     >>> window = Window(size=3)
@@ -54,8 +59,15 @@ class Window:
     """
 
     def __init__(
-        self, size: int | None = None, duration: Duration | None = None, *, indexes: Sequence[Index] = ()
+        self,
+        size: int | None = None,
+        duration: Duration | None = None,
+        *,
+        half_life: Duration | None = None,
+        indexes: Sequence[Index] = (),
     ) -> None:
+        if size is not None and half_life is not None:
+            raise WindowError("give a window a size or a half_life, not both")
         if size is not None and duration is not None:
             raise WindowError("give a window a size or a duration, not both")
         if size is not None and (
@@ -64,6 +76,10 @@ class Window:
             raise WindowError(f"size must be a whole number from 1 to {MAX_BASKETS:,}, not {size!r}")
         self.size: int | None = None if size is None else int(size)
         self.duration_ms = None if duration is None else duration_ms(duration)
+        self.half_life_ms = None if half_life is None else duration_ms(half_life, "half_life")
+        if self.half_life_ms is not None:
+            horizon = horizon_ms(self.half_life_ms)
+            self.duration_ms = min(self.duration_ms or horizon, horizon)
         self._retention = KeepLast(self.size) if self.duration_ms is None else KeepRecent(self.duration_ms)
         self._borders = BorderIndex()
         self._indexes = [self._borders, *indexes]
@@ -103,10 +119,24 @@ class Window:
         """How many queries were answered by updating kept counts, and not by mining afresh."""
         return self._borders.updates
 
-    def add(self, items: Iterable[Any], time: Instant | None = None, *, id: str | int | None = None) -> None:
-        is_bare = time is None and id is None and self._labelled == _UNLABELLED
-        if not (self._may_wait and is_bare and is_plain(items)):
-            self.extend([items], None if time is None else [time], ids=None if id is None else [id])
+    def add(
+        self,
+        items: Iterable[Any],
+        time: Instant | None = None,
+        *,
+        id: str | int | None = None,
+        weight: int | None = None,
+        mark: bool | None = None,
+    ) -> None:
+        is_bare = time is None and id is None and weight is None and mark is None
+        if not (self._may_wait and is_bare and self._labelled == _UNLABELLED and is_plain(items)):
+            self.extend(
+                [items],
+                None if time is None else [time],
+                ids=None if id is None else [id],
+                weights=None if weight is None else [weight],
+                marks=None if mark is None else [mark],
+            )
             return
         with self._lock:
             self._waiting.append(list(items))
@@ -124,12 +154,17 @@ class Window:
         ids: Labelling | None = None,
         removals: ArrayLike | None = None,
         same_items: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        marks: ArrayLike | None = None,
     ) -> Resolved | None:
         """Add baskets, oldest first: all of them, or on bad input none.
 
         A time window needs `times`, one for each basket, or `now`. Its clock moves forward to `now`,
         or without that to the greatest time. Other windows ignore `now`, and keep `times` for
         `View.times` as long as every basket comes with one.
+
+        `weights` says how many baskets each row stands for, and `marks` flags those that `explain` is about.
+        Rows that come without have the weight 1 and no mark.
 
         With `ids`, a basket replaces the one that has its id. Rows flagged in `removals` only take their id
         out. Those in `same_items` have the items of the version that they replace, and only if that mask is
@@ -146,6 +181,10 @@ class Window:
         )
         if times is not None or self.duration_ms is not None:
             batch.columns["times"] = checked_times(count, times, nows)
+        if weights is not None:
+            batch.columns["weights"] = checked_weights(count, weights)
+        if marks is not None:
+            batch.columns["marks"] = checked_mask("marks", marks, count)
         if ids is None and (removals is not None or same_items is not None):
             raise WindowError("removals and same_items need ids")
         actions = None if ids is None else checked_actions(count, removals, same_items)
@@ -154,7 +193,9 @@ class Window:
         with self._lock:
             self._catch_up()
             self._check_fits(count, labelled)
+            check_weight_fits(self._store.arrivals.weight, count, batch.columns.get("weights"))
             with Uninterrupted():
+                self._may_wait &= weights is None  # the next basket might be one too many
                 store = self._store
                 if actions is None or not count:
                     self._retention.admit(store, batch, nows)
@@ -207,11 +248,11 @@ class Window:
         with self._lock:
             self._catch_up()
             facts = (store.arrived, self.size, self.duration_ms, self.clock_ms)
-            ids = store.ids.texts if store.ids else None
+            rest = (store.ids.texts if store.ids else None, None, self.half_life_ms)
             if group is not None:
                 table, live = store.excerpt(store.entries_of(spelling.name(group)))
-                return View(Contents(table, live, *facts, False, ids), finder)
-            contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None, ids)
+                return View(Contents(table, live, *facts, False, *rest), finder)
+            contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None, *rest)
             for index in self._indexes:
                 finder = index.finder(contents, finder)
             return View(contents, finder)
@@ -220,11 +261,11 @@ class Window:
         """Find itemsets. The arguments are the fields of `Query`."""
         return self.view().run(Query.of(kind=kind, **query))
 
-    def count(self, items: Iterable[Any]) -> int:
+    def count(self, items: Iterable[Any]) -> Count:
         """How many baskets hold all these items."""
         return self.view().counts([items])[0]
 
-    def distinct(self) -> Iterator[tuple[tuple[str, ...], int]]:
+    def distinct(self) -> Iterator[tuple[tuple[str, ...], Count]]:
         """The Max-Set: each distinct basket, and how many times the window holds exactly that basket."""
         return self.view().distinct()
 

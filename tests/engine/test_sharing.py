@@ -76,7 +76,7 @@ def test_a_window_takes_baskets_while_it_is_being_mined(monkeypatch):
     window, mining, extended = Window(), threading.Event(), threading.Event()
     window.add(["a"])
 
-    def wait_for_the_batch(query, baskets):
+    def wait_for_the_batch(query, baskets, unit):
         mining.set()
         assert extended.wait(60)
         return 1

@@ -9,7 +9,7 @@ import numpy as np
 from maxset.answers.counting import count_sets
 from maxset.baskets import Baskets
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s, Int64s, ragged
+from maxset.columns import Bag, Found, Int32s, Int64s, ragged
 from maxset.columns.interner import Strings
 from maxset.query import Query
 from maxset.search import Finder, SearchTask
@@ -23,10 +23,10 @@ _JSON_BYTES_A_SET = 100  # the keys and numbers, with validity
 
 
 def count_named(
-    table: Table, arrivals: Int32s, itemsets: Iterable[Iterable[Any]], budget: Budget | None
+    table: Table, bag: Bag, itemsets: Iterable[Iterable[Any]], budget: Budget | None
 ) -> list[int]:
-    """How many of these arrivals hold each itemset."""
-    counts: list[int] = count_sets(table.weighted(arrivals), *table.encode(itemsets), budget).tolist()
+    """The weight in the bag that holds each itemset."""
+    counts: list[int] = count_sets(table.weighted(bag), *table.encode(itemsets), budget).tolist()
     return counts
 
 
@@ -36,14 +36,16 @@ class Ordered(NamedTuple):
 
 
 class Mined:
-    """The itemsets of one query. They are put in order when first read."""
+    """The itemsets of one query. They are put in order when first read. Counts are in `contents.unit`."""
 
-    def __init__(self, contents: Contents, finder: Finder, query: Query, budget: Budget) -> None:
+    def __init__(
+        self, contents: Contents, finder: Finder, query: Query, budget: Budget, min_count: int | None = None
+    ) -> None:
         self.contents = contents
         self.query = query
         self.budget = budget
-        self.baskets = contents.live.count
-        self.min_count = query.threshold(self.baskets)
+        self.baskets = contents.weight
+        self.min_count = min_count or query.threshold(self.baskets, contents.unit)
         self._finder = finder
         self._found = self._find()
         self.limit = self._found.limit
@@ -57,9 +59,9 @@ class Mined:
         taken = int(json_sizes(*self._found[:2], self.contents.table.names).sum())
         return max(self.budget.most_json(max(len(self), rules)) - taken, self.budget.most_json(0) // 4)
 
-    def again(self, query: Query) -> Mined:
+    def again(self, query: Query, min_count: int | None = None) -> Mined:
         """Another query of the same baskets, on the same budget."""
-        return Mined(self.contents, self._finder, query, self.budget)
+        return Mined(self.contents, self._finder, query, self.budget, min_count)
 
     @cached_property
     def ordered(self) -> Ordered:

@@ -9,15 +9,16 @@ from maxset.answers.mining import Mined, Ordered
 from maxset.answers.rules import Rules, derive
 from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.validity import Validity, measure
-from maxset.columns import ragged
+from maxset.columns import Count, ragged
 from maxset.query import RuleQuery
+from maxset.store.contents import in_baskets
 
 _OBJECTS_AT_ONCE = 4096
 
 
 class Itemset(NamedTuple):
     items: tuple[str, ...]
-    count: int  # type: ignore[assignment]
+    count: Count
     support: float
 
 
@@ -31,8 +32,8 @@ class Result:
         self.mined = mined
         self.query = mined.query
         self.kind = mined.query.kind
-        self.baskets = mined.baskets
-        self.min_count = mined.min_count
+        self.baskets = in_baskets(mined.baskets, mined.contents.unit)
+        self.min_count = in_baskets(mined.min_count, mined.contents.unit)
         self.limit = mined.limit
         self.complete = mined.limit is None
 
@@ -77,4 +78,5 @@ class Result:
 
     @property
     def ordered(self) -> Ordered:
-        return self.mined.ordered
+        itemsets, counts = self.mined.ordered
+        return Ordered(itemsets, in_baskets(counts, self.mined.contents.unit))

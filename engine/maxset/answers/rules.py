@@ -16,8 +16,10 @@ from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.splits import MAX_SIZE, Splits, Splitter, sides
 from maxset.baskets import Baskets
 from maxset.budget import Budget, OutOfTime
+from maxset.columns import Count
 from maxset.columns.interner import Interner, Strings
 from maxset.query import RuleQuery
+from maxset.store.contents import in_baskets
 
 MAX_ITEMSETS = 1_000_000  # that rules are drawn from
 MAX_RULES = 1_000_000
@@ -31,7 +33,7 @@ class Rule(NamedTuple):
 
     antecedent: tuple[str, ...]
     consequent: tuple[str, ...]
-    count: int  # type: ignore[assignment]
+    count: Count
     support: float
     confidence: float
     lift: float
@@ -43,14 +45,16 @@ class Rules:
     """Rules by lift descending, then confidence descending, then in the order of their itemsets."""
 
     def __init__(
-        self, itemsets: Baskets, splits: Splits, baskets: int, limit: str | None, found: int
+        self, itemsets: Baskets, splits: Splits, weight: int, unit: int, limit: str | None, found: int
     ) -> None:
         self.found = found  # before `top` or a limit cut the list
-        self.baskets = baskets
+        self.baskets = in_baskets(weight, unit)
         self.limit = limit
         self.complete = limit is None
         self._itemsets = itemsets
         self._splits = splits
+        self._weight = weight
+        self._unit = unit
 
     def __len__(self) -> int:
         return len(self._splits.count)
@@ -76,8 +80,8 @@ class Rules:
         """A frame with mlxtend's column names, and its infinite conviction. Needs pandas."""
         left, right = (_objects(side, frozenset) for side in self._sides)
         supports = {
-            "antecedent support": self._splits.antecedent_count / self.baskets,
-            "consequent support": self._splits.consequent_count / self.baskets,
+            "antecedent support": self._splits.antecedent_count / self._weight,
+            "consequent support": self._splits.consequent_count / self._weight,
         }
         return pd.DataFrame({"antecedents": left, "consequents": right, **supports, **self._measures})
 
@@ -87,16 +91,17 @@ class Rules:
 
     @cached_property
     def _measures(self) -> dict[str, NDArray[Any]]:
-        splits, baskets = self._splits, self.baskets
+        splits, baskets = self._splits, self._weight
         count, left, right = splits.count, splits.antecedent_count, splits.consequent_count
+        total, lefts = float(baskets), left.astype(np.float64)  # products of weighted counts can pass 64 bits
         conviction = np.full(len(self), np.inf)
-        np.divide(left * (baskets - right), baskets * (left - count), conviction, where=left > count)
+        np.divide(lefts * (baskets - right), total * (left - count), conviction, where=left > count)
         return {
-            "count": count,
+            "count": in_baskets(count, self._unit),
             "support": count / baskets,
             "confidence": splits.confidence(),
             "lift": splits.lift(baskets),
-            "leverage": (count * baskets - left * right) / baskets**2,
+            "leverage": (count * total - lefts * right) / total**2,
             "conviction": conviction,
         }
 
@@ -113,7 +118,7 @@ def derive(mined: Mined, options: RuleQuery) -> Rules:
     kept = int(sizes[best.itemset].cumsum().searchsorted(mined.json_left(len(best.count)), "right"))
     if kept < len(best.count):
         best, limit = best.take(np.arange(kept)), limit or "memory"
-    return Rules(itemsets, best, mined.baskets, limit, found)
+    return Rules(itemsets, best, mined.baskets, mined.contents.unit, limit, found)
 
 
 def _best_splits(
@@ -176,7 +181,7 @@ def _frequent(mined: Mined, consequent: tuple[str, ...], budget: Budget) -> Mine
         timeout=max(budget.seconds_left / 2, math.ulp(0)),  # the other half is for the splitting
         max_itemsets=min(query.max_itemsets, MAX_ITEMSETS),
     )
-    return mined.again(query)
+    return mined.again(query, min_count)
 
 
 def _best(splits: Splits, most: int, baskets: int) -> Splits:

@@ -48,7 +48,10 @@ class Splits(NamedTuple):
         return self.count / self.antecedent_count
 
     def lift(self, baskets: int) -> NDArray[np.float64]:
-        return self.count * baskets / (self.antecedent_count * self.consequent_count)
+        # As floats, since products of weighted counts can pass 64 bits.
+        return (
+            self.count * float(baskets) / (self.antecedent_count * self.consequent_count.astype(np.float64))
+        )
 
 
 def sides(itemsets: Baskets, splits: Splits) -> tuple[Baskets, Baskets]:
@@ -103,7 +106,7 @@ class Splitter:
         # Batches are taken from the end. Of equally rare itemsets, the first in order wins a tie.
         chosen = chosen[np.lexsort((chosen, self._counts[chosen]))[::-1]]
         pending = self._batches(chosen, self._masks_of(consequent)[chosen])
-        baskets = self._contents.live.count
+        baskets = self._contents.weight
         while pending:
             itemsets, masks = pending.pop()
             most_lift = baskets / self._counts.take(itemsets)

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from maxset.answers.counting import Block
 from maxset.answers.mining import Mined
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Bag, Floats, Int32s, Int64s
 from maxset.native.intrinsics import bit_count, lowest_bit
 from maxset.native.jit import kernel
-
-Floats = NDArray[np.float64]
+from maxset.query import QueryError
 
 
 class Validity(NamedTuple):
@@ -29,7 +28,9 @@ class Validity(NamedTuple):
 
 def measure(mined: Mined) -> Validity:
     contents, counts = mined.contents, mined.ordered.counts
-    boundary = np.full(len(counts), np.nan)
+    if contents.half_life_ms is not None:
+        raise QueryError("damped counts have no validity: they fall at every moment")
+    boundary, weights = np.full(len(counts), np.nan), contents.live.weights
     if not len(counts):
         return Validity(boundary, boundary)
     if contents.duration_ms is not None:
@@ -37,12 +38,14 @@ def measure(mined: Mined) -> Validity:
     elif contents.size is None:
         valid_for = _until_diluted(mined)
     elif contents.grouped:
-        # Any group may be the next to lose a basket, so each arrival may cost one occurrence.
-        valid_for = (counts - mined.min_count).astype(np.float64)
+        # Any group may be the next to lose a basket, so each arrival may cost one occurrence, of any weight.
+        heaviest = 1 if weights is None else weights.max()
+        valid_for = ((counts - mined.min_count) // heaviest).astype(np.float64)
     else:
-        # The threshold of the full window is what holds by the time that baskets leave.
-        needed = mined.query.threshold(contents.size)
-        boundary = _nth_from_last(mined, contents.live.rows, needed) + 1
+        # The threshold of the full window is what holds by the time that baskets leave. With weights it
+        # cannot be known, and is taken to stay as it is.
+        needed = mined.query.threshold(contents.size) if weights is None else mined.min_count
+        boundary = _nth_from_last(mined, contents.bag, needed) + 1
         newer = contents.newer(np.nan_to_num(boundary - 1).astype(np.int64))
         valid_for = np.where(counts >= needed, contents.size - 1 - newer, _until_diluted(mined))
     valid_for[counts < mined.min_count] = np.nan
@@ -54,7 +57,7 @@ def _in_time(mined: Mined) -> tuple[Floats, Floats]:
     contents, times = mined.contents, mined.contents.live.times
     assert times is not None and contents.duration_ms is not None and contents.clock_ms is not None
     by_time = np.argsort(times, kind="stable")
-    places = _nth_from_last(mined, contents.live.rows[by_time], mined.min_count)
+    places = _nth_from_last(mined, contents.bag.take(by_time), mined.min_count)
     arrivals = by_time[np.nan_to_num(places).astype(np.int64)]
     seconds = (times[arrivals] + contents.duration_ms - contents.clock_ms) / 1000
     return np.where(np.isnan(places), np.nan, arrivals + 1), seconds
@@ -75,8 +78,9 @@ def _whole_if_possible(column: Floats) -> NDArray[Any]:
     return column.astype(np.int64) if (np.isfinite(column) & (column == np.floor(column))).all() else column
 
 
-def _nth_from_last(mined: Mined, rows: Int32s, nth: int) -> Floats:
-    """For each itemset, the index in `rows` of the nth from last that holds it, or NaN if too few do."""
+def _nth_from_last(mined: Mined, bag: Bag, nth: int) -> Floats:
+    """For each itemset, the index in the bag of the nth basket from last that holds it, or NaN."""
+    rows = bag.rows
     (itemsets, counts), table, budget = mined.ordered, mined.contents.table, mined.budget.step()
     block = Block(table.ids(itemsets.dictionary), table.item_count, len(rows))
     wanted = np.where(counts >= nth, nth, 0)
@@ -85,20 +89,31 @@ def _nth_from_last(mined: Mined, rows: Int32s, nth: int) -> Floats:
         if not wanted.any():
             break
         budget.check()
-        excerpt, newest_first = table.excerpt_rows(rows[max(end - block.size, 0) : end][::-1].copy())
+        part = bag.take(np.arange(end - 1, max(end - block.size, 0) - 1, -1))
+        excerpt, newest_first = table.excerpt_rows(part.rows)
         starts, items = excerpt.unpack()
         firsts, ends = starts.take(newest_first), starts[1:].take(newest_first)
-        block.load(firsts, ends, items, np.ones(len(firsts), np.int64))
-        _count_down(itemsets.starts, itemsets.items, block.bitmaps, wanted, places, end - 1)
+        weights = np.ones(len(firsts), np.int64) if part.weights is None else part.weights
+        block.load(firsts, ends, items, weights)
+        _count_down(
+            itemsets.starts, itemsets.items, weights, block.bitmaps, block.masks, wanted, places, end - 1
+        )
     return places
 
 
 @kernel
 def _count_down(
-    starts: Int64s, codes: Int32s, bitmaps: NDArray[np.uint64], wanted: Int64s, places: Floats, last: int
+    starts: Int64s,
+    codes: Int32s,
+    weights: Int64s,
+    bitmaps: NDArray[np.uint64],
+    masks: NDArray[np.uint64],
+    wanted: Int64s,
+    places: Floats,
+    last: int,
 ) -> None:
     """Take a block's occurrences from `wanted`, and note where each runs out. Bit 0 is basket `last`."""
-    holders = np.empty(bitmaps.shape[1], np.uint64)
+    heavy, holders = masks[1], masks[2]
     for itemset in np.flatnonzero(wanted):
         holders.fill(~np.uint64(0))
         for at in range(starts[itemset], starts[itemset + 1]):
@@ -108,11 +123,14 @@ def _count_down(
         left = wanted[itemset]
         for word in range(len(holders)):
             bits = holders[word]
-            if bit_count(bits) >= left:
-                for _ in range(left - 1):
-                    bits &= bits - np.uint64(1)  # Plainly: drop the lowest set bit.
-                places[itemset] = last - 64 * word - lowest_bit(bits)
-                left = 0
+            if bit_count(bits) < left and not bits & heavy[word]:
+                left -= bit_count(bits)
+                continue
+            while bits and left > 0:
+                place = 64 * word + lowest_bit(bits)
+                left -= weights[place]
+                bits &= bits - np.uint64(1)  # Plainly: drop the lowest set bit.
+            if left <= 0:
+                places[itemset] = last - place
                 break
-            left -= bit_count(bits)
-        wanted[itemset] = left
+        wanted[itemset] = max(left, 0)

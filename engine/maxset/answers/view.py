@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from maxset.answers.mining import Mined, count_named
 from maxset.answers.result import Result
 from maxset.baskets import Baskets
 from maxset.budget import Budget
-from maxset.columns import Int32s, Int64s, Rows
+from maxset.columns import Count, Flags, Int32s, Int64s, Rows
 from maxset.query import MAX_NUMBER, Cancel, Query, QueryError, check_whole
 from maxset.search import Finder
-from maxset.store.contents import Contents
+from maxset.store.contents import Contents, in_baskets
 from maxset.store.labels import labels_of
 from maxset.store.max_set import Table
+from maxset.times import Duration, duration_ms
 
 
 class View:
@@ -28,10 +30,28 @@ class View:
     def __init__(self, contents: Contents, finder: Finder) -> None:
         self._contents = contents
         self._finder = finder
-        self.baskets = contents.live.count
+        self.baskets = contents.live.count  # whatever their weights, so the length of each column and mask
         self.size = contents.size
         self.duration_ms = contents.duration_ms
         self.clock_ms = contents.clock_ms
+        self.half_life_ms = contents.half_life_ms
+
+    @property
+    def weight(self) -> Count:
+        """How many baskets these stand for, with their weights and damping: a result's `baskets`."""
+        return in_baskets(self._contents.weight, self._contents.unit)
+
+    @property
+    def weights(self) -> Int64s | None:
+        """The weight that each basket was given, in order of arrival, if any was given one."""
+        weights = self._contents.live.weights
+        return None if weights is None else _read_only(weights)
+
+    @property
+    def marks(self) -> Flags | None:
+        """Whether each basket is marked, in order of arrival, if marks were ever given."""
+        marks = self._contents.live.marks
+        return None if marks is None else _read_only(marks)
 
     @property
     def positions(self) -> Int64s:
@@ -73,7 +93,7 @@ class View:
         if flags.shape != (self.baskets,) or (self.baskets and flags.dtype != np.bool_):
             raise QueryError(f"a mask needs True or False for each of the {self.baskets:,} baskets")
         if clock_ms is not None:
-            contents = contents._replace(clock_ms=int(clock_ms))
+            contents = replace(contents, clock_ms=int(clock_ms))
         if not flags.all():
             contents = contents.where(flags)
         return View(contents, self._finder)
@@ -92,33 +112,55 @@ class View:
             raise QueryError("give a window a size or a duration, not both")
         if size is not None and self.baskets > size and not grouped:
             raise QueryError(f"a window of size {size:,} cannot hold these {self.baskets:,} baskets")
-        clock_ms = None if duration_ms is None else self.clock_ms
-        if duration_ms is not None and self.baskets and contents.duration_ms is None:
-            if self.times is None:
-                raise QueryError("a time window needs the time of each basket")
-            clock_ms = int(self.times.max()) if clock_ms is None else clock_ms
-        contents = contents._replace(
-            size=size, duration_ms=duration_ms, clock_ms=clock_ms, grouped=grouped, whole=None
+        clock_ms = None if duration_ms is None and self.half_life_ms is None else self._clock("a time window")
+        contents = replace(
+            contents, size=size, duration_ms=duration_ms, clock_ms=clock_ms, grouped=grouped, whole=None
         )
         return View(contents, self._finder)
+
+    def stretch(self, duration: Duration, before: Duration = 0) -> View:
+        """The baskets of a `duration` that ends `before` the clock, as a time window of their own."""
+        length, clock_ms = duration_ms(duration), self._clock("a stretch")
+        ago = duration_ms(before, "before") if before else 0
+        if clock_ms is None or self.times is None:
+            return self.as_window(None, length)
+        end = clock_ms - ago
+        shown = self.times > end - length
+        if ago:  # otherwise baskets that are ahead of the clock belong to it, as they do to a window
+            shown &= self.times <= end
+        return self.where(shown, end).as_window(None, length)
+
+    def damped(self, half_life: Duration) -> View:
+        """The same baskets, each counting for half as much with every `half_life` of its age."""
+        half_life_ms, clock_ms = duration_ms(half_life, "half_life"), self._clock("a half_life")
+        return View(replace(self._contents, half_life_ms=half_life_ms, clock_ms=clock_ms), self._finder)
 
     def run(self, query: Query, cancel: Cancel | None = None, seconds: float | None = None) -> Result:
         """`seconds` covers the search and all that is made of its result; the query's timeout, each step."""
         return Result(Mined(self._contents, self._finder, query, Budget(query.max_itemsets, cancel, seconds)))
 
-    def counts(self, itemsets: Iterable[Iterable[Any]], budget: Budget | None = None) -> list[int]:
+    def counts(self, itemsets: Iterable[Iterable[Any]], budget: Budget | None = None) -> list[Count]:
         """How many baskets hold each itemset, frequent or not."""
-        return count_named(self.table, self.arrivals, itemsets, budget)
+        counts = count_named(self.table, self._contents.bag, itemsets, budget)
+        return [in_baskets(count, self._contents.unit) for count in counts]
 
-    def distinct(self) -> Iterator[tuple[tuple[str, ...], int]]:
-        rows, counts = np.unique(self.arrivals, return_counts=True)
+    def distinct(self) -> Iterator[tuple[tuple[str, ...], Count]]:
+        rows, counts = self._contents.bag.distinct()
         distinct: Counter[tuple[str, ...]] = Counter()  # a group's rows may repeat
         for basket, count in zip(self.table.baskets(rows).to_lists(), counts.tolist(), strict=True):
             distinct[tuple(sorted(basket))] += count
-        return iter(distinct.items())
+        return ((basket, in_baskets(count, self._contents.unit)) for basket, count in distinct.items())
+
+    def _clock(self, what: str) -> int | None:
+        """The clock, or else the latest time. None only if there are no baskets either."""
+        if self._contents.duration_ms is not None or not self.baskets:
+            return self.clock_ms
+        if self.times is None:
+            raise QueryError(f"{what} needs the time of each basket")
+        return int(self.times.max()) if self.clock_ms is None else self.clock_ms
 
 
-def _read_only(array: Int64s) -> Int64s:
+def _read_only[Value: np.generic](array: NDArray[Value]) -> NDArray[Value]:
     shown = array.view()
     shown.flags.writeable = False
     return shown

@@ -1,6 +1,6 @@
 """The flat array layouts that the parts of the engine hand to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,44 @@ Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+type Count = Any  # of baskets, as users see it: an int, or a float if they are damped
+
+
+class Bag(NamedTuple):
+    """Rows of a table, which may repeat. Each stands for as many baskets as its weight, or for one."""
+
+    rows: Int32s
+    weights: Int64s | None = None
+
+    @property
+    def weight(self) -> int:
+        return len(self.rows) if self.weights is None else int(self.weights.sum())
+
+    def take(self, chosen: NDArray[Any] | slice) -> Bag:
+        return Bag(self.rows[chosen], None if self.weights is None else self.weights[chosen])
+
+    def first(self, weight: int) -> Bag:
+        """The first baskets, up to this weight. The last row may give only part of its own."""
+        if self.weights is None:
+            return Bag(self.rows[:weight])
+        return Bag(self.rows, np.diff(np.minimum(self.weights.cumsum(), weight), prepend=0))
+
+    def totals(self, row_count: int = 0) -> Int64s:
+        """The weight of every row of a table that has at least so many."""
+        if self.weights is None:
+            return np.bincount(self.rows, minlength=row_count)
+        totals = np.zeros(max(row_count, int(self.rows.max(initial=-1)) + 1), np.int64)
+        np.add.at(totals, self.rows, self.weights)  # bincount would round large weights
+        return totals
+
+    def distinct(self) -> tuple[Int32s, Int64s]:
+        """The rows that have any weight, ascending, and that weight, at a cost that follows their number."""
+        if self.weights is None:
+            return np.unique(self.rows, return_counts=True)
+        rows, places = np.unique(self.rows, return_inverse=True)
+        totals = Bag(places.astype(np.int32), self.weights).totals()
+        return rows[totals > 0], totals[totals > 0]
 
 
 class Rows(NamedTuple):

@@ -5,6 +5,8 @@ import numpy as np
 from maxset.columns import Found, Int32s, Int64s, ragged
 from maxset.native.jit import kernel
 
+_MOST_IN_A_KEY = 1 << 31  # larger counts, which weights can make, give way to their ranks
+
 
 def result_order(itemsets: Found, name_count: int) -> Int64s:
     """Needs items coded by the rank of their names, and ascending in each set.
@@ -17,6 +19,8 @@ def result_order(itemsets: Found, name_count: int) -> Int64s:
         return order
     sizes = ragged.lengths_of(itemsets.starts)
     longest, item_bits = int(sizes.max()), name_count.bit_length()
+    if counts.max() >= _MOST_IN_A_KEY:
+        counts = np.unique(counts, return_inverse=True)[1]
     ties = (counts.max() - counts) * (longest + 1) + (longest - sizes)
     places, depth = order.copy(), 0
     while len(places):

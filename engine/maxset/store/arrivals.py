@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from maxset.columns import Flags, Int32s, Int64s
+from maxset.columns import Bag, Flags, Int32s, Int64s
 from maxset.native.jit import kernel
 from maxset.store.live import Columns, Layout, LiveEntries
 
 _BLOCK = 128  # entries that share one note of their earliest time
 _UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+_DEFAULTS = {"weights": np.int64(1), "marks": np.False_}  # for the entries that come without
 
 
 class Arrivals:
-    """One entry a basket, in columns: `rows` always; `times`, `positions`, `groups` and `ids` if given.
+    """One entry a basket, in columns: `rows` always, and others such as `times` and `weights` if given.
 
     A written entry never changes, except for its flag in `alive`, and `compact` moves to new arrays.
     """
@@ -24,6 +25,7 @@ class Arrivals:
         self.head = 0  # no entry before this is alive
         self.tail = 0
         self.count = 0
+        self.weight = 0  # of the live entries
         self._is_new = True
 
     @property
@@ -35,19 +37,22 @@ class Arrivals:
         return self.tail + entries <= len(self.alive)
 
     def append(self, entries: Columns) -> None:
-        """A column is kept for as long as every entry has come with it."""
+        """A column with no default is kept for as long as every entry has come with it."""
         first, added = self.tail, len(entries["rows"])
         if self._is_new:
             self.columns = {name: np.empty(len(self.alive), values.dtype) for name, values in entries.items()}
             self._is_new = False
-        for name in self.columns.keys() - entries.keys():
+        for name in self.columns.keys() - entries.keys() - _DEFAULTS.keys():
             del self.columns[name]
+        for name in entries.keys() & _DEFAULTS.keys() - self.columns.keys():
+            self.columns[name] = np.full(len(self.alive), _DEFAULTS[name])
         for name, column in self.columns.items():
-            column[first : first + added] = entries[name]
+            column[first : first + added] = entries[name] if name in entries else _DEFAULTS[name]
         self.alive[first : first + added] = True
         self._earliest[first // _BLOCK : (first + added) // _BLOCK + 1] = _UNKNOWN
         self.tail += added
         self.count += added
+        self.weight += int(entries["weights"].sum()) if "weights" in entries else added
 
     def oldest(self, count: int) -> Int32s:
         """The first live entries."""
@@ -72,6 +77,12 @@ class Arrivals:
     def remove(self, entries: Int32s) -> None:
         self.head = _remove(entries, self.alive[: self.tail], self.head)
         self.count -= len(entries)
+        weights = self.columns.get("weights")
+        self.weight -= len(entries) if weights is None else int(weights.take(entries).sum())
+
+    def bag(self, entries: Int32s) -> Bag:
+        weights = self.columns.get("weights")
+        return Bag(self.columns["rows"].take(entries), None if weights is None else weights.take(entries))
 
     def excerpt(self, entries: Int32s, rows: Int32s) -> LiveEntries:
         """A copy of these entries, which have those rows in an excerpt of the table."""

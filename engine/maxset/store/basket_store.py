@@ -6,13 +6,13 @@ from typing import Protocol
 import numpy as np
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int32s, Int64s
+from maxset.columns import Bag, Bytes, Int32s, Int64s
 from maxset.columns.interner import Strings
 from maxset.store.arrivals import Arrivals
 from maxset.store.groups import Groups
 from maxset.store.incoming import REMOVE, SAME_ITEMS, Incoming
 from maxset.store.labels import Ids
-from maxset.store.live import LiveEntries
+from maxset.store.live import LiveEntries, bag_of
 from maxset.store.max_set import MaxSet, Table, capacity
 from maxset.store.revisions import NO_CUTOFFS, Resolved, Revised, Versions, revise
 
@@ -24,10 +24,10 @@ _MOST_WASTE = 1.5
 class Follower(Protocol):
     """Hears of each change to a store. Rows are those of `store.table()`."""
 
-    def entered(self, store: BasketStore, rows: Int32s) -> None:
+    def entered(self, store: BasketStore, bag: Bag) -> None:
         return
 
-    def left(self, store: BasketStore, rows: Int32s) -> None:
+    def left(self, store: BasketStore, bag: Bag) -> None:
         return
 
     def compacted(self, store: BasketStore, old_ids: Int32s | None) -> None:
@@ -90,7 +90,7 @@ class BasketStore:
         first = self._write(batch)
         self.arrived += len(batch.baskets)
         for follower in self._followers:
-            follower.entered(self, self.arrivals.columns["rows"][first : self.arrivals.tail])
+            follower.entered(self, bag_of(self.arrivals.columns, slice(first, self.arrivals.tail)))
         if self.groups:
             self._let_go(self.groups.link(self.arrivals, first, group_size))
 
@@ -106,9 +106,10 @@ class BasketStore:
         is_own = revised.died >= first
         arrivals.remove(revised.died[is_own])
         self._let_go(revised.died[~is_own])
-        rows = arrivals.columns["rows"][first : arrivals.tail][arrivals.alive[first : arrivals.tail]]
+        own = slice(first, arrivals.tail)
+        bag = bag_of(arrivals.columns, own).take(arrivals.alive[own])
         for follower in self._followers:
-            follower.entered(self, rows)
+            follower.entered(self, bag)
         return revised
 
     def resolved(self, given: Baskets, revised: Revised, rows: Int64s | None = None) -> Resolved:
@@ -156,9 +157,9 @@ class BasketStore:
     def _let_go(self, entries: Int32s) -> None:
         if len(entries):
             self.arrivals.remove(entries)
-            rows = self.arrivals.columns["rows"].take(entries)
+            bag = self.arrivals.bag(entries)
             for follower in self._followers:
-                follower.left(self, rows)
+                follower.left(self, bag)
 
     def _compact(self, coming: Baskets, coming_ids: Baskets | None) -> None:
         """Leave behind all that is dead, and make room for more. Views keep what they show."""

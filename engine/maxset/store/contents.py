@@ -1,16 +1,21 @@
 """What a window held at one moment."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from maxset.columns import Flags, Int32s, Int64s, Rows, ragged
+from maxset.columns import Bag, Flags, Int32s, Int64s, Rows, ragged
 from maxset.columns.interner import Strings
+from maxset.query import QueryError
+from maxset.store.damping import MAX_DAMPED_WEIGHT, UNIT, damping
 from maxset.store.live import LiveEntries
 from maxset.store.max_set import Table
 
 
-class Contents(NamedTuple):
+@dataclass(frozen=True)
+class Contents:
     table: Table
     live: LiveEntries
     arrived: int  # baskets that ever entered the window
@@ -20,9 +25,34 @@ class Contents(NamedTuple):
     grouped: bool  # then the oldest basket need not be the next to leave
     id_texts: Strings | None = None  # if the baskets have ids
     whole: LiveEntries | None = None  # all that the window holds, if `live` is only part of it
+    half_life_ms: int | None = None
+
+    @property
+    def unit(self) -> int:
+        """What one basket counts for. Inside the engine, every count is a whole number of these parts."""
+        return 1 if self.half_life_ms is None else UNIT
+
+    @cached_property
+    def bag(self) -> Bag:
+        """The row of each entry, and what it counts for."""
+        live = self.live
+        if self.half_life_ms is None or not live.count:
+            return Bag(live.rows, live.weights)
+        assert live.times is not None and self.clock_ms is not None
+        units = damping(self.clock_ms - live.times, self.half_life_ms)
+        if live.weights is None:
+            return Bag(live.rows, units)
+        if (units / UNIT * live.weights).sum() > MAX_DAMPED_WEIGHT:
+            raise QueryError(f"damped weights may add up to at most {MAX_DAMPED_WEIGHT:,}")
+        return Bag(live.rows, units * live.weights)
+
+    @cached_property
+    def weight(self) -> int:
+        is_plain = self.half_life_ms is None and self.live.weights is None
+        return self.live.count if is_plain else self.bag.weight
 
     def where(self, mask: Flags) -> Contents:
-        return self._replace(live=self.live.where(mask), whole=self.whole or self.live)
+        return replace(self, live=self.live.where(mask), whole=self.whole or self.live)
 
     def newer(self, places: Int64s) -> Int64s:
         """How many baskets of the window, shown or not, came after each of those at these places."""
@@ -30,7 +60,7 @@ class Contents(NamedTuple):
 
     def rows(self, without: Int32s | None = None) -> Rows:
         """The distinct baskets with their own counts, less these items, unpacked anew into a large copy."""
-        rows = self.table.weighted(self.live.rows)
+        rows = self.table.weighted(self.bag)
         if without is None or not rows.item_counts[without].any():
             return rows
         rows.item_counts[without] = 0
@@ -38,3 +68,8 @@ class Contents(NamedTuple):
         ids[without] = -1
         starts, items = ragged.drop_repeats(rows.starts, ids.take(rows.items), len(ids))
         return rows._replace(starts=starts, items=items)
+
+
+def in_baskets(counts: Any, unit: int) -> Any:
+    """One count or many, as users see them: whole numbers unless they are damped."""
+    return counts if unit == 1 else counts / unit

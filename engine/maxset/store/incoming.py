@@ -15,6 +15,8 @@ from maxset.times import instants_ms
 # What a row does to its id: give it a new version, one with the items of the last, or none.
 PUT, SAME_ITEMS, REMOVE = range(3)
 
+MAX_WEIGHT = 2**53  # of a whole window, so that every count is exact as a float, and so in JSON
+
 type Labelling = Baskets | Iterable[Any]
 
 
@@ -25,7 +27,7 @@ class WindowError(MaxsetError, ValueError):
 class Incoming(NamedTuple):
     baskets: Baskets
     groups: Baskets | None
-    columns: Columns  # `times` and `positions`, if given
+    columns: Columns  # `times`, `positions`, `weights` and `marks`, if given
     ids: Baskets | None = None
 
     def take(self, chosen: Int64s) -> Incoming:
@@ -66,6 +68,27 @@ def checked_positions(count: int, positions: ArrayLike) -> Int64s:
     if numbers.shape != (count,) or (count and numbers.dtype.kind not in "iu"):
         raise WindowError(f"{count:,} baskets need as many positions, all whole numbers")
     return numbers.astype(np.int64, copy=False)
+
+
+def checked_weights(count: int, weights: ArrayLike) -> Int64s:
+    try:
+        numbers = np.asarray(weights)
+    except ValueError:
+        raise WindowError("weights must be a flat list") from None
+    if numbers.shape != (count,):
+        raise WindowError(f"{count:,} baskets need as many weights, in a flat list")
+    kind = numbers.dtype.kind
+    is_whole = kind in "iu" or (kind == "f" and (numbers == np.floor(numbers)).all())
+    if count and not (is_whole and numbers.min() >= 0 and numbers.max().item() <= MAX_WEIGHT):
+        raise WindowError(f"a weight must be a whole number from 0 to {MAX_WEIGHT:,}")
+    return numbers.astype(np.int64, copy=False)
+
+
+def check_weight_fits(held: int, count: int, weights: Int64s | None) -> None:
+    # The rough sum comes first, since the exact one could wrap.
+    is_huge = weights is not None and weights.sum(dtype=np.float64) > 2 * MAX_WEIGHT
+    if is_huge or held + (count if weights is None else int(weights.sum())) > MAX_WEIGHT:
+        raise WindowError(f"the weights of a window and of a new batch may add up to at most {MAX_WEIGHT:,}")
 
 
 def checked_times(count: int, times: Any, nows: Int64s) -> Int64s:

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Bytes, Flags, Int32s, Int64s
+from maxset.columns import Bag, Bytes, Flags, Int32s, Int64s
 
 Columns = dict[str, NDArray[Any]]
+
+
+def bag_of(columns: Columns, chosen: NDArray[Any] | slice) -> Bag:
+    return Bag(columns["rows"], columns.get("weights")).take(chosen)
 
 
 class Layout(NamedTuple):
@@ -37,6 +41,14 @@ class LiveEntries:
     @cached_property
     def times(self) -> Int64s | None:
         return self._read("times") if "times" in self._columns else None
+
+    @cached_property
+    def weights(self) -> Int64s | None:
+        return self._read("weights") if "weights" in self._columns else None
+
+    @cached_property
+    def marks(self) -> Flags | None:
+        return self._read("marks") if "marks" in self._columns else None
 
     @property
     def groups(self) -> Int32s:
@@ -77,12 +89,12 @@ class LiveEntries:
         """Whether `since` can lead here from `earlier`, but for compactions."""
         return (self.layout, self._tail) >= (earlier.layout, earlier._tail)
 
-    def since(self, earlier: LiveEntries) -> tuple[Int32s, Int32s]:
+    def since(self, earlier: LiveEntries) -> tuple[Bag, Bag]:
         """The rows of `earlier` that left, and our rows that entered. At most one compaction lies between."""
         first, is_same_layout = earlier._head, earlier.layout == self.layout
         if is_same_layout and earlier._alive is None and self._alive is None and first <= self._head:
-            left = earlier.rows[: self._head - first]
-            return left, self.rows[earlier.count - len(left) :]
+            left = bag_of(earlier._columns, slice(self._head - first))
+            return left, bag_of(self._columns, slice(earlier.count - len(left.rows), None))
         # `shared` picks the earlier entries that our layout has too. There they lie from `start` on.
         shared: slice | Flags = slice(None)
         start = first
@@ -96,7 +108,7 @@ class LiveEntries:
         then, now = were[low - start : high - start], new[low - self._head : high - self._head]
         then[:], now[:] = then > now, now > then
         gone[shared] = were
-        return earlier._columns["rows"][gone], self._columns["rows"][new]
+        return bag_of(earlier._columns, gone), bag_of(self._columns, new)
 
     def _flags(self) -> Flags:
         return np.ones(self.count, np.bool_) if self._alive is None else self._alive.copy()

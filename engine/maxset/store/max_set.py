@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int32s, Int64s, Rows, ragged, spelling
+from maxset.columns import Bag, Bytes, Int32s, Int64s, Rows, ragged, spelling
 from maxset.columns.interner import Interner, Strings
 from maxset.native.intrinsics import unsigned
 from maxset.native.jit import kernel
@@ -90,14 +90,12 @@ class Table(NamedTuple):
         """Whether these are so few that their rows are best taken out of the table."""
         return _SMALL_PART * len(arrivals) < self.row_count
 
-    def weighted(self, arrivals: Int32s) -> Rows:
-        """The rows among `arrivals`, weighted by how often. Others may come too, with no weight."""
-        if self.dwarfs(arrivals):
-            used, weights = np.unique(arrivals, return_counts=True)
+    def weighted(self, bag: Bag) -> Rows:
+        """The rows in the bag, each with its total weight. Others may come too, with no weight."""
+        if self.dwarfs(bag.rows):
+            used, weights = bag.distinct()
             starts, items = self.unpack(used)
-        elif np.count_nonzero(weights := np.bincount(arrivals, minlength=self.row_count)) > (
-            self.row_count * 3 // 4
-        ):
+        elif np.count_nonzero(weights := bag.totals(self.row_count)) > self.row_count * 3 // 4:
             starts, items = self.unpack()
         else:
             live = weights.nonzero()[0]
@@ -106,8 +104,8 @@ class Table(NamedTuple):
         _count_items(rows)
         return rows
 
-    def count_items(self, rows: Int32s) -> Int64s:
-        counts, weights = self._no_counts(), np.bincount(rows)
+    def count_items(self, bag: Bag) -> Int64s:
+        counts, weights = self._no_counts(), bag.totals()
         for first in range(0, len(weights), _CHUNK):
             live = first + weights[first : first + _CHUNK].nonzero()[0]
             _count_items(Rows(*self.unpack(live), weights.take(live), counts))
@@ -191,7 +189,7 @@ class MaxSet:
         bulk = old.names.data.nbytes + 16 * old.item_count
         if old.item_count < 1 << 15 and bulk < max(old.packed.data.nbytes // 16, 1 << 16):
             return None
-        live = np.flatnonzero(old.count_items(rows))
+        live = np.flatnonzero(old.count_items(Bag(rows)))
         if len(live) == old.item_count:
             return None
         names = Strings(*ragged.take(*old.names, live))

@@ -29,7 +29,7 @@ from maxset.incremental.border.tree import (
     Tree,
     add_node,
 )
-from maxset.native.intrinsics import LANES, bit_count, count_below, pick, signed, unsigned
+from maxset.native.intrinsics import LANES, bit_count, count_below, lowest_bit, pick, signed, unsigned
 from maxset.native.jit import lean_kernel, step
 from maxset.store.max_set import Table
 
@@ -49,6 +49,7 @@ class Scratch(NamedTuple):
     word_places: Int32s
     rows: Int32s  # that may hold it
     holders: Int32s  # the items of the baskets that do
+    weights: Int32s  # of those baskets, if the window has weights
     bitmaps: Bitmaps
     levels: Int64s  # where the bitmaps of each size of node start
 
@@ -64,6 +65,7 @@ def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
         np.empty(words + 1, np.int32),
         np.empty(table.row_count + 1, np.int32),
         np.empty(min(len(table.packed.data) // table.id_type.itemsize + spare, _MOST_LISTED), np.int32),
+        np.empty(table.row_count + 1, np.int32),
         np.empty(spare, np.uint64),
         np.empty(MAX_DEPTH + 1, np.int64),
     )
@@ -130,12 +132,11 @@ def _fill(tree: Tree, index: RowIndex, scratch: Scratch, node: int, floor: int) 
     own, count = tree.cells[nodes[node, CELLS] :], signed(nodes[node, SLOT])
     if count == 0:
         return True
-    listed = _list_holders(tree, index, scratch, node)
+    listed, weighed = _list_holders(tree, index, scratch, node)
     if listed < 0:
         return False
-    holders = scratch.holders[:listed]
-    for at in range(listed):
-        tallies[unsigned(holders[at])] += 1
+    holders, weights = scratch.holders[:listed], scratch.weights[:weighed]
+    _tally(holders, weights, tallies)
     tallies[-1] = 0
     for slot in range(count):
         own[slot], tallies[unsigned(siblings[slot])] = tallies[unsigned(siblings[slot])], 0
@@ -147,29 +148,55 @@ def _fill(tree: Tree, index: RowIndex, scratch: Scratch, node: int, floor: int) 
         slot = _next_at_floor(own, slot, count, floor)
     if nodes[node, CHILD_COUNT] < 2:
         return True
-    return _draw(tree, scratch, node, holders) and _descend(tree, scratch, node, floor)
+    length = ((weighed or nodes[node, COUNT]) + 63) // 64
+    return _draw(tree, scratch, node, holders, length) and _descend(
+        tree, scratch, node, floor, length, weights
+    )
 
 
 @step
-def _list_holders(tree: Tree, index: RowIndex, scratch: Scratch, node: int) -> int:
+def _tally(holders: Int32s, weights: Int32s, tallies: Int32s) -> None:
+    if not len(weights):
+        for at in range(len(holders)):
+            tallies[unsigned(holders[at])] += 1
+        return
+    basket = 0
+    for at in range(len(holders)):
+        tallies[unsigned(holders[at])] += weights[unsigned(basket)]
+        basket += holders[at] == len(tallies) - 1
+
+
+@step
+def _weigh(bitmap: Bitmaps, weights: Int32s) -> int:
+    total = 0
+    for word in range(len(bitmap)):
+        bits = bitmap[word]
+        while bits:
+            total += weights[unsigned(64 * word + lowest_bit(bits))]
+            bits &= bits - np.uint64(1)  # Plainly: drop the lowest set bit.
+    return total
+
+
+@step
+def _list_holders(tree: Tree, index: RowIndex, scratch: Scratch, node: int) -> tuple[int, int]:
     size, rows = tree.nodes[node, SIZE], scratch.rows
     items = scratch.items[:size]
     for place in range(size):
         items[place], node = tree.nodes[node, ITEM], tree.nodes[node, PARENT]
         scratch.roles[items[place]] = REQUIRED
     suspects = rows[: find_suspects(index.filters, items, scratch.words, scratch.word_places, rows)]
-    listed = list_holders(index, suspects, scratch.roles, size, scratch.holders)
+    listed, weighed = list_holders(index, suspects, scratch.roles, size, scratch.holders, scratch.weights)
     for item in items:
         scratch.roles[item] = 0
     tree.used[STEPS] += len(scratch.words) * size + 30 * len(suspects) + 4 * listed
-    return listed
+    return listed, weighed
 
 
 @step
-def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s) -> bool:
-    """A bitmap for each child, over the baskets that hold the node."""
+def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s, length: int) -> bool:
+    """A bitmap of `length` words for each child, over the baskets that hold the node."""
     nodes, cells, firsts, bitmaps = tree.nodes, tree.cells, scratch.tallies, scratch.bitmaps
-    children, length = nodes[node, CHILD_COUNT], (nodes[node, COUNT] + 63) // 64
+    children = nodes[node, CHILD_COUNT]
     if _SPARE_WORDS + children * length >= len(bitmaps):
         return False
     for word in range(_SPARE_WORDS + children * length):
@@ -190,11 +217,10 @@ def _draw(tree: Tree, scratch: Scratch, node: int, holders: Int32s) -> bool:
 
 
 @step
-def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
+def _descend(tree: Tree, scratch: Scratch, top: int, floor: int, length: int, weights: Int32s) -> bool:
     """Fill the cells of everything below `top`, depth first, by intersecting the bitmaps of siblings."""
     nodes, cells, used = tree.nodes, tree.cells, tree.used
     bitmaps, levels = scratch.bitmaps, scratch.levels
-    length = (nodes[top, COUNT] + 63) // 64
     node = signed(cells[nodes[top, CHILDREN]])
     levels[nodes[node, SIZE]] = _SPARE_WORDS
     while node != top:
@@ -209,6 +235,9 @@ def _descend(tree: Tree, scratch: Scratch, top: int, floor: int) -> bool:
             for word in range(length):
                 both[word] = own[word] & other[word]
                 count += bit_count(both[word])
+            if len(weights):
+                used[STEPS] += count
+                count = _weigh(both[:length], weights)
             if count >= floor:
                 item = signed(nodes[cells[nodes[parent, CHILDREN] + older], ITEM])
                 count = -add_node(nodes, cells, used, node, item, count)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from maxset.columns import Int32s
+from maxset.columns import Bag, Int32s
 from maxset.columns.interner import Interner, Spans
 from maxset.incremental.border import row_index
 from maxset.store.contents import Contents
@@ -22,7 +22,8 @@ class HeldRows:
         if table.dwarfs(rows):
             self._copy = Interner(_ROOM * len(rows), _ROOM * _size(table.packed.spans_of(rows)))
         self.capacity = (table.rows if self._copy is None else self._copy).capacity
-        self._weights = np.bincount(self._numbers(rows), minlength=self.capacity).astype(np.int32)
+        self._weights = Bag(self._numbers(rows), contents.live.weights).totals(self.capacity).astype(np.int32)
+        self._is_weighted = contents.live.weights is not None
         self._filters = row_index.new_filters(self.table, self.capacity)
         self._filtered = 0  # rows that are in the filters
 
@@ -36,22 +37,27 @@ class HeldRows:
             return self._source
         return self._source._replace(packed=self._copy.strings, rows=self._copy)
 
-    def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> HeldRows:
+    def slide(self, contents: Contents, left: Bag, entered: Bag) -> HeldRows:
         """These rows brought up to date, or new ones if that cannot be done."""
         table = contents.table
         if table.rows is not self._source.rows or (
             self._copy is not None
-            and not self._copy.has_room(len(entered), _size(table.packed.spans_of(entered)))
+            and not self._copy.has_room(len(entered.rows), _size(table.packed.spans_of(entered.rows)))
         ):
             return HeldRows(contents)
         self._source = table
-        np.subtract.at(self._weights, self._numbers(left), np.int32(1))
-        np.add.at(self._weights, self._numbers(entered), np.int32(1))
+        self._is_weighted = contents.live.weights is not None
+        for move, (rows, weights) in ((np.subtract, left), (np.add, entered)):
+            move.at(
+                self._weights,
+                self._numbers(rows),
+                np.int32(1) if weights is None else weights.astype(np.int32),
+            )
         return self
 
     def index_of(self, table: Table) -> row_index.RowIndex:
         """For reading the rows of any table. The weights and filters suit only `self.table`."""
-        return row_index.index_of(table, self._weights, self._filters)
+        return row_index.index_of(table, self._weights, self._is_weighted, self._filters)
 
     def searchable(self) -> row_index.RowIndex:
         table = self.table

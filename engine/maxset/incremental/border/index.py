@@ -30,6 +30,7 @@ _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; i
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
 _MOST_CELLS = 1 << 24
+_MOST_WEIGHT = 2**31 - 1  # a tree counts in 32 bits
 _FREE_ROWS = 1 << 20  # that the trees of any window may index
 
 # Trees outlast their queries, and a process may have many windows, so all of them share one budget.
@@ -68,7 +69,7 @@ class _Threshold:
             changed = abs(arrived) + abs(arrived + self._seen[1] - contents.live.count)
         else:
             left, entered = contents.live.since(updater.contents.live)
-            changed = len(left) + len(entered)
+            changed = len(left.rows) + len(entered.rows)
         self._seen = (contents.arrived, contents.live.count)
         if changed * self._basket_steps > self._fresh_steps / 2 or changed > contents.live.count:
             self._settle()
@@ -101,7 +102,7 @@ class _Threshold:
 
     def learn(self, contents: Contents, found: Found) -> None:
         """Estimate from a fresh search what such a search costs, and the least that a tree would."""
-        table, baskets = contents.table, contents.live.count
+        table, baskets, weight = contents.table, contents.live.count, contents.weight
         items = len(table.packed.data) // table.id_type.itemsize
         if table.dwarfs(contents.live.rows):
             items = items * baskets // table.row_count
@@ -111,7 +112,7 @@ class _Threshold:
         )
         subsets = 2.0 ** min(int(ragged.lengths_of(found.starts).max(initial=0)), 64)
         self._least_nodes = max(len(found.counts), subsets)
-        visits = max(found.counts.sum(), subsets * found.counts.min(initial=baskets)) / baskets
+        visits = max(found.counts.sum(), subsets * found.counts.min(initial=weight)) / weight
         self._basket_steps = 20 * float(visits)
         self._wait -= 1
 
@@ -166,7 +167,9 @@ class BorderIndex(Index):
     def _find(self, afresh: Finder, contents: Contents, task: SearchTask) -> Found:
         query = task.query
         has_threshold = (query.min_support, query.min_count) != (None, None)
-        if query.kind == "minimal_infrequent" or not has_threshold or task.min_count > contents.live.count:
+        if query.kind == "minimal_infrequent" or not has_threshold or task.min_count > contents.weight:
+            return afresh(contents, task)
+        if contents.half_life_ms is not None or contents.weight > _MOST_WEIGHT:  # damped counts all move
             return afresh(contents, task)
         extent = (contents.size, contents.duration_ms)
         key = (query.min_support, query.min_count, query.exclude)

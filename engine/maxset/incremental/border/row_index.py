@@ -30,6 +30,7 @@ class RowIndex(NamedTuple):
     data: Bytes
     width: int  # bytes of an item id
     weights: Int32s
+    is_weighted: bool  # then a row may stand for far more baskets than could be listed
     filters: Bitmaps
 
 
@@ -42,8 +43,8 @@ def new_filters(table: Table, rows: int) -> Bitmaps:
     return np.zeros((bits, 8 * (rows // 512 + 1 | 1)), np.uint64)
 
 
-def index_of(table: Table, weights: Int32s, filters: Bitmaps) -> RowIndex:
-    return RowIndex(*table.packed, table.id_type.itemsize, weights, filters)
+def index_of(table: Table, weights: Int32s, is_weighted: bool, filters: Bitmaps) -> RowIndex:
+    return RowIndex(*table.packed, table.id_type.itemsize, weights, is_weighted, filters)
 
 
 @step
@@ -63,7 +64,7 @@ def _bit(item: np.uint64, which: int, bits: int) -> np.uint64:
 
 @kernel
 def add_rows(index: RowIndex, first_row: int) -> None:
-    starts, data, width, _, filters = index
+    starts, data, width, _, _, filters = index
     for row in range(first_row, len(starts) - 1):
         word, bit = unsigned(row >> 6), np.uint64(1) << np.uint64(row & 63)  # Plainly: divmod(row, 64)
         at, end = starts[row], starts[row + 1]
@@ -103,13 +104,16 @@ def find_suspects(filters: Bitmaps, items: Int32s, words: Bitmaps, places: Int32
 
 
 @step
-def list_holders(index: RowIndex, suspects: Int32s, roles: Int64s, size: int, out: Int32s) -> int:
+def list_holders(
+    index: RowIndex, suspects: Int32s, roles: Int64s, size: int, out: Int32s, out_weights: Int32s
+) -> tuple[int, int]:
     """List the LISTED items of the baskets that hold all `size` REQUIRED ones.
 
-    Each basket ends with the last id of `roles`. Returns the list's length, or -1 if it does not fit.
+    Each basket ends with the last id of `roles`. A weighted row is listed once, and its weight goes to
+    `out_weights`. Returns the list's length, or -1 if it does not fit, and the number of those weights.
     """
-    starts, data, width, weights, _ = index
-    listed = 0
+    starts, data, width, weights, is_weighted, _ = index
+    listed = weighed = 0
     for place in range(len(suspects)):
         distant = suspects[unsigned(min(place + 2 * _LOOK_AHEAD, len(suspects) - 1))]
         prefetch(starts, distant)
@@ -122,7 +126,7 @@ def list_holders(index: RowIndex, suspects: Int32s, roles: Int64s, size: int, ou
         while copies > 0:
             at, end, total = starts[row], starts[row + unsigned(1)], listed
             if listed + end - at >= len(out):
-                return -1
+                return -1, 0
             while at < end:  # one sum keeps both the place in the list and the number of required items
                 item = item_at(data, at, width)
                 out[np.uint32(total)] = item
@@ -131,5 +135,9 @@ def list_holders(index: RowIndex, suspects: Int32s, roles: Int64s, size: int, ou
             held, kept = total >> 32, total & REQUIRED - 1  # Plainly: divmod(total, REQUIRED)
             out[unsigned(kept)] = len(roles) - 1
             listed += (kept + 1 - listed) * (held == size)  # Plainly: if held == size: listed = kept + 1
+            if is_weighted:
+                out_weights[unsigned(weighed)] = copies
+                weighed += held == size
+                break
             copies = (copies - 1) * (held == size)  # Plainly: if held != size: break
-    return listed
+    return listed, weighed

@@ -13,7 +13,7 @@ from maxset.columns import Int32s
 from maxset.columns.ragged import rank
 from maxset.incremental.border.row_index import RowIndex, item_at
 from maxset.incremental.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
-from maxset.native.intrinsics import copy, pick, prefetch, unsigned
+from maxset.native.intrinsics import copy, pick, prefetch, signed, unsigned
 from maxset.native.jit import lean_kernel, step
 
 _BASKETS_AT_ONCE = 8
@@ -42,9 +42,9 @@ def new_queue(nodes: int) -> Queue:
 
 @lean_kernel
 def count_baskets(
-    tree: Tree, queue: Queue, index: RowIndex, rows: Int32s, change: int, floor: int, pause: int
+    tree: Tree, queue: Queue, index: RowIndex, rows: Int32s, changes: Int32s, floor: int, pause: int
 ) -> int:
-    """Add `change` to the count of every node and cell that each of these rows holds.
+    """Add each row's change to the count of every node and cell that it holds.
 
     Returns how many baskets were done when the steps reached `pause`.
     """
@@ -53,7 +53,10 @@ def count_baskets(
     done = 0
     while done < len(rows) and used[STEPS] < pause:
         end = visit = run = counted = cause = 0
+        change = signed(changes[done])
         for _ in range(min(_BASKETS_AT_ONCE, len(rows) - done)):
+            if changes[done] != change:
+                break
             prefetch(index.data, index.starts[unsigned(rows[min(done + _BASKETS_AT_ONCE, len(rows) - 1)])])
             done += 1
             end = _visit_items(tree.item_cells, queue, index, rows[done - 1], change, end)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from maxset.budget import Budget
-from maxset.columns import Int32s
+from maxset.columns import Bag, Int32s
 from maxset.incremental.border import growth
 from maxset.incremental.border.held_rows import HeldRows
 from maxset.incremental.border.tallying import count_baskets, new_queue
@@ -35,7 +35,7 @@ class TreeUpdater:
     def __init__(self, contents: Contents, most_nodes: int, most_cells: int, budget: Budget) -> None:
         self.contents = contents
         table = contents.table
-        self.tree = new_tree(table.count_items(contents.live.rows), most_nodes, most_cells)
+        self.tree = new_tree(table.count_items(contents.bag), most_nodes, most_cells)
         self._queue, self._queue_nodes = new_queue(0), 0
         self._floor = 0
         self._next_look = 1000
@@ -73,7 +73,7 @@ class TreeUpdater:
         self.tree.used[STEPS_ALLOWED] = self.steps + int(steps)
         self._budget = budget
 
-    def slide(self, contents: Contents, left: Int32s, entered: Int32s) -> None:
+    def slide(self, contents: Contents, left: Bag, entered: Bag) -> None:
         """Count out rows of the old contents, and count in rows of the new."""
         old, new = self.contents.table, contents.table
         if self._queue_nodes < self.node_count:
@@ -114,11 +114,15 @@ class TreeUpdater:
             raise TooCostly
         return min(self.steps + _STEPS_AT_ONCE, allowed)
 
-    def _count(self, table: Table, rows: Int32s, change: int) -> None:
+    def _count(self, table: Table, bag: Bag, sign: int) -> None:
         stored = self.rows.index_of(table)
+        rows, changes = bag.rows, np.full(len(bag.rows), sign, np.int32)
+        if bag.weights is not None:
+            order = np.argsort(bag.weights, kind="stable")  # baskets of one weight are counted together
+            rows, changes = rows[order], (sign * bag.weights[order]).astype(np.int32)
         while len(rows):
-            done = count_baskets(self.tree, self._queue, stored, rows, change, self._floor, self._pause())
-            rows = rows[done:]
+            done = count_baskets(self.tree, self._queue, stored, rows, changes, self._floor, self._pause())
+            rows, changes = rows[done:], changes[done:]
 
     def _follow_items(self, old: Table, new: Table) -> None:
         """Keep up with item ids that were added or renumbered. A name that has gone has the count 0."""
