@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import statistics
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,7 +29,7 @@ from benchmarks.quest import quest
 from maxset_topics.messages import Snapshot
 from tests.support.command import maxset
 from tests.support.kafka import LocalKafka, create_topic, quiet
-from tests.support.subscriber import Subscriber, itemsets
+from tests.support.subscriber import Subscriber, itemsets, reaches
 from tests.support.workers import Worker, Workers, flags
 
 PARTITIONS = 4
@@ -39,6 +40,7 @@ RESTORED = 1_000_000
 WARM_UP = 10_000
 ROUNDS = 5
 TIME_WINDOW = "100s"  # at four records a millisecond, it holds as many baskets as the default one
+WINDOWS = ("3s", "70s", "490s")  # as an hour, a day and a week are to each other
 SETTINGS = {"start": "beginning", "every": 1, "min_support": 0.005, "session_timeout": None}
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 SHORT_RUNS = ("plain", "time window", "nested path")  # these vary most, so they run twice a round
@@ -101,6 +103,7 @@ def run() -> Iterator[Measure]:
                 label, 100 * rates[label].median / rate, "% of plain", goal, detail=str(rates[label])
             )
         yield Measure(f"{groups}, peak memory of the worker", max(peaks), "MiB", 1024, lower_is_better=True)
+        yield from _sharing(plain)
         yield _replay(plain)
         yield _restore(plain)
         with _deployment(plain) as (workers, subscriber):
@@ -118,6 +121,49 @@ def _round_trip(subscriber: Subscriber) -> Measure:
         times.append(1000 * (time.perf_counter() - started))
     detail = f"{subscriber.answers[request_id][0].baskets:,} baskets; slowest {max(times):.0f} ms"
     return Measure("request round trip, median", statistics.median(times), "ms", detail=detail)
+
+
+def _sharing(plain: Input) -> Iterator[Measure]:
+    rounds = [(*_ingest_cost(plain, WINDOWS), *_ingest_cost(plain, WINDOWS[-1:])) for _ in range(ROUNDS)]
+    medians = list(map(statistics.median, zip(*rounds, strict=True)))
+    for what, unit, three, one in zip(
+        ("CPU", "memory"), ("CPU-s", "MiB"), medians[:2], medians[2:], strict=True
+    ):
+        name, detail = (
+            f"three windows against the longest alone, {what}",
+            f"{three:.2f} against {one:.2f} {unit}",
+        )
+        yield Measure(name, three / one, "x", 1.3, lower_is_better=True, detail=detail)
+
+
+def _ingest_cost(plain: Input, windows: Sequence[str]) -> tuple[float, float]:
+    """The CPU time to read the input into all windows, with no timer, and the memory gained by then."""
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
+        config.writelines(f'analysis.last-{window}.window = "{window}"\n' for window in windows)
+        config.flush()
+        settings = {"config": config.name, "every": "1h", "idle_after": "1h"}
+        with _deployment(plain, **settings) as (workers, subscriber):
+            worker = workers.start()
+            first, idle = _reading(worker, WARM_UP), _memory(worker, "VmRSS")
+            _reading(worker, plain.records)
+            for window in windows:
+                ask = partial(subscriber.ask, analysis=f"last-{window}", min_count=10**9)
+                subscriber.wait(
+                    lambda ask=ask: reaches(ask()[0], plain.ends), "the topic's window", pause=0.1
+                )
+            cost = (
+                _reading(worker, plain.records).cpu_seconds - first.cpu_seconds,
+                _memory(worker, "VmHWM") - idle,
+            )
+            _check(subscriber.ask(analysis=f"last-{windows[0]}")[0], plain)
+            return cost
+
+
+def _memory(worker: Worker, kind: str) -> float:
+    """In MiB."""
+    return (
+        int(re.findall(rf"{kind}:\s*(\d+)", Path(f"/proc/{worker.process.pid}/status").read_text())[0]) / 1024
+    )
 
 
 def _replay(plain: Input) -> Measure:
@@ -211,8 +257,7 @@ def _group_rate(source: Input, peaks: list[float]) -> float:
         (snapshot,) = subscriber.ask(group="store7", min_count=5)
         _check(snapshot, source, lambda number: _store(number) == "store7")
         check(snapshot.baskets == GROUP_WINDOW, "the size of a group's window")
-        status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    peaks.append(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024)
+        peaks.append(_memory(worker, "VmHWM"))
     return (source.records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -47,10 +47,14 @@ class Connection:
 
     def describe(self, topic: str) -> TopicFacts | None:
         """None if the topic does not exist. The embedded broker creates any topic that it is asked about."""
+        return self.describe_all([topic]).get(topic)
+
+    def describe_all(self, topics: Collection[str]) -> dict[str, TopicFacts]:
         self.admin.poll(0)  # hands the client's queued log lines over
-        if self.embedded:
-            return TopicFacts("", len(self.admin.list_topics(topic, self.timeout).topics[topic].partitions))
-        return layout.describe(self.admin, topic, self.timeout)
+        if not self.embedded:
+            return layout.describe_all(self.admin, topics, self.timeout)
+        listed = (self.admin.list_topics(topic, self.timeout).topics[topic] for topic in topics)
+        return {str(topic.topic): TopicFacts("", len(topic.partitions)) for topic in listed}
 
     def require(self, topic: str) -> TopicFacts:
         facts = self.describe(topic)

@@ -2,26 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
-from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.settings.analysis import AnalysisSettings
+from maxset_consumer.settings.inputs import REGISTRY_KEYS, InputSettings
 from maxset_consumer.settings.mining import Extent
-from maxset_consumer.settings.worker import TopicSettings
+from maxset_consumer.settings.worker import WorkerSettings
 from maxset_topics.messages import Question, Scope
-lazy from maxset import Window
+lazy from maxset import ClosedTable, Window
 lazy from maxset_topics.records import Extractor
-
-_SHAPING = (
-    "name",
-    "topic",
-    "items",
-    "fields",
-    "where",
-    "exclude",
-    "time",
-    "time_format",
-    "group_by",
-    "basket_by",
-)
 
 
 @dataclass(frozen=True)
@@ -39,10 +28,21 @@ class EventTime:
 
 
 @dataclass(frozen=True)
+class Columns:
+    """Which of the dear parts of a Kafka record are read."""
+
+    headers: bool = False
+    stamps: bool = False
+
+    def __or__(self, other: Columns) -> Columns:
+        return Columns(self.headers or other.headers, self.stamps or other.stamps)
+
+
+@dataclass(frozen=True)
 class Input:
-    topic: str
-    new_extractor: Callable[[], Extractor]
+    new_extractor: Callable[[str], Extractor]  # for a topic
     timing: WriteTime | EventTime | None
+    columns: Columns
 
 
 @dataclass(frozen=True)
@@ -70,17 +70,16 @@ type StagePlan = DropLate | LimitGroups | JoinLines
 
 
 @dataclass(frozen=True)
-class Analysis:
-    """A window, the stages before it, and the question that is put to it."""
-
-    stages: tuple[StagePlan, ...]
+class WindowPlan:
     extent: Extent
-    new_window: Callable[[], Window]
-    question: Question
-    scopes: tuple[Scope, ...]  # those that a request may ask for, the widest first
-    timer_scopes: tuple[Scope, ...] = ()
-    group_idle_ms: int = 0
-    change_margin: float | None = None  # None without a change feed
+    engine: str = "maxset"
+    has_groups: bool = False
+    has_joined_baskets: bool = False
+
+    def new_window(self) -> Window:
+        size, duration_ms = self.extent
+        extent = size, duration_ms and duration_ms / 1000
+        return ClosedTable(*extent).window if self.engine == "clostream" else Window(*extent)
 
 
 @dataclass(frozen=True)
@@ -94,50 +93,83 @@ class Rekeying:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StorePlan:
+    """From records to the window that one or more analyses share."""
+
     input: Input
     rekeying: Rekeying | None
-    analysis: Analysis
-    every_ms: int
+    stages: tuple[StagePlan, ...]
+    window: WindowPlan
     idle_ms: int
-    lead_in_ms: int  # how long before a time window its records may have been written
-    max_message_bytes: int
-    threads: int | None
-    shaping: dict[str, str]  # the settings that decide which baskets the input gives
+    group_idle_ms: int
+    lead_in_ms: int | None  # how long before a time window its records may have been written; None for any
+    shaping: dict[str, str]  # the store's meaning, as its checkpoints spell it
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A part of a store's window, and the question that is put to it."""
+
+    name: str
+    extent: Extent
+    question: Question
+    scopes: tuple[Scope, ...]  # those that a request may ask for, the widest first
+    timer_scopes: tuple[Scope, ...]
+    every_ms: int
+    change_margin: float | None  # None without a change feed
 
 
 def milliseconds(seconds: float | None) -> int:
     return round((seconds or 0) * 1000)
 
 
-def compile_plan(settings: WorkerSettings) -> Plan:
-    analysis = Analysis(
-        _stages(settings),
+def compile_analysis(settings: AnalysisSettings) -> Analysis:
+    return Analysis(
+        settings.analysis_name,
         settings.window,
-        settings.new_window,
         settings.full_question(),
         settings.scopes,
         ("topic",) if settings.scope == "topic" else settings.scopes,
-        milliseconds(settings.group_idle),
+        milliseconds(settings.every),
         settings.change_margin if settings.changes else None,
+    )
+
+
+def compile_store(analysis: AnalysisSettings, extent: Extent, worker: WorkerSettings) -> StorePlan:
+    """`analysis` is any of those that share it, and may have come from another worker."""
+    settings = analysis.model_copy(
+        update={key: getattr(worker, key) for key in REGISTRY_KEYS} | {"window": extent}
     )
     # A partition can borrow as much as its share of the lead, and have as much again in the batch that
     # passes the mark. So half of --max-open-lines is left for the baskets that really are open.
-    lead = settings.max_open_lines // 6 if settings.basket_by or settings.window.duration_ms else None
-    return Plan(
-        Input(settings.topic, settings.extractor, _timing(settings)),
+    lead = settings.max_open_lines // 6 if settings.basket_by or extent.duration_ms else None
+    return StorePlan(
+        compile_input(settings, _timing(settings)),
         Rekeying(lead) if settings.rekeys else None,
-        analysis,
-        milliseconds(settings.every),
+        _stages(settings, worker),
+        WindowPlan(extent, settings.engine, bool(settings.group_by), bool(settings.basket_by)),
         milliseconds(settings.idle_after),
-        lead_in_ms(settings),
-        settings.max_message_bytes,
-        settings.threads,
-        _shaping(settings),
+        milliseconds(settings.group_idle),
+        None if settings.start == "beginning" else lead_in_ms(settings),
+        checkpoint_meaning(analysis, worker.name),
     )
 
 
-def join_rule(settings: TopicSettings) -> JoinLines | None:
+def compile_input(settings: InputSettings, timing: WriteTime | EventTime | None) -> Input:
+    needs_headers = any(reading.extractor().needs_headers for reading in settings.readings)
+    return Input(
+        lambda topic: settings.reading(topic).extractor(topic), timing, Columns(needs_headers, bool(timing))
+    )
+
+
+def checkpoint_meaning(settings: AnalysisSettings, deployment: str) -> dict[str, str]:
+    def spell(value: Any) -> str:
+        return ",".join(value) if isinstance(value, list) else str(value)
+
+    return {"name": deployment} | settings.meaning_spelt(spell)
+
+
+def join_rule(settings: InputSettings) -> JoinLines | None:
     if not settings.basket_by:
         return None
     bucket_ms = milliseconds(settings.basket_bucket) or None
@@ -148,43 +180,29 @@ def join_rule(settings: TopicSettings) -> JoinLines | None:
     )
 
 
-def lead_in_ms(settings: TopicSettings) -> int:
+def lead_in_ms(settings: InputSettings) -> int:
     # A window's oldest joined baskets began before it did.
     joining = settings.basket_grace + 10 * (settings.basket_bucket or settings.basket_gap)
     return milliseconds(settings.max_clock_skew + (joining if settings.basket_by else 0))
 
 
-def _timing(settings: WorkerSettings) -> WriteTime | EventTime | None:
-    skew_ms, (size, duration_ms) = milliseconds(settings.max_clock_skew), settings.window
+def _timing(settings: AnalysisSettings) -> WriteTime | EventTime | None:
+    skew_ms, duration_ms = milliseconds(settings.max_clock_skew), settings.window.duration_ms
     if settings.basket_by:
         return EventTime(skew_ms, milliseconds(settings.basket_grace), "--basket-grace")
     if duration_ms:
         return EventTime(skew_ms, duration_ms - 1, "the window")
     if settings.group_idle:
         return EventTime(skew_ms)
-    return WriteTime() if size and not settings.group_by else None
+    return None if settings.group_by else WriteTime()
 
 
-def _stages(settings: WorkerSettings) -> tuple[StagePlan, ...]:
+def _stages(settings: AnalysisSettings, worker: WorkerSettings) -> tuple[StagePlan, ...]:
     stages: list[StagePlan] = []
     if settings.group_by:
         if settings.window.duration_ms and not settings.basket_by:
             stages.append(DropLate(settings.window.duration_ms))
-        stages.append(LimitGroups(settings.max_groups, settings.max_group_memory))
+        stages.append(LimitGroups(settings.max_groups, worker.max_group_memory))
     if joins := join_rule(settings):
         stages.append(replace(joins, max_open=settings.max_open_lines))
     return tuple(stages)
-
-
-def _shaping(settings: WorkerSettings) -> dict[str, str]:
-    """Only what is set is recorded, so that a setting added in a later release changes nothing."""
-    values = {name: getattr(settings, name) for name in _SHAPING}
-    values["group_idle"] = settings.group_idle and "set"  # only then are times stored
-    if settings.basket_by:
-        rule = "basket_bucket" if settings.basket_bucket else "basket_gap"
-        values[rule] = float(getattr(settings, rule))
-    return {
-        name: ",".join(sorted(value)) if isinstance(value, tuple) else str(value)
-        for name, value in values.items()
-        if value
-    }

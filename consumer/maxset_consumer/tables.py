@@ -44,7 +44,7 @@ def subject(message: Snapshot | Change) -> str:
     """Whose window a message describes."""
     if message.scope == "group":
         return f"group {printable(message.group or '')}"
-    return f"partition {message.partition}" if message.scope == "partition" else "all baskets"
+    return printable(f"partition {message.partition}") if message.scope == "partition" else "all baskets"
 
 
 def caveats(snapshot: Snapshot) -> Iterator[str]:
@@ -52,12 +52,12 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.limit:
         yield f"INCOMPLETE: stopped by the {printable(snapshot.limit)} limit. What is listed is exact."
     if snapshot.missing_partitions:
-        yield f"INCOMPLETE: lacks partitions {', '.join(map(str, snapshot.missing_partitions))}."
+        yield printable(f"INCOMPLETE: lacks partitions {', '.join(map(str, snapshot.missing_partitions))}.")
     if snapshot.loading:
         yield f"INCOMPLETE: the window is still loading, and is {snapshot.lag:,} offsets behind."
     for gap in snapshot.gaps:
         lost = f"offsets {gap.first} to {gap.next - 1} of partition {gap.partition}"
-        yield f"INCOMPLETE: Kafka deleted {lost} before they were read."
+        yield f"INCOMPLETE: Kafka deleted {printable(lost)} before they were read."
 
 
 def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
@@ -65,7 +65,7 @@ def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
     found = _counted(len(snapshot.itemsets), f"{snapshot.kind.replace('_', ' ')} itemset")
     whose = "" if snapshot.scope == "topic" else f" of {subject(snapshot)}"
     held = _counted(snapshot.baskets, "basket")
-    yield Line(f"{found} in {held}{whose}, min count {snapshot.min_count:,}", "bold")
+    yield Line(f"{_named(snapshot)}{found} in {held}{whose}, min count {snapshot.min_count:,}", "bold")
     yield from (Line(text, "dim") for text in _coverage(snapshot))
     yield from (Line(text, "bold red") for text in caveats(snapshot))
     shown = slice(rows or None)
@@ -79,10 +79,14 @@ def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
 
 def change_line(change: Change) -> Line:
     old = "?" if change.old_count is None else f"{change.old_count:,}"
-    whose = "" if change.scope == "topic" else f"{subject(change)}: "
+    whose = _named(change) + ("" if change.scope == "topic" else f"{subject(change)}: ")
     counts = f"{old:>7} -> {change.new_count:<7,}"
     text = f"{_moment(change.time_ms)}  {change.change:<11} {counts} {whose}{join_items(change.items)}"
     return Line(text, _CHANGE_STYLES[change.change])
+
+
+def _named(message: Snapshot | Change) -> str:
+    return f"{printable(message.analysis)}: " if message.analysis else ""
 
 
 def _counted(number: int, noun: str) -> str:
@@ -94,10 +98,10 @@ def _moment(time_ms: int) -> str:
 
 
 def _coverage(snapshot: Snapshot) -> Iterator[str]:
-    if snapshot.topic:
+    if snapshot.topic or snapshot.offsets:
         spans = [f"{partition}:[{span.first},{span.next})" for partition, span in snapshot.offsets.items()]
         where = f"offsets {' '.join(spans)}" if 0 < len(spans) <= _MOST_SPANS else f"{len(spans)} partitions"
-        yield f"{printable(snapshot.topic)} at {_moment(snapshot.time_ms)}, {where}"
+        yield printable(f"{snapshot.topic or 'the input'} at {_moment(snapshot.time_ms)}, {where}")
     if bounds := snapshot.time_bounds:
         length = duration_text((bounds.clock_ms - bounds.after_ms) / 1000)
         yield f"the {length} up to {_moment(bounds.clock_ms)}"

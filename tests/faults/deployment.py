@@ -1,6 +1,7 @@
 """One deployment under test: its input, its workers, and the record of all that it publishes."""
 
 import contextlib
+import json
 import time
 import uuid
 from functools import partial
@@ -22,6 +23,7 @@ SESSION_SECONDS = 6
 SETTINGS = {
     **TIMER_QUESTION,
     "start": "beginning",
+    "keep_previous": 20,  # so that some rollbacks find their store, and some do not
     "every": 1,
     "changes": True,
     "change_margin": 0,
@@ -42,6 +44,7 @@ class Deployment(contextlib.ExitStack):
         self.random = Random(f"{seed} {self.mode.name} {self.protocol}")
         self.name = f"{self.mode.name}-{self.protocol}-{uuid.uuid4().hex[:6]}"
         self.faults, self.incidents, self.requests, self.final = [], [], [], []
+        self.neighbour = None  # the mode of the analysis beside the main one
         self.live = []  # the workers that are meant to be running
         self._launch = partial(Forked, folder, plan.bug)
         self._abandoned = abandoned
@@ -50,7 +53,8 @@ class Deployment(contextlib.ExitStack):
     def __enter__(self):
         bootstrap = self.kafka.bootstrap
         create_topic(bootstrap, self.name, PARTITIONS)
-        settings = {**SETTINGS, **self.mode.settings, "topic": self.name, "group_protocol": self.protocol}
+        settings = {**SETTINGS, "topic": self.name, "group_protocol": self.protocol}
+        settings["config"] = self.config(self.mode)
         self.workers = self.enter_context(
             Workers(bootstrap, self.name, show_logs=False, launch=self._launch, **settings)
         )
@@ -73,6 +77,18 @@ class Deployment(contextlib.ExitStack):
 
         return self.subscriber.wait(tended, what, PATIENCE, pause=0.25)
 
+    def config(self, main, side=None):
+        """A file with the analysis that is judged in full, and perhaps another beside it."""
+        path = self.folder / f"{self.name}-{uuid.uuid4().hex[:6]}.toml"
+        tables = {"main": main.settings} | ({"side": side.settings} if side else {})
+        lines = (
+            f"analysis.{name}.{key} = {json.dumps(value)}"
+            for name, own in tables.items()
+            for key, value in own.items()
+        )
+        path.write_text("\n".join(lines))
+        return path
+
     def grow(self, count):
         """Have at least this many workers, each with a share of the partitions."""
         while len(self.live) < count:
@@ -94,7 +110,13 @@ class Deployment(contextlib.ExitStack):
     def request(self, **fields):
         kind = self.random.choice(["maximal", "closed", "frequent", "minimal_infrequent"])
         scope = self.random.choice(sorted({scope for scope, _, _ in self.mode.subjects}))
-        fields = {"kind": kind, "min_count": self.random.randint(1, 9), "scope": scope, **fields}
+        fields = {
+            "kind": kind,
+            "min_count": self.random.randint(1, 9),
+            "scope": scope,
+            "analysis": "main",
+            **fields,
+        }
         request_id = self.subscriber.request(**fields)
         self.requests.append(Request(request_id=request_id, **fields))
         return request_id
@@ -145,9 +167,10 @@ class Deployment(contextlib.ExitStack):
             requests=self.requests,
             answered=set(self.subscriber.answers),
             final=self.final,
-            snapshots=list(self.subscriber.snapshots),
+            snapshots=[each for each in self.subscriber.snapshots if each.analysis == "main"],
+            beside=[each for each in self.subscriber.snapshots if each.analysis != "main"],
             rejected=rejected,
-            changes=changes,
+            changes=[each for each in changes if each.analysis == "main"],
         )
 
     def _start_worker(self):
@@ -169,7 +192,7 @@ class Deployment(contextlib.ExitStack):
         return {
             subject(snapshot)
             for snapshot in self.subscriber.snapshots[since:]
-            if snapshot.request_id is None
+            if (snapshot.request_id, snapshot.analysis) == (None, "main")
             and reaches(snapshot, {p: end for p, end in ends.items() if snapshot.partition in (p, None)})
         }
 
@@ -184,7 +207,7 @@ class Deployment(contextlib.ExitStack):
         since = time.monotonic()
 
         def has_ticked(worker):
-            return time.monotonic() - since > worker.metric("maxset_snapshot_age_seconds")
+            return time.monotonic() - since > worker.metric("maxset_snapshot_age_seconds", analysis="main")
 
         self.wait(lambda: all(map(has_ticked, self.live)), "the timer")
 

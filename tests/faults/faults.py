@@ -7,6 +7,7 @@ from functools import partial
 
 from tests.faults.deployment import SESSION_SECONDS
 from tests.faults.launcher import MOMENTS, set_trap
+from tests.faults.modes import Mode
 from tests.support.workers import PATIENCE
 
 FLOOD_REQUESTS = 40
@@ -65,6 +66,34 @@ def scale(deployment):
         deployment.recover()
 
 
+def redeploy(deployment):
+    """A rolling update to another analysis beside the main one. The next fault may find it unfinished."""
+    random, settings = deployment.random, deployment.workers.settings
+    neighbours = [each for each in deployment.mode.neighbours if each != deployment.neighbour]
+    deployment.neighbour = random.choice(neighbours)
+    deployment.grow(random.randint(1, 2))
+    settings["config"] = deployment.config(deployment.mode, deployment.neighbour)
+    for old in list(deployment.live):
+        deployment.grow(len(deployment.live) + 1)
+        deployment.live.remove(old)
+        random.choice([deployment.terminate, type(old).kill])(old)
+    if random.random() < 0.7:
+        deployment.wait(
+            lambda: not any(w.metric("maxset_pending_settings") for w in deployment.live), "the rollout"
+        )
+
+
+def mistaken_worker(deployment):
+    """For a while, one worker is started with a much shorter window."""
+    settings, right = deployment.workers.settings, deployment.workers.settings["config"]
+    deployment.grow(1)
+    settings["config"] = deployment.config(Mode("mistake", size=2))
+    deployment.grow(len(deployment.live) + 1)
+    settings["config"] = right
+    deployment.recover()
+    deployment.terminate(deployment.live.pop())
+
+
 def restart_broker(deployment):
     with _broker_turn:
         deployment.kafka.restart()
@@ -87,6 +116,8 @@ FAULTS = {
     "stall_after_send_offsets": partial(stall, moment="after_send_offsets"),
     "terminate": terminate,
     "scale": scale,
+    "redeploy": redeploy,
+    "mistaken_worker": mistaken_worker,
     "restart_broker": restart_broker,
     "aborted_transactions": lambda deployment: deployment.traffic.transactions(),
     "poison": lambda deployment: deployment.traffic.poison(),

@@ -37,6 +37,7 @@ class History(Struct, kw_only=True):
     answered: set[str]
     final: list[Snapshot]  # the reply to a request made once the input had ended
     snapshots: list[Snapshot]
+    beside: list[Snapshot]  # those of the analyses that came and went
     rejected: list[Rejected]
     changes: list[Change]
 

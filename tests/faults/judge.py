@@ -3,8 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from fractions import Fraction
+from functools import cache, partial
 from itertools import dropwhile, pairwise
 
+from maxset_consumer.settings.mining import parse_extent
 from tests.faults.history import subject
 from tests.faults.modes import PARTITIONS
 from tests.faults.recount import Recount
@@ -35,14 +37,32 @@ def timer_snapshots(history):
     return by_subject
 
 
+def with_modes(history):
+    """Every snapshot, and the kind of window that it is to be of."""
+    yield from ((snapshot, history.mode) for snapshot in history.snapshots)
+    for snapshot in history.beside:
+        said = (
+            parse_extent(snapshot.window),
+            snapshot.scope == "group",
+            snapshot.closed_before_ms is not None,
+        )
+        [mode, *_] = (
+            mode
+            for mode in filter(None, history.mode.neighbours)
+            if said == ((mode.size, mode.duration_ms), mode.grouped, mode.assembled)
+        )
+        yield snapshot, mode
+
+
 def exactness(history):
     """Every snapshot answers its question about the input that it names, and its window is full."""
-    recount = Recount(history)
+    recount_for = cache(partial(Recount, history))
     questions = {None: TIMER_QUESTION} | {
         request.request_id: {"kind": request.kind, "min_count": request.min_count}
         for request in history.requests
     }
-    for snapshot in history.snapshots:
+    for snapshot, mode in with_modes(history):
+        recount = recount_for(mode, snapshot.build)
         baskets = [basket.items for basket in recount.named(snapshot)]
         question = questions[snapshot.request_id]
         share = Fraction(str(question.get("min_support", 0)))
@@ -60,8 +80,8 @@ def exactness(history):
 
 def coverage(history):
     """A snapshot spans every partition or says which it lacks, and its clock is a possible one."""
-    duration_ms = history.mode.duration_ms
-    for snapshot in history.snapshots:
+    for snapshot, mode in with_modes(history):
+        duration_ms = mode.duration_ms
         wanted = {snapshot.partition} if snapshot.scope == "partition" else set(range(PARTITIONS))
         if snapshot.baskets and wanted != {*snapshot.offsets, *snapshot.missing_partitions}:
             yield f"{label(snapshot)} does not account for partitions {wanted}"
@@ -122,9 +142,14 @@ def allowed_fates(record, lateness_ms):
 
 
 def rejections(history):
-    """Each bad record is rejected once, and no other is."""
+    """No build rejects a record twice. The main analysis's last one rejects just the bad ones."""
+    for (build, *position), count in Counter(
+        (r.build, r.partition, r.offset) for r in history.rejected
+    ).items():
+        if count > 1:
+            yield f"build {build} rejected {position} {count} times"
     reasons = defaultdict(list)
-    for each in history.rejected:
+    for each in (each for each in history.rejected if each.build == history.snapshots[-1].build):
         reasons[each.partition, each.offset].append(
             each.reason if each.reason in ("late", "future") else "unreadable"
         )

@@ -1,6 +1,6 @@
 """The kinds of deployment that the harness puts under faults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 PARTITIONS = 4
 GROUPS = ("Leeds", "Oslo", "Turin")
@@ -42,6 +42,15 @@ class Mode:
             settings |= {"basket_by": "order", "basket_gap": gap, "basket_grace": grace}
             settings |= {"max_open_lines": MAX_OPEN_LINES}
         return settings
+
+    @property
+    def neighbours(self):
+        """What may be deployed beside it. The first shares its baskets, and moves it to a wider store."""
+        wider = replace(
+            self, size=2 * self.size if self.size else None, duration_ms=self.duration_ms and 20_000
+        )
+        regrouped = Mode("regrouped", size=25, grouped=not self.grouped)
+        return [wider, regrouped, Mode("lines", duration_ms=5000, assembled=True), None]
 
 
 MODES = {

@@ -32,9 +32,9 @@ def assemble(lines):
 
 
 class Recount:
-    def __init__(self, history):
-        self._mode = history.mode
-        rejected = {(each.partition, each.offset) for each in history.rejected}
+    def __init__(self, history, mode, build):
+        self._mode = mode
+        rejected = {(each.partition, each.offset) for each in history.rejected if each.build == build}
         self._records = [r for r in history.records if r.items is not None and r.position not in rejected]
 
     def named(self, snapshot):

@@ -4,7 +4,10 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from maxset_topics.state import TaskId
+from msgspec import UNSET
+
+from maxset_consumer.settings.mining import parse_extent
+from maxset_topics.state import Place
 from tests.support.brute import brute
 from tests.support.subscriber import itemsets
 
@@ -16,19 +19,26 @@ class Basket(NamedTuple):
     items: frozenset[str]
 
 
-def baskets_before(world, ends):
+def place_of(partition):
+    topic, _, number = str(partition).rpartition("/")
+    return Place(topic or "sales", int(number))
+
+
+def baskets_before(world, ends, settings=None, build=UNSET):
     """All the baskets in the accepted records before these offsets."""
-    settings, rejected = world.settings, {(each.partition, each.offset) for each in world.rejected}
+    settings = settings or world.settings
+    rejected = {(r.topic, r.partition, r.offset) for r in world.rejected if (r.build or 0) == (build or 0)}
     runs = defaultdict(list)
     lines = []
     for partition, end in ends.items():
-        for offset, (value, stamp_ms) in enumerate(world.logs[TaskId("input", partition)][:end]):
-            if (partition, offset) not in rejected:
+        path = settings.reading(place_of(partition).topic).items or "items"
+        for offset, (value, stamp_ms, _) in enumerate(world.logs[place_of(partition)][:end]):
+            if (*place_of(partition), offset) not in rejected:
                 record = json.loads(value)
                 group = record["store"] if settings.group_by else None
                 time_ms = record["at"] if settings.time else stamp_ms
                 order = record["order"] if settings.basket_by else (partition, offset)
-                lines.append((Basket(time_ms, (partition, offset), group, frozenset(record["items"])), order))
+                lines.append((Basket(time_ms, (partition, offset), group, frozenset(record[path])), order))
     for line, order in sorted(lines):
         own = runs[line.group, order]
         if own and line.time_ms - own[-1].time_ms <= settings.basket_gap * 1000:
@@ -38,10 +48,11 @@ def baskets_before(world, ends):
     return sorted(basket for own in runs.values() for basket in own)
 
 
-def due(world, snapshot):
+def due(world, snapshot, settings):
     """The baskets of a window that has read as far as the snapshot has, and shows the same time."""
-    settings, size = world.settings, world.settings.window.size
-    baskets = baskets_before(world, {partition: span.next for partition, span in snapshot.offsets.items()})
+    size = (parse_extent(snapshot.window) if snapshot.window else settings.window).size
+    ends = {partition: span.next for partition, span in snapshot.offsets.items()}
+    baskets = baskets_before(world, ends, settings, snapshot.build)
     baskets = [basket for basket in baskets if basket.group == snapshot.group]
     if snapshot.time_bounds:
         baskets = [basket for basket in baskets if basket.time_ms > snapshot.time_bounds.after_ms]
@@ -62,11 +73,14 @@ def due(world, snapshot):
     return [basket for window in windows for basket in window if basket.time_ms >= start_ms]
 
 
-def check(world, snapshot):
-    baskets = due(world, snapshot)
-    if not world.settings.basket_by:
+def check(world, snapshot, settings=None):
+    settings = settings or world.settings
+    baskets = due(world, snapshot, settings)
+    if not settings.basket_by:
         assert all(offset >= snapshot.offsets[partition].first for _, (partition, offset), *_ in baskets)
     assert snapshot.baskets == len(baskets)
     assert itemsets(snapshot) == brute(
-        [basket.items for basket in baskets], snapshot.kind, snapshot.min_count
+        [basket.items - {*(snapshot.question.exclude or ())} for basket in baskets],
+        snapshot.kind,
+        snapshot.min_count,
     )

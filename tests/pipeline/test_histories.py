@@ -5,9 +5,8 @@ from random import Random
 
 import pytest
 
-from maxset_topics.state import TaskId
 from tests.pipeline.recount import baskets_before, check
-from tests.pipeline.simulation import DAY, MINUTE, NOON, SECOND, Simulation
+from tests.pipeline.simulation import DAY, MINUTE, NOON, SECOND, Simulation, sales
 
 TIMED = {"time": "at", "window": "40s"}
 JOINED = {"time": "at", "basket_by": "order", "basket_gap": 4, "basket_grace": 3, "max_open_lines": 400}
@@ -35,7 +34,7 @@ def live_through(world, random, steps):
             event_ms += random.randrange(1500)
             partition, order = random.randrange(world.partitions), event_ms // 3000 % 7 + random.randrange(2)
             if random.random() < 0.05:
-                broken.add((partition, len(world.logs[TaskId("input", partition)])))
+                broken.add((partition, len(world.logs[sales(partition)])))
                 world.send(b"{", partition)
                 continue
             record = {"items": random.sample("abcde", random.randint(1, 3)), "order": order}
@@ -95,7 +94,7 @@ def test_all_that_is_published_equals_a_recount_and_nothing_is_lost(mode, seed):
     assert {change.snapshot_id for change in world.changes} <= complete
 
     # The timer's last word on each window is about all the input, after quiet time has done its work.
-    ends = {partition: len(world.logs[TaskId("input", partition)]) for partition in range(world.partitions)}
+    ends = {partition: len(world.logs[sales(partition)]) for partition in range(world.partitions)}
     sizes = Counter(basket.group for basket in baskets_before(world, ends))
     size, duration_ms = world.settings.window
     for group, baskets in sizes.items():

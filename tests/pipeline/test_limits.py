@@ -3,13 +3,12 @@
 from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
-from maxset_topics.state import TaskId
-from tests.pipeline.simulation import Simulation
+from tests.pipeline.simulation import Simulation, rekeyed, sales
 
 
 def outcomes():
     return [
-        REGISTRY.get_sample_value("maxset_records_total", {"outcome": o}) or 0
+        REGISTRY.get_sample_value("maxset_records_total", {"analysis": "", "outcome": o}) or 0
         for o in ("accepted", "rejected")
     ]
 
@@ -75,7 +74,7 @@ def test_groups_share_a_workers_memory_and_a_rejected_basket_is_not_also_accepte
         world.send({"items": ["tea"], "customer": f"{number % 500:0100}"}, number % 2)
         if number % 20 == 19:
             world.run(1000)
-    groups = sum(shard.retained.window.group_count for shard in world.workers[0].publisher._shards)
+    groups = sum(shard.retained.window.group_count for shard in world.workers[0].pipeline.shards)
     assert 60 < groups < 110
     assert {each.detail for each in world.rejected} == {"--max-group-memory is reached"}
     assert len(world.rejected) == 1000 - 2 * groups  # a group that is known goes on
@@ -107,17 +106,17 @@ def test_each_line_of_a_refused_group_is_rejected():
 
 
 def test_lost_rekeyed_records_are_a_gap_and_the_log_names_their_topic():
-    world, shard = Simulation(group_by="store"), TaskId("rekeyed", 0)
-    world.start([TaskId("input", 0)])
+    world, shard = Simulation(group_by="store"), rekeyed(0)
+    world.start([sales(0)])
     for _ in range(3):
         world.send({"items": ["tea"], "store": "Leeds"})
         world.run(1000)
-    worker = world.start()
-    worker.fetched[shard] = len(world.logs[shard]) - 1
+    world.start([shard]).commit()
+    world.expired[shard] = len(world.logs[shard]) - 1
     with capture_logs() as logs:
-        worker.pipeline.tasks[shard].skip_to(worker.fetched[shard])
+        world.start()
         world.run()
-    assert [(line["event"].split()[0], line["topic"]) for line in logs] == [("re-keyed", str(shard))]
+    assert [(line["event"].split()[0], line["topic"]) for line in logs] == [("re-keyed", shard.topic)]
     snapshot = world.latest("group")
     assert (snapshot.baskets, snapshot.complete) == (1, False)
     assert [(gap.partition, gap.first, gap.next) for gap in snapshot.gaps] == [(0, 0, 2)]

@@ -110,6 +110,6 @@ def test_baselines_come_back_whole_and_a_commit_stores_little_more_than_changed(
         log.values = dict(stored.log.values)
         restored = Baselines(log.checkpoint(TASK), stored.writer)
         restored.load(TASK, log)
-        assert {key: restored.get(key) for key in restored} == expected
+        assert {key: restored.get(key) for key in restored.keys_of("")} == expected
         assert set(log.values) == {TASK.checkpoint_key}
     assert written < 4 * 50 * (500 + 5 * 200)

@@ -4,9 +4,8 @@ from random import Random
 
 import pytest
 
-from maxset_topics.state import TaskId
 from tests.pipeline.recount import check
-from tests.pipeline.simulation import DAY, HOUR, MINUTE, NOON, SECOND, Simulation
+from tests.pipeline.simulation import DAY, HOUR, MINUTE, NOON, SECOND, Simulation, sales
 from tests.support.subscriber import itemsets
 
 ORDER_LINES = {"basket_by": "order", "time": "at", "window": "landmark"}
@@ -102,8 +101,8 @@ def test_a_new_window_is_incomplete_and_silent_until_it_has_loaded(flags):
         sell(world, None, items=["tea", "jam"] if number < 50 else ["egg"])
     for reached in (40, 80):
         worker = world.start()
-        worker.fetch(TaskId("input", 0), 40)
-        worker.fetched[TaskId("input", 0)] = 100  # the rest is slow to come
+        worker.fetch(sales(0), 40)
+        worker.stalled = {sales(0)}
         world.run()
         snapshot = world.latest(scope)
         assert (snapshot.baskets, snapshot.lag, snapshot.loading, snapshot.complete) == (
@@ -124,11 +123,11 @@ def test_a_group_that_gains_nothing_is_published_again_once_loaded():
     sell(world, None)
     sell(world, None, store="York")
     worker = world.start()
-    worker.fetch(TaskId("input", 0), 1)
-    worker.fetched[TaskId("input", 0)] = 2
+    worker.fetch(sales(0), 1)
+    worker.stalled = {sales(0)}
     world.run()
     assert not world.latest("group", group="Leeds").complete
-    worker.fetched[TaskId("input", 0)] = 1
+    worker.stalled = set()
     world.run()
     assert world.latest("group", group="Leeds").complete
 
@@ -196,9 +195,9 @@ def test_a_cut_that_cannot_wait_says_so():
     for minute in range(60):
         for partition in (0, 1):
             sell(world, NOON - HOUR + minute * MINUTE, partition)
-        slow.fetch(TaskId("input", 0))
+        slow.fetch(sales(0))
         slow.commit()
-    world.start().fetched[TaskId("input", 1)] = 61
+    world.start().stalled = {sales(1)}
     world.run()
     check(world, world.latest())
     assert (world.latest().complete, world.latest().lag) == (False, 60)
@@ -221,7 +220,7 @@ def test_a_partition_that_went_idle_long_ago_does_not_stretch_a_new_window_of_gr
     sell(world, None, 0, stamp_ms=NOON - 6 * DAY)
     for minute in range(20):
         sell(world, None, 1, stamp_ms=NOON - minute * MINUTE)
-    world.logs[TaskId("input", 1)].reverse()
+    world.logs[sales(1)].reverse()
     world.start()
     world.run()
     assert {snapshot.baskets for snapshot in world.snapshots if snapshot.complete} == {15}
@@ -232,9 +231,9 @@ def test_grouped_time_windows_keep_their_partitions_in_step():
     for second in range(1000):
         for partition in (0, 1):
             sell(world, NOON - HOUR + second * SECOND, partition)
-    ahead = world.start([task for task in world.tasks if task != TaskId("input", 1)], [TaskId("input", 1)])
+    ahead = world.start([task for task in world.tasks if task != sales(1)], [sales(1)])
     world.run(MINUTE, workers=[ahead])
-    assert 0 < world.committed[TaskId("input", 0)][0] <= 150
+    assert 0 < world.committed[sales(0)].offset <= 150
     world.run(8 * SECOND, step_ms=100)
     assert (world.latest("group").baskets, world.latest("group").complete, world.rejected) == (20, True, [])
 

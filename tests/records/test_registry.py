@@ -276,7 +276,7 @@ def test_ids_and_references_are_those_of_the_topics_context(server):
     server.add(7, skus, subject=":.eu:sales-value", references=[("Sku", "sku")])
     server.add(7, "string", subject=":.keys:sales-key")
     settings = WorkerSettings(bootstrap="unused", topic="sales", group_by="@key", registry_url=server.url)
-    extracted = settings.extractor().extract([framed(7, b"\2\0\0")], [framed(7, b"\4s7")])
+    extracted = settings.extractor("sales").extract([framed(7, b"\2\0\0")], [framed(7, b"\4s7")])
     assert (extracted.baskets.to_lists(), extracted.groups.names) == ([["TEA"]], ["s7"])
 
 

@@ -1,7 +1,6 @@
 """The `maxset` command as tests and docs see it: its flags, and running it to its end."""
 
 import importlib
-import inspect
 import os
 import subprocess
 import sys
@@ -9,14 +8,14 @@ import sys
 import typer
 
 from maxset_consumer import cli
+from maxset_consumer.cli import options
 
 MAXSET = [sys.executable, "-m", "maxset_consumer"]
 
 
 def settings_class(command):
     function = getattr(importlib.import_module(f"{cli.__name__}.{command}"), command)
-    first, *_ = inspect.signature(function, eval_str=True).parameters.values()
-    return first.annotation
+    return options.settings_class(function)
 
 
 def flags_by_command():

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from maxset_consumer.cli.options import describe, section
+from maxset_consumer.cli.options import describe, flag_fields, section
 from maxset_consumer.settings.base import flag
 from tests.support.command import flags_by_command, settings_class
 
@@ -23,7 +23,8 @@ A setting has three spellings. A flag overrides a variable, which overrides the 
 
 All commands can share one file: a key is an error only if no command knows it. A duration is `500ms`, `10s`,
 `15m`, `2h` or `7d`, and a bare number is seconds. A repeatable flag is a variable with one entry a line, or a
-TOML list. A switch such as `--rules` is turned off by `--no-rules`.
+TOML list. A switch such as `--rules` is turned off by `--no-rules`. The file may also have
+[tables for inputs and analyses](analyses.md).
 """
 
 
@@ -31,7 +32,7 @@ def render():
     sections = defaultdict(lambda: defaultdict(list))
     for command in sorted(flags_by_command(), key=lambda command: command != "run"):
         kind = settings_class(command)
-        for name, field in kind.model_fields.items():
+        for name, field in flag_fields(kind).items():
             sections[section(kind, name)][name, describe(field)].append(command)
     return "\n".join([INTRODUCTION, *(table(heading, rows) for heading, rows in sections.items())])
 

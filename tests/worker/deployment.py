@@ -11,7 +11,7 @@ from tests.support.brute import brute
 from tests.support.command import maxset
 from tests.support.kafka import create_topic, quiet
 from tests.support.subscriber import Sender, Subscriber, itemsets, read_topic
-from tests.support.workers import Workers
+from tests.support.workers import Workers, flags
 
 
 def command(*arguments):
@@ -72,10 +72,14 @@ class Deployment(ExitStack):
         return {key: message for key, message in latest.items() if message.value() is not None}
 
     def refusal(self, **changes):
-        """The last line of a worker that must refuse to run."""
+        """The last line of a worker that must refuse to run, as `check` must too."""
         code, line = self.workers.start(**changes).wait_exit()
         assert code == 1
+        assert self.checked(**changes).stderr.strip().rpartition("\n")[2] == line
         return line
 
-    def reset(self, *flags):
-        return command("reset", "--bootstrap", self.bootstrap, "--name", self.name, *flags)
+    def checked(self, **changes):
+        return maxset("check", *flags(self.workers.settings | changes))
+
+    def reset(self, *more):
+        return command("reset", "--bootstrap", self.bootstrap, "--name", self.name, *more)

@@ -44,7 +44,7 @@ def write_state(deployment, message, value):
     sender.flush()
 
 
-def test_a_landmark_window_outlives_its_input_and_may_then_shrink_but_not_grow(deploy):
+def test_a_landmark_window_outlives_its_input_and_may_then_shrink_and_grow_back(deploy):
     deployment = deploy(window="landmark")
     run_once(deployment)
     delete_input(deployment, 0, 80)
@@ -52,9 +52,7 @@ def test_a_landmark_window_outlives_its_input_and_may_then_shrink_but_not_grow(d
     deployment.check(snapshot, 170)
     assert snapshot.complete
     deployment.check(run_once(deployment, each=5, window=30), 60)
-    assert "it holds --window 30, which cannot fill --window 31; `maxset reset`" in deployment.refusal(
-        window=31
-    )
+    deployment.check(run_once(deployment, each=5), 190)
 
 
 def test_state_that_lies_behind_an_open_transaction_is_waited_for(deploy):
@@ -80,12 +78,9 @@ def test_state_that_lies_behind_an_open_transaction_is_waited_for(deploy):
     deployment.check(deployment.next_snapshot(), 50)
 
 
-def test_another_item_path_is_refused_until_a_reset(deploy):
+def test_a_reset_needs_a_yes_and_stopped_workers(deploy):
     deployment = deploy()
     run_once(deployment)
-    assert "built with --items unset, which is now items[*]; `maxset reset`" in deployment.refusal(
-        items="items[*]"
-    )
     assert deployment.reset() == (
         1,
         f"maxset: this deletes the stored windows of {deployment.name}; add --yes to go on",
@@ -103,7 +98,7 @@ def test_another_item_path_is_refused_until_a_reset(deploy):
 def test_damaged_and_missing_state_are_named(deploy):
     deployment = deploy(partitions=1)
     run_once(deployment)
-    state = deployment.live_state()
+    state = {key: each for key, each in deployment.live_state().items() if key.startswith(b"input/")}
     checkpoint = state.pop(b"input/0/checkpoint")
     segment = next(iter(state.values()))
     write_state(deployment, segment, segment.value()[:-9] + bytes(9))

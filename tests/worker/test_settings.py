@@ -1,6 +1,7 @@
 import pytest
 
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
+from maxset_consumer.settings.worker import Proposal
 
 BASE = {"bootstrap": "127.0.0.1:1", "topic": "orders"}
 
@@ -50,13 +51,15 @@ def test_percentages_are_exact_and_lists_may_be_quoted():
         ({"min_support": "0.1", "min_count": "2"}, "not both"),
         ({"scope": "group"}, "allow topic and partition"),
         ({"state_topic": "orders"}, "different names"),
+        ({"topic": "my orders"}, "neither a topic's name nor a pattern"),
+        ({"topic": "^orders-("}, "no regular expression"),
         ({"time": "ts"}, "--time needs"),
         ({"sasl_password_file": "/no/such/file"}, "--sasl-password-file: cannot read"),
     ],
 )
 def test_a_wrong_setting_is_named(flags, cause):
     with pytest.raises(SettingsError, match=cause):
-        settings(**flags)
+        Proposal([settings(**flags)])
 
 
 def test_a_misspelled_key_is_refused(tmp_path):

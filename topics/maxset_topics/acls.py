@@ -1,6 +1,6 @@
 """The least ACLs that a deployment's workers and clients need once its topics exist."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +8,7 @@ from maxset_topics.layout import OwnTopic, Role
 
 # Describe is never listed: Kafka grants it with Read and with Write.
 type Operation = Literal["Read", "Write", "Delete", "DescribeConfigs"]
+type Pattern = Literal["literal", "prefix"]
 type _Needs = Mapping[Role, tuple[Operation, ...]]
 
 _WORKER: _Needs = {
@@ -29,12 +30,12 @@ class Acl:
     resource: Literal["topic", "group", "transactionalId"]
     name: str
     operations: tuple[Operation, ...]
-    pattern: Literal["literal", "prefix"] = "literal"
+    pattern: Pattern = "literal"
 
 
-def worker_acls(name: str, input_topic: str, topics: Sequence[OwnTopic]) -> list[Acl]:
+def worker_acls(name: str, inputs: Iterable[tuple[str, Pattern]], topics: Sequence[OwnTopic]) -> list[Acl]:
     return [
-        Acl("topic", input_topic, ("Read",)),
+        *(Acl("topic", topic, ("Read",), pattern) for topic, pattern in inputs),
         *_on_topics(_WORKER, topics),
         Acl("group", name, ("Read",)),
         Acl("transactionalId", f"{name}.", ("Write",), "prefix"),

@@ -1,7 +1,7 @@
 """A deployment's own topics: their names and configuration, and creating and checking them."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -26,6 +26,7 @@ _HOUR_MS = 3_600_000
 _WEEK_MS = 7 * 24 * _HOUR_MS
 _SAFE_REPLICAS = 3
 _CLUSTER_DEFAULT = -1
+_ADVICE = "`maxset topics` prints what to create"
 # Under any other values, Kafka would drop baskets that a window still needs.
 _REQUIRED: dict[Role, dict[str, str]] = {
     "state": {"cleanup.policy": "compact"},
@@ -85,15 +86,22 @@ class TopicFacts(NamedTuple):
 
 def describe(admin: AdminClient, name: str, timeout: float) -> TopicFacts | None:
     """Look a topic up without creating it. None if it does not exist."""
-    try:
-        topic = admin.describe_topics(TopicCollection([name]), request_timeout=timeout)[name].result()
-    except KafkaException as error:
-        if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-            return None
-        if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise TopicError(f"not allowed to use topic {name}; `maxset topics` lists the ACLs") from None
-        raise
-    return TopicFacts.of(topic)
+    return describe_all(admin, [name], timeout).get(name)
+
+
+def describe_all(admin: AdminClient, names: Collection[str], timeout: float) -> dict[str, TopicFacts]:
+    """Those of the topics that exist."""
+    found = {}
+    answers = admin.describe_topics(TopicCollection([*names]), request_timeout=timeout) if names else {}
+    for name, answer in answers.items():
+        try:
+            found[name] = TopicFacts.of(answer.result())
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise TopicError(f"not allowed to use topic {name}; `maxset topics` lists the ACLs") from None
+            if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise
+    return found
 
 
 def ensure(admin: AdminClient, topics: Iterable[OwnTopic], timeout: float) -> dict[Role, TopicFacts]:
@@ -105,7 +113,7 @@ def _create_own(admin: AdminClient, topic: OwnTopic, timeout: float) -> TopicFac
     try:
         return create(admin, topic.name, topic.partitions, topic.required, timeout, topic.tuning)
     except TopicError as error:
-        raise TopicError(f"{error}; `maxset topics` prints what to create") from None
+        raise TopicError(f"{error}; {_ADVICE}") from None
 
 
 def create(
@@ -119,13 +127,9 @@ def create(
     """Create a topic with `config` and as much `tuning` as is allowed, and wait until the brokers know it."""
 
     def refusal(replicas: int, extra: Mapping[str, str], *, trial: bool = False) -> str | None:
-        wanted = NewTopic(name, partitions, replicas, config={**config, **extra})
-        try:
-            admin.create_topics([wanted], request_timeout=timeout, validate_only=trial)[name].result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another process was first
-                return str(error.args[0].str())
-        return None
+        return _refusal(
+            admin, NewTopic(name, partitions, replicas, config={**config, **extra}), timeout, trial=trial
+        )
 
     replicas, tuning = _replicas(admin, timeout), tuning or {}
     if refusal(replicas, tuning):
@@ -145,6 +149,29 @@ def create(
             )
         time.sleep(0.05)  # brokers learn of a new topic a moment after the controller
     return facts
+
+
+def require_creatable(admin: AdminClient, topic: OwnTopic, timeout: float) -> None:
+    causes = [
+        _refusal(
+            admin,
+            NewTopic(topic.name, topic.partitions, replicas, config={**topic.required}),
+            timeout,
+            trial=True,
+        )
+        for replicas in (_replicas(admin, timeout), _CLUSTER_DEFAULT)
+    ]
+    if all(causes):
+        raise TopicError(f"topic {topic.name} is missing and cannot be created ({causes[0]}); {_ADVICE}")
+
+
+def _refusal(admin: AdminClient, wanted: NewTopic, timeout: float, *, trial: bool) -> str | None:
+    try:
+        admin.create_topics([wanted], request_timeout=timeout, validate_only=trial)[wanted.topic].result()
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another process was first
+            return str(error.args[0].str())
+    return None
 
 
 def _replicas(admin: AdminClient, timeout: float) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from maxset.query import Kind
 from maxset_topics.records.formats import MAX_LABEL_LENGTH
@@ -10,6 +10,8 @@ from maxset_topics.records.formats import MAX_LABEL_LENGTH
 type Version = Literal[1]
 type Scope = Literal["partition", "topic", "group"]
 type Items = tuple[str, ...]
+type Partition = int | str  # its number, or TOPIC/NUMBER where an analysis reads several topics
+type Name = Annotated[str, Meta(max_length=249)]
 type RequestId = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_REQUEST_BYTES = 256_000
@@ -26,6 +28,7 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     min_size: int | None = None
     max_size: int | None = None
     containing: Items | None = None
+    exclude: Items | None = None
     rules: bool | None = None
     min_confidence: float | None = None
     min_lift: float | None = None
@@ -42,8 +45,10 @@ class Request(Question, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     version: Version = 1
     request_id: RequestId
+    analysis: Name | None = None
+    window: Name | Annotated[int, Meta(ge=1)] | None = None
     scope: Scope | None = None
-    partition: Annotated[int, Meta(ge=0)] | None = None
+    partition: Annotated[int, Meta(ge=0)] | Annotated[str, Meta(max_length=260)] | None = None
     group: Annotated[str, Meta(max_length=MAX_LABEL_LENGTH)] | None = None
 
 
@@ -55,9 +60,9 @@ class Span(Struct, frozen=True):
 
 
 class Gap(Struct, frozen=True):
-    """Input that Kafka deleted before it was read."""
+    """Input that Kafka deleted before it was read. All of it was written by `noticed_ms`."""
 
-    partition: int
+    partition: Partition
     first: int
     next: int
     noticed_ms: int
@@ -110,9 +115,12 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     part: int = 0
     parts: int = 1
     time_ms: int = 0
+    analysis: str | UnsetType = UNSET
+    build: int | UnsetType = UNSET
+    window: str | UnsetType = UNSET
     topic: str | None = None
     scope: Scope
-    partition: int | None = None
+    partition: Partition | None = None
     group: str | None = None
     kind: Kind = "maximal"
     request_id: str | None = None
@@ -124,16 +132,19 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     limit: str | None = None
     rules_found: int | None = None
     loading: bool = False
-    missing_partitions: list[int] = []
+    missing_partitions: list[Partition] = []
     gaps: list[Gap] = []
-    offsets: dict[int, Span] = {}
+    offsets: dict[Partition, Span] = {}
     lag: int = 0
-    left_out: dict[int, int] = {}
+    left_out: dict[Partition, int] = {}
     time_bounds: TimeBounds | None = None
     closed_before_ms: int | None = None
     itemsets: list[Itemset] = []
     rules: list[Rule] = []
     counts: list[Itemset] = []
+
+    def __post_init__(self) -> None:
+        self.offsets, self.left_out = _with_numbers(self.offsets), _with_numbers(self.left_out)
 
     @property
     def lacks(self) -> str | None:
@@ -149,7 +160,8 @@ class Status(Struct, kw_only=True):
     time_ms: int
     every_ms: int
     published_ms: int | None
-    topic: str
+    analysis: str | UnsetType = UNSET
+    topic: str | None
     shard: int
     shards: int
     baskets: int
@@ -174,8 +186,9 @@ class Change(Struct, kw_only=True):
 
     version: Version = 1
     time_ms: int
+    analysis: str | UnsetType = UNSET
     scope: Scope
-    partition: int | None = None
+    partition: Partition | None = None
     group: str | None = None
     snapshot_id: str
     change: Literal["appeared", "disappeared", "rose", "fell"]
@@ -192,6 +205,8 @@ class Rejected(Struct, kw_only=True):
     version: Version = 1
     reason: str
     detail: str
+    analyses: tuple[str, ...] | UnsetType = UNSET
+    build: int | UnsetType = UNSET
     topic: str
     partition: int
     offset: int
@@ -200,6 +215,28 @@ class Rejected(Struct, kw_only=True):
     truncated: bool = False
 
 
-def subject_key(scope: Scope, partition: int | None, group: str | None) -> str:
-    """The record key of a window's snapshots and changes: `topic`, `partition/2` or `group/Leeds`."""
+def analysis_prefix(analysis: str | UnsetType | None) -> str:
+    """What the record keys of a named analysis start with."""
+    return f"analysis/{analysis}/" if analysis else ""
+
+
+def prefix_of(key: str) -> str:
+    kind, _, rest = key.partition("/")
+    return analysis_prefix(rest.partition("/")[0] if kind == "analysis" else None)
+
+
+def subject_key(scope: Scope, partition: Partition | None, group: str | None) -> str:
+    """A window's name within its analysis: `topic`, `partition/2` or `group/Leeds`."""
     return {"topic": "topic", "partition": f"partition/{partition}", "group": f"group/{group or ''}"}[scope]
+
+
+def key_of(message: Snapshot | Change) -> str:
+    """The record key of a window's snapshots and changes."""
+    return analysis_prefix(message.analysis) + subject_key(message.scope, message.partition, message.group)
+
+
+def _with_numbers[Value](keyed: dict[Partition, Value]) -> dict[Partition, Value]:
+    """JSON spells every key as text."""
+    first = next(iter(keyed), None)
+    is_spelt = isinstance(first, str) and first.isdecimal()
+    return {int(key): value for key, value in keyed.items()} if is_spelt else keyed

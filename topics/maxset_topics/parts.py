@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
-from maxset_topics.messages import Failure, Snapshot, subject_key
+from maxset_topics.messages import Failure, Snapshot, key_of
 
 # Snapshots whose other parts were compacted away never complete, so the oldest are forgotten.
 _MAX_UNFINISHED = 64
@@ -42,7 +42,7 @@ def split(header: Snapshot, chunks: Sequence[tuple[str, bytes]], room: int) -> l
 
 def part_key(header: Snapshot, part: int) -> str:
     """The key under which compaction keeps the newest timer snapshot of each window, and replies apart."""
-    key = subject_key(header.scope, header.partition, header.group)
+    key = key_of(header)
     if header.reply:
         key = f"reply/{header.request_id}/{header.reply.shard}/{key}"
     return f"part/{part}/{key}" if part else key

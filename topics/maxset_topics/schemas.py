@@ -38,8 +38,11 @@ def _schemas(messages: list[type[msgspec.Struct]], prefix: str) -> dict[str, Any
     for message in messages:
         if message is not Request:  # the worker writes every field, whatever a reader would assume without it
             schema = schemas[message.__name__]
+            unset = {each.name for each in msgspec.structs.fields(message) if each.default is msgspec.UNSET}
             schema["required"] = [
-                name for name in schema["properties"] if (message, name) not in _NEWER_FIELDS
+                name
+                for name in schema["properties"]
+                if (message, name) not in _NEWER_FIELDS and name not in unset
             ]
     return schemas
 

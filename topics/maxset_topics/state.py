@@ -3,6 +3,7 @@
 A field that is added has a default, which is what earlier releases' state means by leaving it out.
 """
 
+import re
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -11,16 +12,34 @@ from maxset_topics.messages import Gap
 from maxset_topics.segments import StateError, pack, unpack
 
 PIECE_BYTES = 512 * 1024  # half of Kafka's default limit on a message
+_TASK_KEY = re.compile(rb"(?:build/(\d+)/)?(input|rekeyed)/(\d+)/")
 
 
-class TaskId(NamedTuple):
-    """The work on one partition of the input, or of the re-keyed topic."""
+class Place(NamedTuple):
+    """A partition of an input topic, or of the re-keyed topic."""
 
-    stage: Literal["input", "rekeyed"]
+    topic: str
     partition: int
 
     def __str__(self) -> str:
-        return f"{self.stage}/{self.partition}"
+        return f"{self.topic}/{self.partition}"
+
+
+class TaskId(NamedTuple):
+    """A store's work on one source, or on one partition of the re-keyed topic. It starts the task's keys."""
+
+    stage: Literal["input", "rekeyed"]
+    number: int
+    store: int = 0
+
+    @classmethod
+    def of_key(cls, key: bytes) -> TaskId | None:
+        if not (match := _TASK_KEY.match(key)):
+            return None
+        return cls("input" if match[2] == b"input" else "rekeyed", int(match[3]), int(match[1] or 0))
+
+    def __str__(self) -> str:
+        return f"{f'build/{self.store}/' if self.store else ''}{self.stage}/{self.number}"
 
     @property
     def checkpoint_key(self) -> bytes:
@@ -28,6 +47,10 @@ class TaskId(NamedTuple):
 
     def piece_keys(self, blob: Blob) -> list[bytes]:
         return [f"{self}/{blob.number}/{piece}".encode() for piece in range(blob.pieces)]
+
+    def parked_key(self, offset: int | str) -> bytes:
+        """Where a re-keyed message waits while its shard is not open."""
+        return f"{self}/parked/{offset}".encode()
 
 
 class Blob(Struct, frozen=True, array_like=True):
@@ -77,10 +100,13 @@ class Source(Struct, frozen=True):
 
 
 class Forwarded(Struct):
-    """A value of the re-keyed topic: one shard's share of the offsets from `since` up to `next`."""
+    """A value of the re-keyed topic: one shard's share of the offsets from `since` up to `next`.
+
+    The record's key is the store's number, unless that is 0.
+    """
 
     source: int
-    sources: int  # how many partitions the input has
+    sources: int  # how many there are, which only release 0.1.0 reads
     start: int  # where the deployment began to read the source
     since: int
     next: int
@@ -88,6 +114,7 @@ class Forwarded(Struct):
     segment: bytes | None
     loading_until: int = 0
     watermark_ms: int = 0  # how far all the sources had come, by what precedes this in the topic
+    lost_ms: int = 0  # when any offsets that it passes over had been written
 
 
 class Checkpoint(Struct, kw_only=True):
@@ -121,6 +148,10 @@ class Checkpoint(Struct, kw_only=True):
         return Source(self.first_offset, self.next_offset, clock, self.loading_until)
 
 
+def pieces_of(data: bytes) -> list[bytes]:
+    return [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+
+
 class StateLog:
     """The newest value of each key read from the state topic: what compaction would leave."""
 
@@ -136,6 +167,12 @@ class StateLog:
     def checkpoint(self, task: TaskId) -> Checkpoint | None:
         data = self.values.get(task.checkpoint_key)
         return None if data is None else unpack(data, Checkpoint)
+
+    def parked(self, task: TaskId) -> dict[int, bytes]:
+        prefix = task.parked_key("")
+        return {
+            int(key[len(prefix) :]): data for key, data in [*self.values.items()] if key.startswith(prefix)
+        }
 
     def holds(self, task: TaskId, blob: Blob) -> bool:
         return all(key in self.values for key in task.piece_keys(blob))
@@ -158,7 +195,7 @@ class StateWriter:
         self._deleted: list[bytes] = []
 
     def put(self, data: bytes) -> Blob:
-        pieces = [data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES)]
+        pieces = pieces_of(data)
         blob = Blob(self._checkpoint.next_blob, len(pieces))
         self._checkpoint.next_blob += 1
         self._written.update(zip(self._task.piece_keys(blob), pieces, strict=True))

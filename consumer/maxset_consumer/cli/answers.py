@@ -7,26 +7,28 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from maxset_consumer.cli.render import OutputSettings, Printer, notice, print_json
+from maxset_consumer.cli.render import Printer, notice, print_json
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.settings import HistorySettings
-from maxset_consumer.pipeline.analysis import Subject
 from maxset_consumer.pipeline.answering import answer
+from maxset_consumer.pipeline.retained import Subject
 from maxset_topics.messages import Snapshot
 
 
 def print_answers(
-    subjects: Iterable[Subject], settings: HistorySettings, output: OutputSettings, progress: Progress
+    subjects: Iterable[Subject], settings: HistorySettings, printer: Printer, progress: Progress
 ) -> None:
-    printer, question, printed_ms = Printer(output), settings.full_question(), None
+    question, printed_ms = settings.full_question(), None
     # A pipe may end on the terminal too.
     making_room = nullcontext if sys.stdout.seekable() else progress.hidden
     for view, cover in subjects:
+        if settings.analysis_name:
+            cover.analysis, cover.window = settings.analysis_name, str(settings.window)
         if not settings.every:
             progress.status = f"Mining {view.baskets:,} baskets"
         [encoded] = answer(view, question, cover, settings.threads).parts(sys.maxsize // 2)
         with making_room():
-            if output.json:
+            if printer.settings.json:
                 print_json(encoded)
             else:
                 if settings.every and cover.time_ms != printed_ms:

@@ -8,11 +8,12 @@ import typer
 from pydantic import model_validator
 
 from maxset_consumer.cli.answers import print_answers
-from maxset_consumer.cli.render import OutputSettings, compile_kernels, notice
+from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice
 from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.subjects import at_each_step, at_the_end
+from maxset_consumer.settings import SettingsError
 from maxset_consumer.wall_clock import wall_ms
 from maxset_topics.batch import Batch
 from maxset_topics.messages import Snapshot
@@ -41,10 +42,20 @@ class MineSettings(OutputSettings, HistorySettings, FileSettings):
 
 
 def mine(
-    settings: MineSettings,
+    analyses: list[MineSettings],
     file: Annotated[Path, typer.Argument(help="JSON Lines, .dat, CSV or TSV, or - for standard input.")],
 ) -> None:
     """Find the itemsets in a file, with no Kafka. Unless a window is set, every basket counts."""
+    if len(analyses) > 1 and not file.is_file():
+        raise SettingsError(
+            f"{file} is no file that can be read for each analysis; choose one with --analysis"
+        )
+    printer = Printer(analyses[0])
+    for settings in analyses:
+        _mine(settings, file, printer)
+
+
+def _mine(settings: MineSettings, file: Path, printer: Printer) -> None:
     progress = Progress()
     batches = _batches(BasketFile(file, settings, notice, progress.reading), settings)
     compile_kernels()
@@ -55,7 +66,7 @@ def mine(
             subjects = at_each_step(batches, settings, cover, progress.reading)
         else:
             subjects = at_the_end(batches, settings, cover)
-        print_answers(subjects, settings, settings, progress)
+        print_answers(subjects, settings, printer, progress)
 
 
 def _batches(file: BasketFile, settings: MineSettings) -> Iterator[Batch]:

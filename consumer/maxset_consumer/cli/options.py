@@ -1,7 +1,8 @@
 """Gives a command one flag for each field of its settings class.
 
-A command is a function whose first parameter is annotated with a `Settings` subclass. Any further
-parameters are ordinary Typer arguments. Its docstring is its help.
+A command is a function whose first parameter is annotated with a `Settings` subclass, or with a list of one
+to get the settings of each analysis. Any further parameters are ordinary Typer arguments. Its docstring is
+its help.
 """
 
 import inspect
@@ -14,7 +15,8 @@ from typing import Annotated, Any, Literal, TypeAliasType, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from maxset_consumer.settings.base import Settings, SettingsError, flag, load
+from maxset_consumer.settings.base import Settings, SettingsError, flag
+from maxset_consumer.settings.loading import load, load_each
 
 _CONFIG_OPTION = typer.Option(
     "--config", metavar="", help="A TOML file of settings. Unless set, MAXSET_CONFIG."
@@ -24,20 +26,30 @@ _CONFIG_OPTION = typer.Option(
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The function that Typer calls in place of `command`."""
     first, *own = inspect.signature(command, eval_str=True).parameters.values()
-    kind: type[Settings] = first.annotation
+    kind, read = settings_class(command), load_each if get_args(first.annotation) else load
 
     def invoke(**given: Any) -> None:
         config = given.pop("config")
         arguments = {parameter.name: given.pop(parameter.name) for parameter in own}
         flags = {name: _combined(name, kind.model_fields[name], uses) for name, uses in given.items() if uses}
         file = _only("--config", config) if config else os.environ.get("MAXSET_CONFIG")
-        command(load(kind, flags, Path(file) if file else None), **arguments)
+        command(read(kind, flags, Path(file) if file else None), **arguments)
 
-    options = [_parameter(name, _option(kind, name, field)) for name, field in kind.model_fields.items()]
+    options = [_parameter(name, _option(kind, name, field)) for name, field in flag_fields(kind).items()]
     config = _parameter("config", Annotated[list[Path] | None, _CONFIG_OPTION])
     vars(invoke)["__signature__"] = inspect.Signature([*own, config, *options])
     invoke.__doc__ = command.__doc__
     return invoke
+
+
+def settings_class(command: Callable[..., None]) -> type[Settings]:
+    annotation = next(iter(inspect.signature(command, eval_str=True).parameters.values())).annotation
+    kind: type[Settings] = (get_args(annotation) or [annotation])[0]
+    return kind
+
+
+def flag_fields(kind: type[Settings]) -> dict[str, FieldInfo]:
+    return {name: field for name, field in kind.model_fields.items() if name not in kind.file_only}
 
 
 def section(kind: type[Settings], name: str) -> str:

@@ -56,37 +56,42 @@ class Printer:
     """Prints any number of snapshots, or any number of changes, in the chosen format."""
 
     def __init__(self, settings: OutputSettings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._console = Console()
         self._csv = csv.writer(sys.stdout, lineterminator="\n")
         self._first = True
+        self._has_names = False
 
     def snapshot(self, snapshot: Snapshot) -> None:
-        if self._settings.json:
+        if self.settings.json:
             print_json(msgspec.json.encode(snapshot))
-        elif self._settings.csv:
-            self._print_csv(_SNAPSHOT_COLUMNS, _snapshot_rows(snapshot))
+        elif self.settings.csv:
+            self._print_csv(_SNAPSHOT_COLUMNS, _snapshot_rows(snapshot), snapshot)
             for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
                 notice(caveat)
         else:
             gap = [] if self._first else [Line("")]
             cut = (Line(text, "bold red") for text in _rules_listed(snapshot))
-            self._print_lines([*gap, *snapshot_lines(snapshot, self._settings.rows), *cut])
+            self._print_lines([*gap, *snapshot_lines(snapshot, self.settings.rows), *cut])
         self._first = False
 
     def heading(self, text: str) -> None:
         """A line above the next table."""
-        if not self._settings.csv:
+        if not self.settings.csv:
             self._print_lines([*[Line("")] * (not self._first), Line(text, "bold underline")])
             self._first = True
 
     def change(self, change: Change) -> None:
-        if self._settings.json:
+        if self.settings.json:
             print_json(msgspec.json.encode(change))
-        elif self._settings.csv:
+        elif self.settings.csv:
             fields = msgspec.structs.asdict(change)
-            fields |= {"group": _cell([change.group or ""]), "items": _cell(change.items)}
-            self._print_csv(_CHANGE_COLUMNS, [[fields[column] for column in _CHANGE_COLUMNS]])
+            fields |= {
+                "group": _cell([change.group or ""]),
+                "items": _cell(change.items),
+                "partition": _partition_cell(change),
+            }
+            self._print_csv(_CHANGE_COLUMNS, [[fields[column] for column in _CHANGE_COLUMNS]], change)
         else:
             self._print_lines([change_line(change)])
         self._first = False
@@ -94,10 +99,14 @@ class Printer:
     def _print_lines(self, lines: Iterable[Line]) -> None:
         self._console.print(as_segments(lines), crop=False)
 
-    def _print_csv(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def _print_csv(
+        self, columns: Sequence[str], rows: Iterable[Sequence[Any]], message: Snapshot | Change
+    ) -> None:
         if self._first:
-            self._csv.writerow(columns)
-        self._csv.writerows(rows)
+            self._has_names = bool(message.analysis)
+            self._csv.writerow([*["analysis"] * self._has_names, *columns])
+        name = [_cell([message.analysis or ""])] * self._has_names
+        self._csv.writerows([*name, *row] for row in rows)
         sys.stdout.flush()
 
 
@@ -130,9 +139,20 @@ def _cell(items: Sequence[str]) -> str:
     return _FORMULA.sub("'", join_items(items))
 
 
+def _partition_cell(message: Snapshot | Change) -> str:
+    return "" if message.partition is None else _cell([str(message.partition)])
+
+
 def _snapshot_rows(snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
     group = snapshot.group and _cell([snapshot.group])
-    cover = (snapshot.time_ms, snapshot.scope, snapshot.partition, group, snapshot.baskets, snapshot.complete)
+    cover = (
+        snapshot.time_ms,
+        snapshot.scope,
+        _partition_cell(snapshot),
+        group,
+        snapshot.baskets,
+        snapshot.complete,
+    )
     for label, itemsets in (("itemset", snapshot.itemsets), ("count", snapshot.counts)):
         for itemset in itemsets:
             measures = (itemset.count, itemset.support, itemset.boundary, itemset.valid_for)

@@ -1,14 +1,17 @@
 """`maxset topics`: what a Kafka administrator sets up for a deployment."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from maxset_consumer.connection import Connection
-from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.kafka.inputs import find_inputs
+from maxset_consumer.settings.inputs import is_pattern
+from maxset_consumer.settings.worker import Proposal, WorkerSettings
 from maxset_topics import layout
-from maxset_topics.acls import Acl, client_acls, worker_acls
+from maxset_topics.acls import Acl, Pattern, client_acls, worker_acls
 from maxset_topics.layout import OwnTopic, TopicError, spelt
 
 
@@ -18,7 +21,7 @@ class TopicsSettings(WorkerSettings):
     bootstrap: str = Field("", description="Kafka brokers. Required unless --partitions is given.")
     create: bool = Field(False, description="Create the topics that are missing, and update the rest.")
     partitions: PositiveInt | None = Field(
-        None, description="The input topic's partitions, to print the list without asking a broker."
+        None, description="The input's partitions in all, to print the list without asking a broker."
     )
 
     @model_validator(mode="after")
@@ -30,23 +33,36 @@ class TopicsSettings(WorkerSettings):
         return self
 
 
-def topics(settings: TopicsSettings) -> None:
+def topics(analyses: list[TopicsSettings]) -> None:
     """Print or create the topics that these worker settings need, and list the least ACLs."""
-    own = settings.own_topics(settings.partitions) if settings.partitions else _on_cluster(settings)
-    acls = {"worker": worker_acls(settings.name, settings.topic, own), "client": client_acls(own)}
+    settings, proposal = analyses[0], Proposal(analyses)
+    own = proposal.own_topics(settings.partitions) if settings.partitions else _on_cluster(settings, proposal)
+    acls = {
+        "worker": worker_acls(settings.name, map(acl_name, proposal.topics), own),
+        "client": client_acls(own),
+    }
     print(_as_text(own, acls))
 
 
-def _on_cluster(settings: TopicsSettings) -> list[OwnTopic]:
+def _on_cluster(settings: TopicsSettings, proposal: Proposal) -> list[OwnTopic]:
     connection = Connection(settings)
     admin, timeout = connection.admin, connection.timeout
-    own = settings.own_topics(connection.require(settings.topic).partitions)
+    own = proposal.own_topics(sum(facts.partitions for facts in find_inputs(connection, proposal).values()))
     if settings.create:
         layout.ensure(admin, own, timeout)
         for topic in own:
             if problem := layout.update_config(admin, topic, timeout):
                 raise TopicError(problem)
     return own
+
+
+def acl_name(topic: str) -> tuple[str, Pattern]:
+    """For a pattern, the text that all its topics start with."""
+    if not is_pattern(topic):
+        return topic, "literal"
+    start = r"\^((?:[\w-]|\\\.)*)(?![?*{])" if topic.startswith("^") else r"([^*]*)"
+    found = None if "|" in re.sub(r"\(.*\)", "", topic) else re.match(start, topic)
+    return (found[1].replace("\\", ""), "prefix") if found and found[1] else ("*", "literal")
 
 
 def _as_text(own: Sequence[OwnTopic], acls: Mapping[str, list[Acl]]) -> str:

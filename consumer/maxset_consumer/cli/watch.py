@@ -11,7 +11,7 @@ from maxset_consumer.client import ChangeFeed, NoAnswer, SnapshotFeed, key_of
 from maxset_consumer.client.settings import ScopeSettings
 from maxset_consumer.connection import Connection
 from maxset_consumer.settings import ConnectionSettings
-from maxset_topics.messages import Scope, Snapshot
+from maxset_topics.messages import Scope, Snapshot, analysis_prefix
 
 # A scope this far behind the newest snapshot is left over from a worker with other settings.
 _ABANDONED_MS = 300_000
@@ -34,22 +34,33 @@ def watch(settings: WatchSettings) -> None:
 def _watch_snapshots(connection: Connection, settings: WatchSettings, printer: Printer) -> None:
     with closing(SnapshotFeed(connection, notice)) as feed:
         enough = settings.chosen_key if settings.chosen_scope else "topic"
+        enough = (
+            enough and analysis_prefix(settings.analysis_name) + enough
+            if len(settings.analysis) < 2
+            else None
+        )
         batch = [snapshot for snapshot in feed.latest(enough) if settings.wants(snapshot)]
         if not batch and settings.once:
             raise NoAnswer(f"topic {settings.topic_name('results')} has no recent snapshot of that scope")
         if not batch:
             notice("Waiting for a snapshot.")
             batch = _first_round(feed, settings)
-        scope = _widest_scope(batch)
+        scopes = _widest_scopes(batch)
         while True:
             for snapshot in batch:
-                if snapshot.scope == scope:
+                if snapshot.scope == scopes[snapshot.analysis]:
                     printer.snapshot(snapshot)
             if settings.once:
                 return
             batch = [snapshot for snapshot in feed.poll(0.2) if settings.wants(snapshot)]
-            if batch and (widest := _widest_scope(batch)) != "partition":
-                scope = widest
+            for analysis, widest in _widest_scopes(batch).items():
+                scopes[analysis] = scopes.get(analysis, widest) if widest == "partition" else widest
+
+
+def _widest_scopes(snapshots: list[Snapshot]) -> dict[object, Scope]:
+    """For each analysis."""
+    names = {snapshot.analysis for snapshot in snapshots}
+    return {name: _widest_scope([each for each in snapshots if each.analysis == name]) for name in names}
 
 
 def _first_round(feed: SnapshotFeed, settings: WatchSettings) -> list[Snapshot]:

@@ -6,14 +6,10 @@ import msgspec
 
 from maxset_consumer.client.reader import Reader, Record
 from maxset_consumer.connection import Connection
-from maxset_topics.messages import Change, Snapshot, subject_key
+from maxset_topics.messages import Change, Snapshot
 from maxset_topics.parts import Joiner, MessageError
 
-_TIMER_KEYS = ("topic", "partition/", "group/", "part/")
-
-
-def key_of(message: Snapshot | Change) -> str:
-    return subject_key(message.scope, message.partition, message.group)
+_TIMER_KEYS = ("topic", "partition/", "group/", "analysis/", "part/")
 
 
 class SnapshotFeed:

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PlainValidator, PositiveInt, model_validator
 
 from maxset_consumer.history.steps import Steps
-from maxset_consumer.plan import Analysis, milliseconds
+from maxset_consumer.plan import WindowPlan, milliseconds
 from maxset_consumer.settings import QuestionSettings, ShapeSettings, WindowSettings
+from maxset_consumer.settings.analysis import NameSettings
 from maxset_consumer.settings.base import Seconds
-from maxset_topics.messages import Scope
 from maxset_topics.records import TimeReader, Unusable
 
 
@@ -25,7 +25,7 @@ type _Zone = Annotated[tzinfo, PlainValidator(_zone)]
 type _Time = Annotated[str, PlainValidator(str)]  # TOML has dates of its own
 
 
-class HistorySettings(QuestionSettings, WindowSettings, ShapeSettings):
+class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSettings):
     """History"""
 
     every: Seconds | None = Field(None, description="Give a snapshot for each step of this much event time.")
@@ -55,9 +55,8 @@ class HistorySettings(QuestionSettings, WindowSettings, ShapeSettings):
     def steps(self) -> Steps | None:
         return Steps(max(milliseconds(self.every), 1), self.zone or UTC) if self.every else None
 
-    def analysis(self) -> Analysis:
-        scope: Scope = "group" if self.group_by else "topic"
-        return Analysis((), self.window, self.new_window, self.full_question(), (scope,))
+    def window_plan(self) -> WindowPlan:
+        return WindowPlan(self.window, self.engine, has_groups=bool(self.group_by))
 
     def _instant(self, flag: str, text: str | None) -> int | None:
         if text is None:

@@ -6,19 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from maxset.answers.view import View
 from maxset.errors import MaxsetError
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.spool import Spool, enlarged
 from maxset_consumer.history.steps import Steps
-from maxset_consumer.pipeline.analysis import RetainedWindow, Subject
+from maxset_consumer.pipeline.retained import RetainedWindow, Subject
 from maxset_consumer.pipeline.retention import (
     KeepLast,
     KeepLastOfEachGroup,
     KeepLastOfEachPartition,
-    retention_of,
 )
 from maxset_topics.batch import Batch, offsets_of, partitions_of
 from maxset_topics.messages import Snapshot, Span, TimeBounds
@@ -35,14 +33,14 @@ class TooManySteps(MaxsetError):
 class KeepLatestOfEachPartition(KeepLastOfEachPartition):
     """For baskets that come in order of time, and so need not be one span of offsets."""
 
-    def shows(self, view: View, clock_ms: int) -> NDArray[np.bool_]:
-        return self.recent(view)
+    def shown(self, view: View) -> View:
+        return view.where(self.recent(view))
 
 
 def at_the_end(batches: Iterable[Batch], settings: HistorySettings, cover: Snapshot) -> Iterator[Subject]:
     """A time window ends at `--until`, or else at the latest basket."""
-    plan, until_ms = settings.analysis(), settings.until_ms
-    retained, clock_ms = RetainedWindow(plan, retention_of(plan)), until_ms
+    retained, until_ms = RetainedWindow(settings.window_plan()), settings.until_ms
+    clock_ms = until_ms
     for batch in filter(None, batches):
         if batch.times is not None and until_ms is not None:
             batch = batch.where(batch.times <= until_ms)
@@ -60,8 +58,8 @@ def at_each_step(
     by_count: type[KeepLastOfEachGroup] = KeepLast,
 ) -> Iterator[Subject]:
     """All batches are read before the first step is given, so none is late. `time_ms` is the step's end."""
-    plan, from_ms, until_ms = settings.analysis(), settings.from_ms, settings.until_ms
-    (size, duration_ms), retained = plan.extent, RetainedWindow(plan, retention_of(plan, by_count))
+    plan, from_ms, until_ms = settings.window_plan(), settings.from_ms, settings.until_ms
+    (size, duration_ms), retained = plan.extent, RetainedWindow(plan, by_count)
     steps, earliest_ms = settings.steps(), settings.earliest_ms
     assert steps is not None
     with closing(Spool()) as spool:
@@ -92,10 +90,12 @@ def at_each_step(
 
 def _subjects(retained: RetainedWindow, cover: Snapshot, clock_ms: int) -> Iterator[Subject]:
     """One for each group that has baskets or, if none has, one for the whole window."""
-    groups: list[str | None] = [*sorted(retained.groups(clock_ms))] if "group" in retained.plan.scopes else []
+    groups: list[str | None] = [*sorted(retained.groups(retained.plan.extent, clock_ms))]
     for group in groups or [None]:
         yield retained.subject(
-            replace(cover, scope="topic" if group is None else "group", group=group), clock_ms
+            replace(cover, scope="topic" if group is None else "group", group=group),
+            retained.plan.extent,
+            clock_ms,
         )
 
 
@@ -135,9 +135,10 @@ def _reaching(cover: Snapshot, batch: Batch) -> Snapshot:
     """The cover with its offsets, if it has any, moved on past this batch."""
     if not cover.offsets:
         return cover
-    ends = np.zeros(max(cover.offsets) + 1, np.int64)
+    ends = np.zeros(max(map(int, cover.offsets)) + 1, np.int64)
     np.maximum.at(ends, partitions_of(batch.origins), offsets_of(batch.origins) + 1)
     spans = {
-        number: Span(span.first, max(span.next, int(ends[number]))) for number, span in cover.offsets.items()
+        number: Span(span.first, max(span.next, int(ends[int(number)])))
+        for number, span in cover.offsets.items()
     }
     return replace(cover, offsets=spans)

@@ -1,81 +1,64 @@
 """The topics of a running deployment."""
 
+from collections.abc import Collection
+
 import structlog
 from confluent_kafka import OFFSET_INVALID, TopicPartition
 
 from maxset_consumer.connection import Connection
-from maxset_consumer.pipeline.stored_settings import INPUT_ID, REKEYED_ID
-from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.kafka.inputs import find_inputs
+from maxset_consumer.rollout.facts import Topics, all_deployed, settings_of
+from maxset_consumer.settings.worker import Proposal, roles_of
 from maxset_topics import layout
+from maxset_topics.catalogue import Catalogue
 from maxset_topics.layout import Role, TopicError, TopicFacts
-from maxset_topics.state import TaskId
+from maxset_topics.state import Place, TaskId
 
 log = structlog.get_logger()
 
 
-class Cluster:
-    """Checks the input topic, creates and checks our own, and knows what goes to which partition."""
+def to_kafka(place: Place, offset: int = OFFSET_INVALID, metadata: str = "") -> TopicPartition:
+    return TopicPartition(*place, offset, metadata) if metadata else TopicPartition(*place, offset)
 
-    def __init__(self, connection: Connection, settings: WorkerSettings) -> None:
+
+def to_place(partition: TopicPartition) -> Place:
+    return Place(partition.topic, partition.partition)
+
+
+class Cluster:
+    """Knows the deployment's own topics. `prepare` creates them."""
+
+    def __init__(self, connection: Connection, proposal: Proposal) -> None:
         self.connection = connection
-        self.settings = settings
+        self.proposal = proposal
+        self.settings = settings = proposal.worker
         self.timeout = max(settings.session_timeout, settings.connect_timeout)
-        self.input = connection.require(settings.topic)
-        topics = settings.own_topics(self.input.partitions)
-        self.own: dict[Role, TopicFacts]
+        self.own: dict[Role, TopicFacts] = {}
+
+    def prepare(self) -> None:
+        """Check that the input exists, and create and check what the worker's settings need."""
+        connection = self.connection
+        inputs = find_inputs(connection, self.proposal)
+        topics = self.proposal.own_topics(sum(facts.partitions for facts in inputs.values()))
         if connection.embedded:
             self.own = {topic.role: connection.require(topic.name) for topic in topics}
-        else:
-            self.own = layout.ensure(
-                connection.admin, [t for t in topics if t.role != "status"], self.timeout
+            return
+        self.own = layout.ensure(connection.admin, [t for t in topics if t.role != "status"], self.timeout)
+        try:
+            self.own |= layout.ensure(
+                connection.admin, [t for t in topics if t.role == "status"], self.timeout
             )
-            try:
-                self.own |= layout.ensure(
-                    connection.admin, [t for t in topics if t.role == "status"], self.timeout
-                )
-            except TopicError as error:  # no answer depends on it
-                log.warning("publishing no status", cause=str(error))
-            for topic in topics:
-                if problem := layout.update_config(connection.admin, topic, self.timeout):
-                    log.warning("cannot update a topic", cause=problem)
+        except TopicError as error:  # no answer depends on it
+            log.warning("publishing no status", cause=str(error))
+        for topic in topics:
+            if problem := layout.update_config(connection.admin, topic, self.timeout):
+                log.warning("cannot update a topic", cause=problem)
 
-    @property
-    def subscription(self) -> list[str]:
-        return [self.settings.topic] + [self.settings.topic_name("rekeyed")] * self.settings.rekeys
-
-    @property
-    def shards(self) -> int:
-        """How many tasks hold windows."""
-        if not self.settings.rekeys:
-            return self.input.partitions
-        return self.own["rekeyed"].partitions if self.settings.group_by else 1
-
-    @property
-    def topic_ids(self) -> dict[str, str]:
-        rekeyed = self.own.get("rekeyed")
-        ids = {INPUT_ID: self.input.id, REKEYED_ID: rekeyed and f"{self.shards} of {rekeyed.id}"}
-        return {name: text for name, text in ids.items() if text}
-
-    def place(
-        self, task: TaskId, offset: int = OFFSET_INVALID, clock_ms: int | None = None
-    ) -> TopicPartition:
-        metadata = () if clock_ms is None else (str(clock_ms),)
-        return TopicPartition(self.topic_of(task), task.partition, offset, *metadata)
+    def topics_for(self, catalogue: Catalogue, known: Collection[str] | None = None) -> Topics:
+        """With `known`, it looks only at those inputs, and for no new ones that match a pattern."""
+        for role in {*roles_of(settings_of(all_deployed(catalogue)))} - {"status", *self.own}:
+            self.own[role] = self.connection.require(self.settings.topic_name(role))
+        return Topics(find_inputs(self.connection, self.proposal, catalogue, known), self.own.get("rekeyed"))
 
     def state_partition(self, task: TaskId) -> int:
-        return task.partition % self.own["state"].partitions
-
-    def task_id(self, topic: str, partition: int) -> TaskId:
-        return TaskId("input" if topic == self.settings.topic else "rekeyed", partition)
-
-    def topic_of(self, task: TaskId) -> str:
-        return self.settings.topic if task.stage == "input" else self.settings.topic_name("rekeyed")
-
-    def check_input(self) -> None:
-        """Notice added partitions, and refuse to mix a recreated topic's records into the windows."""
-        facts = self.connection.require(self.settings.topic)
-        if facts.id != self.input.id:
-            raise TopicError(
-                f"topic {self.settings.topic} was deleted and made again; `maxset reset` starts afresh"
-            )
-        self.input = facts
+        return task.number % self.own["state"].partitions

@@ -6,8 +6,9 @@ from typing import Any
 
 import structlog
 
-from maxset_consumer.kafka.cluster import Cluster
-from maxset_consumer.pipeline.pipeline import Position
+from maxset_consumer.kafka.cluster import Cluster, to_kafka
+from maxset_consumer.workload.positions import Position
+from maxset_topics.state import Place
 
 log = structlog.get_logger()
 
@@ -19,20 +20,21 @@ class ConsumedRecords:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._deleting: list[Future[Any]] = []
-        self._deleted: list[Position] = []
+        self._deleted: dict[Place, int] = {}
         self._next_ms = 0
 
     def delete(self, committed: Sequence[Position], now_ms: int) -> None:
         """It does not wait for the brokers, and what fails is tried again later."""
-        cluster, positions = self._cluster, [each for each in committed if each.task.stage == "rekeyed"]
+        cluster, rekeyed = self._cluster, self._cluster.settings.topic_name("rekeyed")
+        positions = {each.place: each.offset for each in committed if each.place.topic == rekeyed}
         if now_ms < self._next_ms or not all(deletion.done() for deletion in self._deleting):
             return
         deletions, self._deleting = self._deleting, []
         if error := next(filter(None, (deletion.exception() for deletion in deletions)), None):
             log.warning("cannot delete re-keyed records; `maxset topics` lists the ACLs", cause=str(error))
-            self._deleted, self._next_ms = [], now_ms + _AFTER_FAILURE_MS
+            self._deleted, self._next_ms = {}, now_ms + _AFTER_FAILURE_MS
         elif positions and positions != self._deleted and not cluster.connection.embedded:
-            places = [cluster.place(*position) for position in positions]
+            places = [to_kafka(*position) for position in positions.items()]
             self._deleting = [
                 *cluster.connection.admin.delete_records(places, request_timeout=cluster.timeout).values()
             ]

@@ -6,7 +6,7 @@ so the last partitions, and the re-keyed topic, would get nothing until the firs
 
 from collections.abc import Collection, Iterable, Mapping
 
-from maxset_topics.state import TaskId
+from maxset_topics.state import Place
 
 _IDLE_MS = 150
 
@@ -15,18 +15,18 @@ class FetchTurns:
     """`resting` partitions are to be paused."""
 
     def __init__(self) -> None:
-        self.resting: set[TaskId] = set()
-        self._served: set[TaskId] = set()
-        self._behind: set[TaskId] = set()
+        self.resting: set[Place] = set()
+        self._served: set[Place] = set()
+        self._behind: set[Place] = set()
         self._served_ms = 0
 
-    def note_served(self, tasks: Iterable[TaskId], now_ms: int) -> None:
-        self._served.update(tasks)
+    def note_served(self, places: Iterable[Place], now_ms: int) -> None:
+        self._served.update(places)
         self._served_ms = now_ms
 
-    def note_lags(self, lags: Mapping[TaskId, int], held: Collection[TaskId]) -> None:
+    def note_lags(self, lags: Mapping[Place, int], held: Collection[Place]) -> None:
         """Those that have been behind since the last call, and were not served, go next."""
-        behind = {task for task, lag in lags.items() if lag and task not in held}
+        behind = {place for place, lag in lags.items() if lag > 0 and place not in held}
         still_behind = behind & self._behind
         is_starving = bool(still_behind - self._served - self.resting)
         self.resting = behind & (self.resting | self._served & still_behind) if is_starving else set()

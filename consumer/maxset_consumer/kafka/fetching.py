@@ -13,10 +13,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from maxset.columns import Int64s
 from maxset_consumer.pipeline.pipeline import Fetched
 from maxset_consumer.pipeline.records import Records
-from maxset_consumer.plan import Input
+from maxset_consumer.plan import Columns
 from maxset_topics.records import Headers
 from maxset_topics.records.joined import Joined, measured
-from maxset_topics.state import TaskId
+from maxset_topics.state import Place
 
 # Messages that are copied out and dropped a few at a time never leave the processor's cache.
 _SIP_RECORDS = 1024
@@ -41,20 +41,19 @@ class _Run(NamedTuple):
 
 
 class Fetcher:
-    """For a consumer of the input and, if `rekeys`, of the re-keyed topic."""
+    """Change `columns` only when all that was gathered has been taken."""
 
     def __init__(
-        self, consumer: Consumer, plan: Input, *, rekeys: bool = False, harmless: Collection[int] = ()
+        self, consumer: Consumer, columns: Columns, rekeyed_topic: str = "", harmless: Collection[int] = ()
     ) -> None:
+        self.columns = columns
+        self.has_several_topics = False
         self._consumer = consumer
-        self._topic = plan.topic
-        self._rekeys = rekeys
+        self._rekeyed_topic = rekeyed_topic
         self._harmless = harmless
-        self._needs_headers = plan.new_extractor().needs_headers
-        self._needs_stamps = plan.timing is not None
         self._sip = _FIRST_SIP_RECORDS
-        self._runs: dict[TaskId, list[_Run]] = defaultdict(list)
-        self._ends: dict[TaskId, int] = {}
+        self._runs: dict[Place, list[_Run]] = defaultdict(list)
+        self._ends: dict[Place, int] = {}
         self._records = self._bytes = 0
 
     def gather(self, seconds: float = _GATHER_SECONDS) -> None:
@@ -68,13 +67,14 @@ class Fetcher:
     def take(self, most_records: int | None = None) -> list[Fetched]:
         """All that has been gathered, in pieces of at most so many input records."""
         fetched = [
-            Fetched(task, piece)
-            for task, runs in self._runs.items()
+            Fetched(place, piece)
+            for place, runs in self._runs.items()
             for piece in _cut(
-                _joined(runs), _REKEYED_RECORDS if task.stage == "rekeyed" else most_records or self._records
+                _joined(runs),
+                _REKEYED_RECORDS if place.topic == self._rekeyed_topic else most_records or self._records,
             )
         ]
-        fetched += [Fetched(task, None, end) for task, end in self._ends.items()]
+        fetched += [Fetched(place, None, end) for place, end in self._ends.items()]
         self._runs.clear()
         self._ends.clear()
         self._records = self._bytes = 0
@@ -87,11 +87,13 @@ class Fetcher:
         for event in events:
             error = event.error()
             if error and error.code() == KafkaError._PARTITION_EOF:
-                self._ends[self._task_of(event)] = event.offset() or 0
+                self._ends[_place_of(event)] = event.offset() or 0
             elif error and error.code() not in self._harmless:
                 raise KafkaException(error)
         before = self._bytes
-        for _, of_topic in groupby(messages, Message.topic) if self._rekeys else [(None, messages)]:
+        for _, of_topic in (
+            groupby(messages, Message.topic) if self.has_several_topics else [(None, messages)]
+        ):
             for _, of_partition in groupby(of_topic, Message.partition):
                 self._add(list(of_partition))
         if messages:
@@ -101,21 +103,22 @@ class Fetcher:
 
     def _add(self, messages: Sequence[Message]) -> None:
         texts, sizes = measured(list(map(Message.value, messages)))
-        stamps = map(Message.timestamp, messages if self._needs_stamps else ())
+        stamps = map(Message.timestamp, messages if self.columns.stamps else ())
         run = _Run(
             np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
             b",".join(texts),
             sizes,
             list(map(Message.key, messages)),
-            cast("list[Headers]", list(map(Message.headers, messages if self._needs_headers else ()))),
+            cast("list[Headers]", list(map(Message.headers, messages if self.columns.headers else ()))),
             np.fromiter(map(itemgetter(1), stamps), np.int64),
         )
-        self._runs[self._task_of(messages[0])].append(run)
+        self._runs[_place_of(messages[0])].append(run)
         self._records += len(messages)
         self._bytes += len(run.values)
 
-    def _task_of(self, message: Message) -> TaskId:
-        return TaskId("input" if message.topic() == self._topic else "rekeyed", message.partition() or 0)
+
+def _place_of(message: Message) -> Place:
+    return Place(message.topic() or "", message.partition() or 0)
 
 
 def _joined(runs: Sequence[_Run]) -> Records:

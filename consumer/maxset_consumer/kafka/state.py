@@ -1,7 +1,7 @@
-"""Reads the state topic up to its end."""
+"""Reads the state topic up to its end, and writes to it outside a worker's commits."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
@@ -23,10 +23,10 @@ class StateReader:
     ) -> None:
         topic = connection.settings.topic_name("state")
         self._timeout = timeout
-        places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions]
-        # Reaching these ends means that each transaction that is open now has been decided.
-        ends = connection.ask_ends(places, timeout)
-        self._ends = {place.partition: end.result().offset for place, end in ends.items()}
+        self._connection = connection
+        self._places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions]
+        self._reached: dict[int, int] = {}
+        self.look_for_ends()
         self._consumer = connection.consumer(
             {
                 "enable.partition.eof": True,
@@ -39,11 +39,19 @@ class StateReader:
         )
         # Without this, it would look for the partitions' leaders only after half a second.
         self._consumer.list_topics(topic, timeout)
-        self._consumer.assign(places)
+        self._consumer.assign(self._places)
 
     @property
     def caught_up(self) -> bool:
         return not self._ends
+
+    def look_for_ends(self) -> None:
+        """Reaching these ends means that each transaction that is open now has been decided."""
+        asked = self._connection.ask_ends(self._places, self._timeout)
+        ends = {place.partition: end.result().offset for place, end in asked.items()}
+        self._ends = {
+            partition: end for partition, end in ends.items() if end > self._reached.get(partition, -1)
+        }
 
     def poll(self, wait: float = 0) -> list[tuple[bytes, bytes | None]]:
         records = []
@@ -54,7 +62,8 @@ class StateReader:
             if not error:
                 records.append((message.key() or b"", message.value()))
             partition = message.partition() or 0
-            if (message.offset() or 0) >= self._ends.get(partition, 0):
+            self._reached[partition] = (message.offset() or 0) + (not error)
+            if self._reached[partition] >= self._ends.get(partition, 0):
                 self._ends.pop(partition, None)
         return records
 
@@ -79,6 +88,14 @@ def read_tasks(cluster: Cluster, tasks: Collection[TaskId]) -> Iterator[tuple[by
         yield from (record for record in reader.to_end() if record[0].startswith(prefixes))
 
 
+def read_state(cluster: Cluster, tasks: Collection[TaskId], progress: Callable[[], None]) -> StateLog:
+    stored = StateLog()
+    for key, value in read_tasks(cluster, tasks) if tasks else ():
+        stored.apply(key, value)
+        progress()
+    return stored
+
+
 def read_blobs(cluster: Cluster, task: TaskId, blobs: Sequence[Blob]) -> Iterator[tuple[Blob, bytes]]:
     """Stream committed blobs back, in no set order, holding one at a time."""
     owners = {key: blob for blob in blobs for key in task.piece_keys(blob)}
@@ -92,3 +109,29 @@ def read_blobs(cluster: Cluster, task: TaskId, blobs: Sequence[Blob]) -> Iterato
         raise StateError(
             f"part of the stored window of {task} has been deleted; `maxset reset` starts afresh"
         )
+
+
+def write_state(
+    connection: Connection, partition: int, records: Iterable[tuple[bytes, bytes | None]], timeout: float
+) -> None:
+    topic = connection.settings.topic_name("state")
+    outcomes: list[KafkaError | None] = []
+    producer = connection.producer(
+        {"on_delivery": lambda error, _: outcomes.append(error), "queue.buffering.max.messages": 0}
+    )
+    for key, value in records:
+        producer.produce(topic, value, key, partition)
+    if producer.flush(timeout) or any(outcomes):
+        raise KafkaException(next(filter(None, outcomes), KafkaError(KafkaError._TIMED_OUT)))
+
+
+def delete_state(connection: Connection, is_unwanted: Callable[[bytes], bool], timeout: float) -> int:
+    """Returns how many keys went. The topic stays, since its configuration may be someone else's."""
+    facts, deleted = connection.describe(connection.settings.topic_name("state")), 0
+    for partition in range(facts.partitions if facts else 0):
+        with closing(StateReader(connection, [partition], timeout)) as reader:
+            live = {key: value is not None for key, value in reader.to_end() if is_unwanted(key)}
+        if keys := [*filter(live.get, live)]:
+            write_state(connection, partition, [(key, None) for key in keys], timeout)
+        deleted += len(keys)
+    return deleted

@@ -11,39 +11,41 @@ from confluent_kafka.admin import OffsetSpec
 from maxset_consumer.connection import Connection
 from maxset_consumer.kafka.fetching import Fetcher
 from maxset_consumer.pipeline.records import Records
-from maxset_consumer.plan import Input
+from maxset_consumer.plan import Columns
+from maxset_topics.state import Place
 
 
 def read_stretches(
-    connection: Connection, plan: Input, stretches: Mapping[int, range], timeout: float
-) -> Iterator[tuple[int, Records]]:
+    connection: Connection, columns: Columns, stretches: Mapping[Place, range], timeout: float
+) -> Iterator[tuple[Place, Records]]:
     """The committed records at these offsets of each partition."""
-    unread = {partition: offsets for partition, offsets in stretches.items() if offsets}
+    unread = {place: offsets for place, offsets in stretches.items() if offsets}
+    topics = sorted({place.topic for place in unread})
     with closing(
         connection.consumer({"enable.partition.eof": True, "auto.offset.reset": "earliest"})
     ) as consumer:
-        consumer.list_topics(plan.topic, timeout)  # or it would look for the leaders only after half a second
-        consumer.assign(
-            [TopicPartition(plan.topic, number, offsets.start) for number, offsets in unread.items()]
-        )
+        for topic in topics:
+            consumer.list_topics(topic, timeout)  # or it would look for the leaders only after half a second
+        consumer.assign([TopicPartition(*place, offsets.start) for place, offsets in unread.items()])
         # librdkafka looks up the group's coordinator even for a consumer that never joins.
-        fetcher = Fetcher(consumer, plan, harmless=[KafkaError.GROUP_AUTHORIZATION_FAILED])
-        heard = time.monotonic()
+        fetcher = Fetcher(consumer, columns, harmless=[KafkaError.GROUP_AUTHORIZATION_FAILED])
+        fetcher.has_several_topics, heard = len(topics) > 1, time.monotonic()
         while unread:
             if time.monotonic() - heard > timeout:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"topic {plan.topic} does not answer"))
+                cause = f"topic {next(iter(unread)).topic} does not answer"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, cause))
             fetcher.gather(0.03)
-            for (_, partition), records, _ in fetcher.take():
-                if partition not in unread:
+            for place, records, _ in fetcher.take():
+                if place not in unread:
                     continue
-                is_last = not records or records.offsets[-1] >= unread[partition].stop
+                is_last = not records or records.offsets[-1] >= unread[place].stop
                 if records and is_last:
-                    records = records.take(np.flatnonzero(records.offsets < unread[partition].stop))
+                    records = records.take(np.flatnonzero(records.offsets < unread[place].stop))
                 if records:
-                    yield partition, records
+                    yield place, records
                 if is_last:
-                    del unread[partition]
-                    consumer.pause([TopicPartition(plan.topic, partition)])
+                    del unread[place]
+                    consumer.pause([TopicPartition(*place)])
                 heard = time.monotonic()
 
 

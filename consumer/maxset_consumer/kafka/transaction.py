@@ -68,7 +68,8 @@ class Transactions:
             try:
                 self._begin()
                 self._write(records)
-                self._send_offsets(offsets)
+                if offsets:
+                    self._send_offsets(offsets)
                 self._finish()
                 return
             except (KafkaException, Rejoin) as failure:

@@ -69,7 +69,8 @@ def answer(
             counts = [Itemset(items, count, count / max(view.baskets, 1)) for items, count in pairs]
         if question.validity:
             lists["itemsets"] = columns = dict(result.columns(validity=True))
-            if view.size and view.times is not None and len(cover.offsets) > 1:
+            is_one_stretch = len(cover.offsets) > 1 and cover.scope == "topic" and not cover.closed_before_ms
+            if view.size and view.times is not None and is_one_stretch:
                 columns["valid_for"] = allow_for_the_start(view, np.asarray(columns["valid_for"]))
     except OutOfTime:
         limit = limit or "timeout"

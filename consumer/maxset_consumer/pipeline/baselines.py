@@ -1,8 +1,9 @@
 """Each window that a task has published, by record key, and where its change feed stands."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 
 from maxset.changes import Baseline
+from maxset_topics.messages import prefix_of
 from maxset_topics.segments import pack, unpack
 from maxset_topics.state import Checkpoint, StateLog, StateWriter, TaskId
 
@@ -21,8 +22,19 @@ class Baselines:
         self._changed: set[str] = set()
         self._edited = 0  # keys in the stored edits
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._by_key)
+    def keys_of(self, prefix: str) -> list[str]:
+        """Those of one analysis."""
+        return [key for key in self._by_key if prefix_of(key) == prefix]
+
+    def replace(self, prefix: str, baselines: _Stored) -> None:
+        for key in self.keys_of(prefix) - baselines.keys():
+            self.forget(key)
+        for key, baseline in baselines.items():
+            self.set(key, baseline)
+
+    def keep_only(self, prefixes: Collection[str]) -> None:
+        for key in [key for key in self._by_key if prefix_of(key) not in prefixes]:
+            self.forget(key)
 
     def get(self, key: str) -> Baseline | None:
         return self._by_key.get(key)

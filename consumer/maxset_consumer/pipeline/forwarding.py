@@ -35,18 +35,18 @@ class ForwardingTask(InputTask):
         """Have the shards told that every partition has come this far."""
         self._watermark_ms = watermark_ms
 
-    def skip_to(self, offset: int) -> None:
-        super().skip_to(offset)
+    def pass_over(self, offset: int, written_ms: int) -> None:
+        super().pass_over(offset, written_ms)
         self.sent = Source(self.sent.start, offset, self.sent.clock)  # the shards see the jump
 
     def pass_on(self, batch: Batch | None) -> None:
         reached = self.state.source
         if (reached, self._watermark_ms) == (self.sent, self._sent_watermark_ms):
             return
-        shares = {0: batch} if batch else {}
+        shares = {self.context.shards[0]: batch} if batch else {}
         if batch and batch.groups is not None:
             shares = batch.split(self.context.shards_of(batch.groups.names)[batch.groups.items])
-        for shard in range(self.context.shards):
+        for shard in self.context.shards:
             self._send(shard, shares.get(shard), Span(self.sent.next, reached.next), reached.clock)
         self.sent, self._sent_watermark_ms = reached, self._watermark_ms
 
@@ -60,11 +60,11 @@ class ForwardingTask(InputTask):
                 self._send(shard, share.take(slice(half, None)), Span(middle, span.next), clock)
                 return
             detail = f"its items take more than {SAFE_MESSAGE_BYTES:,} bytes compressed: too many to re-key"
-            context.outbox.reject_origins(context.plan.input.topic, share.origins, "too_large", detail)
+            context.reject_origins(share.origins, "too_large", detail)
             data = None
         forwarded = Forwarded(
-            source=self.id.partition,
-            sources=context.input_partitions,
+            source=self.id.number,
+            sources=len(context.sources.live),
             start=state.first_offset,
             since=span.first,
             next=span.next,
@@ -72,5 +72,7 @@ class ForwardingTask(InputTask):
             segment=data,
             loading_until=state.loading_until,
             watermark_ms=self._watermark_ms,
+            lost_ms=state.gaps[-1].noticed_ms if state.gaps else 0,
         )
-        context.outbox.add(Outgoing("rekeyed", None, segments.pack(forwarded), shard))
+        key = str(context.number) if context.number else None
+        context.outbox.add(Outgoing("rekeyed", key, segments.pack(forwarded), shard))

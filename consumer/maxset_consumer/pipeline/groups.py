@@ -14,7 +14,7 @@ from maxset_topics.state import StateLog
 
 # A group's bookkeeping in the window and the publisher, and how many times those hold its name.
 _GROUP_BYTES, _NAME_COPIES = 500, 6
-_BASELINE_BYTES = 2000  # more, with a change feed
+_BASELINE_BYTES = 2000  # more, for each change feed
 _CHECKS_PER_IDLE_TIME = 10  # forgetting rewrites stored segments, so it is done in batches
 
 
@@ -25,16 +25,19 @@ class GroupLimit(Stage):
         super().__init__(task.context)
         self._most = plan.most or np.inf
         self._max_bytes = plan.max_bytes
-        self._group_bytes = _GROUP_BYTES + _BASELINE_BYTES * (
-            task.context.plan.analysis.change_margin is not None
-        )
         self._task_id = task.id
         self._window = window
         self._stages = stages
 
+    @property
+    def _group_bytes(self) -> int:
+        return _GROUP_BYTES + _BASELINE_BYTES * sum(
+            a.change_margin is not None for a in self.context.analyses
+        )
+
     def feed(self, batch: Batch, clock_ms: int) -> Batch:
         assert batch.groups is not None
-        used = self.context.group_bytes
+        used = self.context.shared.group_bytes
         room = self._max_bytes - sum(used.values()) + used.get(self._task_id, 0)
         count, used[self._task_id] = self._at_most([*self._coming(), batch.groups])
         if count <= self._most and used[self._task_id] <= room:
@@ -53,7 +56,7 @@ class GroupLimit(Stage):
         self.save()
 
     def save(self) -> None:
-        self.context.group_bytes[self._task_id] = self._at_most([])[1]
+        self.context.shared.group_bytes[self._task_id] = self._at_most([])[1]
 
     def _coming(self) -> list[Baskets]:
         return [held.groups for stage in self._stages for held in stage.waiting if held.groups is not None]

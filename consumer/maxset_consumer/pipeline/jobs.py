@@ -8,9 +8,9 @@ from maxset import changes
 from maxset.changes import Baseline
 from maxset.errors import MaxsetError
 from maxset.query import Cancel, Cancelled
-from maxset_consumer.pipeline.analysis import Subject
 from maxset_consumer.pipeline.answering import answer
-from maxset_consumer.plan import Plan
+from maxset_consumer.pipeline.retained import Subject
+from maxset_consumer.settings import WorkerSettings
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Change, Question, Snapshot
 
 
@@ -26,9 +26,9 @@ class Job:
     changes: list[bytes] = field(default_factory=list)
     error: str | None = None
 
-    def run(self, plan: Plan, seconds_left: float, cancel: Cancel | None = None) -> None:
+    def run(self, worker: WorkerSettings, seconds_left: float, cancel: Cancel | None = None) -> None:
         try:
-            self._mine(plan, seconds_left, cancel)
+            self._mine(worker, seconds_left, cancel)
         except Cancelled:
             raise
         except Exception as error:
@@ -37,10 +37,10 @@ class Job:
             # The next owner would get the same request, so none may end a worker.
             self.error = str(error) if isinstance(error, MaxsetError) else f"internal: {type(error).__name__}"
 
-    def _mine(self, plan: Plan, seconds_left: float, cancel: Cancel | None) -> None:
+    def _mine(self, worker: WorkerSettings, seconds_left: float, cancel: Cancel | None) -> None:
         view, cover = self.subject
-        found = answer(view, self.question, cover, plan.threads, cancel, seconds_left)
-        self.header, self.parts = found.header, found.parts(plan.max_message_bytes)
+        found = answer(view, self.question, cover, worker.threads, cancel, seconds_left)
+        self.header, self.parts = found.header, found.parts(worker.max_message_bytes)
         if self.change_margin is None:
             return
         moves, self.baseline = changes.compare(found.result, self.baseline, self.change_margin)
@@ -48,6 +48,7 @@ class Job:
             msgspec.json.encode(
                 Change(
                     time_ms=found.header.time_ms,
+                    analysis=cover.analysis,
                     scope=cover.scope,
                     partition=cover.partition,
                     group=cover.group,

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from maxset.columns import Int64s
-from maxset_consumer.pipeline import metrics
-from maxset_topics.batch import offsets_of, partitions_of
 from maxset_topics.layout import Role
 from maxset_topics.messages import Rejected
 
@@ -38,8 +35,6 @@ class Outbox:
         self.nbytes += len(record.value or b"")
 
     def reject(self, record: Rejected) -> None:
-        metrics.RECORDS.labels("rejected").inc()
-        metrics.REJECTED.labels(record.reason).inc()
         record.truncated = (
             len(record.key or b"") > _MAX_KEY_BYTES or len(record.value or b"") > _MAX_VALUE_BYTES
         )
@@ -47,14 +42,6 @@ class Outbox:
         record.value = record.value and record.value[:_MAX_VALUE_BYTES]
         key = f"{record.topic}/{record.partition}/{record.offset}"
         self.add(Outgoing("rejected", key, msgspec.json.encode(record)))
-
-    def reject_origins(self, topic: str, origins: Int64s, reason: str, detail: str) -> None:
-        """For records whose bytes are no longer at hand."""
-        places = zip(partitions_of(origins).tolist(), offsets_of(origins).tolist(), strict=True)
-        for partition, offset in places:
-            self.reject(
-                Rejected(reason=reason, detail=detail, topic=topic, partition=partition, offset=offset)
-            )
 
     def drain(self) -> list[Outgoing]:
         records, self._records, self.nbytes, self.awaited = self._records, [], 0, False

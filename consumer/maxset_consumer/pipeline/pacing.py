@@ -20,7 +20,7 @@ class Pacer:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._tasks: dict[int, ForwardingTask] = {}
-        self._progress = Progress({}, lambda: range(context.input_partitions), context.plan.idle_ms)
+        self._progress = Progress({}, lambda: context.sources.live, context.plan.idle_ms)
         self._watermark = SlowestWatermark(self._progress)
 
     @property
@@ -28,12 +28,12 @@ class Pacer:
         rekeying = self._context.plan.rekeying
         if rekeying is None or rekeying.lead is None:
             return None
-        return max(rekeying.lead // self._context.input_partitions, 1)
+        return max(rekeying.lead // max(len(self._context.sources.live), 1), 1)
 
     @property
     def needs_others(self) -> bool:
         """Whether it should be told what other workers have committed."""
-        is_shared = 0 < len(self._tasks) < self._context.input_partitions
+        is_shared = 0 < len(self._tasks) < len(self._context.sources.live)
         return is_shared and isinstance(self._context.plan.input.timing, EventTime)
 
     @property
@@ -42,7 +42,7 @@ class Pacer:
         return allowed is not None and any(2 * task.state.lead >= allowed for task in self._tasks.values())
 
     def serve(self, tasks: Iterable[Task]) -> None:
-        self._tasks = {task.id.partition: task for task in tasks if isinstance(task, ForwardingTask)}
+        self._tasks = {task.id.number: task for task in tasks if isinstance(task, ForwardingTask)}
 
     def allows(self, task: Task) -> bool:
         allowed = self.lead_allowed
@@ -74,5 +74,5 @@ class Pacer:
         for task in self._tasks.values():
             task.all_have_reached(watermark_ms)
         # The shards know the sources' own clocks. That one was passed over is news, which any task can bring.
-        if watermark_ms > min(map(self._progress.event_ms, self._progress.expected())):
+        if watermark_ms > min(map(self._progress.event_ms, self._progress.expected()), default=0):
             next(iter(self._tasks.values())).announce(watermark_ms)

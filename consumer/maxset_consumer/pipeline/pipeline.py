@@ -1,6 +1,6 @@
-"""The tasks that one worker owns. It is told of records and of the time, and gives back what to commit."""
+"""One store's tasks on one worker. It is told of records and of the time."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import structlog
@@ -8,16 +8,15 @@ import structlog
 from maxset_consumer.pipeline import metrics, stored_settings
 from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.forwarding import ForwardingTask
-from maxset_consumer.pipeline.outbox import Outgoing
 from maxset_consumer.pipeline.pacing import Pacer
 from maxset_consumer.pipeline.progress import Ends
-from maxset_consumer.pipeline.publisher import Publisher
 from maxset_consumer.pipeline.records import Records
 from maxset_consumer.pipeline.rekeyed import GroupsTask, RekeyedTask
 from maxset_consumer.pipeline.shard import PartitionTask, Shard
-from maxset_consumer.pipeline.tasks import Task
+from maxset_consumer.pipeline.tasks import InputTask, Task
+from maxset_consumer.pipeline.topic_window import TopicWindow
 from maxset_topics.records import RegistryUnavailable
-from maxset_topics.state import Checkpoint, StateLog, TaskId
+from maxset_topics.state import Checkpoint, Place, StateLog, TaskId
 
 log = structlog.get_logger()
 
@@ -27,119 +26,117 @@ REGISTRY_RETRY_MS = 2000
 class Fetched(NamedTuple):
     """Records of one partition, or the end of the partition if the consumer has reached it."""
 
-    task: TaskId
+    place: Place
     records: Records | None
     end: int = 0
 
-
-class Position(NamedTuple):
-    """What to commit for a task. Other workers pace themselves by the clock."""
-
-    task: TaskId
-    offset: int
-    clock_ms: int | None
+    @property
+    def next_offset(self) -> int:
+        return max(int(self.records.offsets.max()) + 1 if self.records else 0, self.end)
 
 
 def open_task(task_id: TaskId, state: Checkpoint, stored: StateLog, context: Context) -> Task:
     """Raises `StateError` where going on could give a wrong snapshot."""
     plan = context.plan
-    stored_settings.check(state, context)
-    state.size, state.duration_ms = plan.analysis.extent
+    stored_settings.check(task_id, state, context)
+    state.size, state.duration_ms = plan.window.extent
     if task_id.stage == "input" and plan.rekeying:
         return ForwardingTask(task_id, state, context)
-    rekeyed_kind = GroupsTask if "group" in plan.analysis.scopes else RekeyedTask
+    rekeyed_kind = GroupsTask if plan.window.has_groups else RekeyedTask
     shard = (rekeyed_kind if plan.rekeying else PartitionTask)(task_id, state, context)
     shard.load(stored)
     return shard
 
 
-def note_registry_wait(partition: int, error: RegistryUnavailable) -> None:
-    log.warning("waiting for the Schema Registry", partition=partition, cause=str(error))
+def note_registry_wait(place: Place, error: RegistryUnavailable) -> None:
+    log.warning("waiting for the Schema Registry", **place._asdict(), cause=str(error))
     metrics.REGISTRY_WAITS.inc()
 
 
 class Pipeline:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.tasks: dict[TaskId, Task] = {}
-        self.held: dict[TaskId, list[Fetched]] = {}  # input that waits for slower partitions or the registry
-        self.publisher = Publisher(context)
+        self.tasks: dict[Place, Task] = {}
+        self.shards: list[Shard] = []
+        self.given: dict[Place, int] = {}  # the offset after all that each task has taken, or holds
+        self.held: dict[Place, list[Fetched]] = {}  # input that waits for slower partitions or the registry
         self.pacer = Pacer(context)
-        self._shards: list[Shard] = []
+        self.topic_window: TopicWindow | None = None
+        self._homes: Collection[int] = ()
         self._retry_ms = 0
 
     def adopt(self, tasks: Iterable[Task]) -> None:
-        self.tasks |= {task.id: task for task in tasks}
+        for task in tasks:
+            self.tasks[task.place], self.given[task.place] = task, task.state.next_offset
         self._serve()
 
-    def release(self, task_ids: Iterable[TaskId]) -> None:
-        """Give tasks up. What they have not had committed is lost."""
-        for task_id in task_ids:
-            self.tasks.pop(task_id, None)
-            self.held.pop(task_id, None)
-            self.context.group_bytes.pop(task_id, None)
-            for gauge in metrics.PER_PARTITION:
-                gauge.remove(self.context.topic_of(task_id), task_id.partition)
+    def release(self, places: Iterable[Place]) -> None:
+        """Give tasks up. What they have not saved is lost."""
+        self.forget_metrics()
+        for place in self.tasks.keys() & places:
+            self.context.shared.group_bytes.pop(self.tasks.pop(place).id, None)
+            self.held.pop(place, None)
+            del self.given[place]
         self._serve()
+
+    def speak_for_the_topic_at(self, homes: Collection[int]) -> None:
+        """The owner of any of these sources keeps the window of the whole input."""
+        self._homes = homes
+        self._serve()
+
+    def forget_metrics(self) -> None:
+        for task in self.tasks.values():
+            for gauge in metrics.PER_PARTITION:
+                gauge.remove(*task.labels)
+        if self.topic_window:
+            self.topic_window.forget_metrics()
 
     def ingest(self, fetched: Fetched) -> None:
-        if fetched.task in self.held:
-            self.held[fetched.task].append(fetched)
-        elif (task := self.tasks.get(fetched.task)) and not self._feed(task, fetched):
-            self.held[task.id] = [fetched]
+        place = fetched.place
+        if task := self.tasks.get(place):
+            self.given[place] = max(self.given[place], fetched.next_offset)
+            if place in self.held or not self._feed(task, fetched):
+                self.held.setdefault(place, []).append(fetched)
 
     def tick(self) -> Sequence[Fetched]:
         """Returns the held input that may now be given again."""
         self.pacer.tick()
-        self.publisher.send_status()
         may_retry = not 0 < self._retry_ms - self.context.now_ms <= REGISTRY_RETRY_MS
-        freed = [task_id for task_id in self.held if may_retry and self.pacer.allows(self.tasks[task_id])]
-        return [fetched for task_id in freed for fetched in self.held.pop(task_id)]
+        freed = [place for place in self.held if may_retry and self.pacer.allows(self.tasks[place])]
+        return [fetched for place in freed for fetched in self.held.pop(place)]
 
-    def hear_ends(self, ends: Mapping[TaskId, int], as_of_ms: int) -> dict[TaskId, int]:
-        """Take where all input partitions end, and the owned re-keyed ones. Returns each task's lag."""
-        lags = {
-            key: max(ends[key] - task.state.next_offset, 0) for key, task in self.tasks.items() if key in ends
-        }
-        for task_id, lag in lags.items():
-            metrics.LAG.labels(*self.tasks[task_id].labels).set(lag)
-        of_input = Ends(
-            {task.partition: end for task, end in ends.items() if task.stage == "input"}, as_of_ms
-        )
+    def hear_ends(self, ends: Mapping[Place, int], as_of_ms: int) -> None:
+        """Take where all input partitions end, and the owned re-keyed ones."""
+        for place in self.tasks.keys() & ends.keys():
+            task = self.tasks[place]
+            metrics.LAG.labels(*task.labels).set(max(ends[place] - task.state.next_offset, 0))
+        numbers = self.context.sources.numbers
+        of_input = Ends({numbers[place]: end for place, end in ends.items() if place in numbers}, as_of_ms)
         self.pacer.hear_ends(of_input)
-        for shard in self._shards:
+        for shard in self.shards:
             shard.progress.hear(of_input)
-        if self.publisher.topic_window:
-            self.publisher.topic_window.hear_ends(of_input)
-        return lags
+        if self.topic_window:
+            self.topic_window.hear_ends(of_input)
 
-    def checkpoint(self) -> tuple[list[Outgoing], list[Position]]:
-        """What to commit, all or nothing. If that fails, the pipeline is of no further use."""
+    def has_caught_up(self, place: Place) -> bool:
+        task, whole = self.tasks.get(place), self.topic_window
+        if not isinstance(task, Shard):
+            return task is not None
+        is_home = whole is not None and task.id.number in self._homes
+        return task.progress.has_caught_up and not (whole and is_home and not whole.progress.has_caught_up)
+
+    def save(self) -> None:
         for task in self.tasks.values():
             task.save()
-        return self.context.outbox.drain(), [
-            Position(
-                task.id,
-                task.state.next_offset,
-                task.sent.clock.event_ms if isinstance(task, ForwardingTask) else None,
-            )
-            for task in self.tasks.values()
-        ]
-
-    def tidy(self) -> None:
-        """Call it right after a commit."""
-        for shard in self._shards:
-            shard.tidy()
 
     def _serve(self) -> None:
-        metrics.PARTITIONS.set(len(self.tasks))
         self.pacer.serve(self.tasks.values())
-        self._shards = [
-            task
-            for task_id, task in sorted(self.tasks.items())
-            if isinstance(task, Shard) and task_id.partition < self.context.shards
-        ]
-        self.publisher.serve(self._shards)
+        self.shards = sorted((t for t in self.tasks.values() if isinstance(t, Shard)), key=lambda t: t.id)
+        if any(shard.id.number in self._homes for shard in self.shards):
+            self.topic_window = self.topic_window or TopicWindow(self.context)
+        elif self.topic_window:
+            self.topic_window.forget_metrics()
+            self.topic_window = None
 
     def _feed(self, task: Task, fetched: Fetched) -> bool:
         """Returns False if it has to wait."""
@@ -147,10 +144,10 @@ class Pipeline:
             self.context.outbox.awaited = True  # a clock counts once it is sent, and this may be the slowest
             return False
         try:
-            if fetched.records:
+            if fetched.records and isinstance(task, InputTask):
                 task.consume(fetched.records)
         except RegistryUnavailable as error:
-            note_registry_wait(task.id.partition, error)
+            note_registry_wait(task.place, error)
             self._retry_ms = self.context.now_ms + REGISTRY_RETRY_MS
             return False
         task.reach(fetched.end)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from maxset_topics.messages import Snapshot, Span
+from maxset_topics.messages import Partition, Snapshot, Span
 from maxset_topics.state import Source, SourceClock
 
 _MOST_MARKS = 32
@@ -50,17 +50,30 @@ class Progress:
         return [partition for partition in self.expected() if partition not in self.sources]
 
     @property
+    def heard(self) -> dict[int, Source]:
+        """Those that have been heard of, and whose topics still exist."""
+        return {
+            partition: self.sources[partition] for partition in self.expected() if partition in self.sources
+        }
+
+    @property
     def loading(self) -> bool:
-        return any(source.next < source.loading_until for source in self.sources.values())
+        return any(source.next < source.loading_until for source in self.heard.values())
+
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether each partition has been read to an end that it has had since this was made."""
+        return bool(self.began_ms) and all(map(self.read_through_ms, self.expected()))
 
     @property
     def lag(self) -> int:
-        return sum(map(self.lag_of, self.sources))
+        return sum(map(self.lag_of, self.heard))
 
     def describe(self, cover: Snapshot) -> Snapshot:
+        offsets: dict[Partition, Span]
         offsets = {partition: Span(each.start, each.next) for partition, each in sorted(self.sources.items())}
         return replace(
-            cover, offsets=offsets, lag=self.lag, loading=self.loading, missing_partitions=self.missing
+            cover, offsets=offsets, lag=self.lag, loading=self.loading, missing_partitions=[*self.missing]
         )
 
     def source(self, partition: int) -> Source:
@@ -101,10 +114,10 @@ class Progress:
 
     def quiet(self) -> set[int]:
         """The partitions with no basket for the idle time, unless they are behind the others in reading."""
-        latest_ms = max(map(self.heard_ms, self.sources), default=0)
+        latest_ms = max(map(self.heard_ms, self.heard), default=0)
         return {
             partition
-            for partition in self.sources
+            for partition in self.heard
             if self.read_through_ms(partition)
             >= max(self.heard_ms(partition) + self.idle_ms, latest_ms - self.idle_ms)
         }
@@ -124,10 +137,10 @@ class Progress:
 
     def aged_ms(self) -> int | None:
         """If every partition is quiet: the newest clock, plus the time since its record was written."""
-        if self.missing or len(self.quiet()) < len(self.sources):
+        if self.missing or not self.heard or len(self.quiet()) < len(self.heard):
             return None
         # Records may still be on their way to the broker, so this stays one idle time behind.
-        quiet_until_ms = min(map(self.read_through_ms, self.sources)) - self.idle_ms
+        quiet_until_ms = min(map(self.read_through_ms, self.heard)) - self.idle_ms
         clocks = [source.clock for source in self.sources.values() if source.clock.event_ms]
         return max(
             (

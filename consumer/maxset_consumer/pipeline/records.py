@@ -1,9 +1,10 @@
 """One partition's records as columns."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from maxset.columns import Int64s
+from maxset_consumer.plan import Columns
 from maxset_topics.records import Extracted, Extractor, Headers
 from maxset_topics.records.joined import Joined
 
@@ -17,9 +18,13 @@ class Records:
     keys: list[bytes | None]
     headers: list[Headers]
     stamps: Int64s
+    _decoded: dict[Any, Any] = field(default_factory=dict)  # once, for all the stores that read them
 
     def __len__(self) -> int:
         return len(self.offsets)
+
+    def has(self, columns: Columns) -> bool:
+        return not (columns.headers and not self.headers) and not (columns.stamps and not len(self.stamps))
 
     def take(self, rows: Int64s) -> Self:
         return type(self)(
@@ -31,4 +36,4 @@ class Records:
         )
 
     def extract(self, extractor: Extractor) -> Extracted:
-        return extractor.extract(self.values, self.keys, self.headers)
+        return extractor.extract(self.values, self.keys, self.headers, self._decoded)

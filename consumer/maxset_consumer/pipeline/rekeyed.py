@@ -1,58 +1,53 @@
 """The task of a re-keyed partition: the windows of its groups, or the one window of joined baskets."""
 
-from typing import NamedTuple
-
-import numpy as np
 import structlog
 
-from maxset.columns import Int64s
 from maxset_consumer.pipeline import metrics
-from maxset_consumer.pipeline.analysis import Subject
 from maxset_consumer.pipeline.context import Context
+from maxset_consumer.pipeline.due_groups import DueGroups, Unclosed, unclosed_by_group
 from maxset_consumer.pipeline.progress import Progress
-from maxset_consumer.pipeline.records import Records
+from maxset_consumer.pipeline.retained import Subject
 from maxset_consumer.pipeline.shard import Shard
+from maxset_consumer.plan import Analysis
+from maxset_consumer.settings.mining import Extent
 from maxset_topics import segments
 from maxset_topics.batch import Batch, offsets_of
-from maxset_topics.messages import Snapshot, TimeBounds
+from maxset_topics.messages import Gap, Snapshot, analysis_prefix
 from maxset_topics.segments import StateError, unpack
-from maxset_topics.state import Checkpoint, Forwarded, Source, TaskId
+from maxset_topics.state import Checkpoint, Forwarded, Source, StateLog, TaskId
 
 log = structlog.get_logger()
-
-_REFRESH_MS = 86_400_000  # unchanged groups are published again before the results topic forgets them
 
 
 class RekeyedTask(Shard):
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        self._source_count = 0
-        self.progress = Progress(
-            state.sources,
-            lambda: range(max(self._source_count, context.input_partitions)),
-            context.plan.idle_ms,
-        )
+        self.progress = Progress(state.sources, lambda: context.sources.live, context.plan.idle_ms)
+        self.parked: dict[int, bytes] = {}  # messages that came while it was not open, by offset
         self._is_settled = self._is_ahead = False
 
     @property
     def input_ms(self) -> int:
         return self.state.clock.now_ms
 
-    def ingest(self, records: Records) -> None:
-        for value, offset in zip(records.values.texts(), records.offsets.tolist(), strict=True):
-            try:
-                forwarded = unpack(value, Forwarded)
-                batch = segments.decode(forwarded.segment) if forwarded.segment else None
-            except StateError as error:
-                raise StateError(
-                    f"cannot use offset {offset} of {self.labels[0]} partition {self.id.partition}: {error}; "
-                    "`maxset reset` starts afresh"
-                ) from None
-            self._receive(forwarded, batch)
+    def load(self, stored: StateLog) -> None:
+        super().load(stored)
+        self.parked = stored.parked(self.id)
+
+    def receive(self, offset: int, value: bytes) -> None:
+        try:
+            forwarded = unpack(value, Forwarded)
+            batch = segments.decode(forwarded.segment) if forwarded.segment else None
+        except StateError as error:
+            topic, partition = self.place
+            raise StateError(
+                f"cannot use offset {offset} of {topic} partition {partition}: {error}; "
+                "`maxset reset` starts afresh"
+            ) from None
+        self._receive(forwarded, batch)
 
     def skip_to(self, offset: int) -> None:
-        topic, partition = self.labels
-        log.error("re-keyed baskets were deleted before they were read", topic=topic, partition=partition)
+        log.error("re-keyed baskets were deleted before they were read", **self.place._asdict())
         metrics.LOST_OFFSETS.inc(offset - self.state.next_offset)
         self.reach(offset)  # each source's next message shows what is lost
 
@@ -60,9 +55,9 @@ class RekeyedTask(Shard):
         self._look_ahead(min(map(self.progress.event_ms, self.progress.flowing()), default=0))
         self._is_settled, self._is_ahead = True, (self.outlook.closed_before_ms or 0) > self._window_ms
 
-    def subject(self, group: str | None) -> Subject:
+    def subject(self, extent: Extent, group: str | None) -> Subject:
         self._keep_settled()
-        return self._subject(Snapshot(scope="topic"), self.outlook.unclosed)
+        return self._subject(Snapshot(scope="topic"), extent, self.outlook.unclosed)
 
     def _keep_settled(self) -> None:
         """Baskets that were closed for show are good only for the lines that they were made from."""
@@ -73,87 +68,67 @@ class RekeyedTask(Shard):
         number, sources, clock = forwarded.source, self.state.sources, self.state.clock
         reached = sources[number].next if number in sources else forwarded.start
         if forwarded.since > reached:
-            self.note_gap(number, reached, forwarded.since)
+            self.note_gap(Gap(number, reached, forwarded.since, forwarded.lost_ms or self.context.now_ms))
         if batch:
-            metrics.RECORDS.labels("accepted").inc(
-                self.feed(batch.where(offsets_of(batch.origins) >= reached))
+            self.context.reporter.count(
+                "accepted", self.feed(batch.where(offsets_of(batch.origins) >= reached))
             )
         sources[number] = Source(
             forwarded.start, max(reached, forwarded.next), forwarded.clock, forwarded.loading_until
         )
-        self._source_count = max(self._source_count, forwarded.sources)
         # The slowest source sets the time, so a partition that is read late loses nothing.
-        slowest_ms = min(map(self.progress.event_ms, self.progress.expected()))
+        slowest_ms = min(map(self.progress.event_ms, self.progress.expected()), default=0)
         clock.now_ms = max(clock.now_ms, slowest_ms, forwarded.watermark_ms)
         self._is_settled = False
 
 
-class _Unclosed(NamedTuple):
-    """A group's rows among the baskets that are closed for show. They only grow, so size shows change."""
-
-    rows: Int64s
-    size: tuple[int, int]  # baskets and items
-
-
 class GroupsTask(RekeyedTask):
-    """Only the groups that have something new to show are due."""
-
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        self._unclosed: dict[str, _Unclosed] = {}
-        self._due: set[str] = set()
-        self._refresh_ms = 0
-        self._soundness: object = None
+        self._unclosed: dict[str, Unclosed] = {}
+        self._due: dict[Analysis, DueGroups] = {}
 
     def settle(self) -> None:
-        shown_ms, shown = self.outlook.clock_ms, self._unclosed
+        shown_ms = self.outlook.clock_ms
         super().settle()
-        if bounds := self.retained.retention.bounds(self.outlook.clock_ms):
-            self._due.update(self.retained.groups_aged(shown_ms, bounds.clock_ms))
-        self._unclosed = _by_group(self.outlook.unclosed, bounds)
-        for name in shown | self._unclosed:
-            if (
-                name not in shown
-                or name not in self._unclosed
-                or shown[name].size != self._unclosed[name].size
-            ):
-                self._due.add(name)
+        clock_ms = self.outlook.clock_ms
+        self._unclosed = self._unclosed_within(self.retained.plan.extent)
+        self._due = {analysis: self._due.get(analysis) or DueGroups() for analysis in self.context.analyses}
+        for analysis, due in self._due.items():
+            if analysis.extent.duration_ms and shown_ms != clock_ms:
+                due.names.update(self.retained.groups_aged(analysis.extent, shown_ms, clock_ms))
+            is_whole = analysis.extent == self.retained.plan.extent
+            due.note_unclosed(self._unclosed if is_whole else self._unclosed_within(analysis.extent))
 
-    def subject(self, group: str | None) -> Subject:
+    def subject(self, extent: Extent, group: str | None) -> Subject:
         self._keep_settled()
         own, unclosed = self._unclosed.get(group or ""), self.outlook.unclosed
         return self._subject(
-            Snapshot(scope="group", group=group), unclosed.take(own.rows) if own and unclosed else None
+            Snapshot(scope="group", group=group),
+            extent,
+            unclosed.take(own.rows) if own and unclosed else None,
         )
 
-    def groups(self) -> list[str]:
-        return sorted({*self.retained.groups(self.outlook.clock_ms), *self._unclosed})
+    def groups(self, extent: Extent) -> list[str]:
+        return sorted({*self.retained.groups(extent, self.outlook.clock_ms), *self._unclosed_within(extent)})
 
-    def due_groups(self) -> list[str | None]:
-        due, self._due = self._due, set()
-        due.update(self.retained.window.take_changed_groups())
-        # When this changes, every group's snapshot becomes more, or less, complete.
-        soundness = (self.progress.missing, self.progress.loading, self.state.gaps)
-        if self.context.now_ms >= self._refresh_ms or soundness != self._soundness:
-            self._refresh_ms, self._soundness = self.context.now_ms + _REFRESH_MS, soundness
-            due.update(self.groups())
+    def due_groups(self, analysis: Analysis) -> list[str | None]:
+        changed, own = self.retained.window.take_changed_groups(), self._due[analysis]
+        for due in self._due.values():
+            due.names.update(changed)
+        names, own.names = own.names, set()
+        if own.are_all_due(
+            self.context.now_ms, (self.progress.missing, self.progress.loading, self.state.gaps)
+        ):
+            names.update(self.groups(analysis.extent))
             # A group that emptied just before a crash is still owed its empty snapshot.
-            due.update(key.partition("/")[2] for key in self.baselines)
-        return [*sorted(due)]
+            prefix = analysis_prefix(analysis.name)
+            names.update(key.removeprefix(f"{prefix}group/") for key in self.baselines.keys_of(prefix))
+        return [*sorted(names)]
 
     def save(self) -> None:
         super().save()
         metrics.GROUPS.labels(*self.labels).set(self.retained.window.group_count)
 
-
-def _by_group(baskets: Batch | None, bounds: TimeBounds | None) -> dict[str, _Unclosed]:
-    if not baskets or baskets.groups is None or baskets.times is None:
-        return {}
-    rows = np.flatnonzero(baskets.times > bounds.after_ms) if bounds else np.arange(len(baskets))
-    rows = rows[np.argsort(baskets.groups.items[rows], kind="stable")]
-    codes, firsts = np.unique(baskets.groups.items[rows], return_index=True)
-    items = np.add.reduceat(np.diff(baskets.baskets.starts)[rows], firsts).tolist()
-    return {
-        baskets.groups.names[code]: _Unclosed(own, (len(own), item_count))
-        for code, own, item_count in zip(codes.tolist(), np.split(rows, firsts[1:]), items, strict=False)
-    }
+    def _unclosed_within(self, extent: Extent) -> dict[str, Unclosed]:
+        return unclosed_by_group(self.outlook.unclosed, extent.duration_ms, self.outlook.clock_ms)

@@ -1,26 +1,23 @@
-"""Checks requests, and keeps each until every shard of this pipeline has answered it."""
+"""Keeps each request until every shard of this worker has answered it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
 from maxset_consumer.pipeline import metrics
-from maxset_consumer.pipeline.context import Context
+from maxset_consumer.pipeline.asked import RequestError, interpret
+from maxset_consumer.pipeline.context import Shared
 from maxset_consumer.pipeline.outbox import Outgoing, route_of
+from maxset_consumer.pipeline.served import ServedAnalysis
 from maxset_consumer.pipeline.shard import Shard
-from maxset_consumer.settings.questions import to_query, with_defaults
+from maxset_consumer.settings.mining import Extent
 from maxset_topics.messages import MAX_REQUEST_BYTES, Failure, Question, Request, RequestId, Scope
 
 MAX_WAITING = 64  # for each shard
 MAX_AGE_SECONDS = 300
-
-
-class RequestError(MaxsetError):
-    """A request that this deployment cannot answer."""
 
 
 class RequestRecord(NamedTuple):
@@ -39,6 +36,8 @@ class _Identified(msgspec.Struct):
 class OpenRequest:
     record: RequestRecord
     request_id: str
+    analysis: ServedAnalysis
+    extent: Extent | None
     scope: Scope
     group: str | None
     question: Question
@@ -49,18 +48,18 @@ class OpenRequest:
 class RequestQueue:
     """Each shard's checkpoint has its first unanswered request, so a new owner takes over from there."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, shared: Shared) -> None:
         self.open: list[OpenRequest] = []
-        self._context = context
-        self._plan = context.plan.analysis
+        self._shared = shared
+        self._analyses: Mapping[str, ServedAnalysis] = {}
         self._seen: dict[Shard, dict[str, int]] = {}
 
-    def serve(self, shards: Collection[Shard]) -> None:
-        """From now on, take requests for just these shards."""
+    def serve(self, analyses: Mapping[str, ServedAnalysis], shards: Collection[Shard]) -> None:
+        """From now on, take requests for just these. Shards that answer nothing yet keep their place too."""
+        self._analyses = analyses
         self._seen = {shard: self._seen.get(shard, dict(shard.state.requests)) for shard in shards}
-        for request in self.open:
-            request.unanswered = [shard for shard in request.unanswered if shard in self._seen]
-        self._note_progress([])
+        self.open = [*map(self._carried_over, self.open)]
+        self._note_progress(shards)
 
     def first_unseen(self, source: str) -> int | None:
         return min((seen.get(source, 0) for seen in self._seen.values()), default=None)
@@ -71,15 +70,25 @@ class RequestQueue:
             self._seen[shard][record.source] = record.offset + 1
         try:
             request = self._read(record)
-            scope = request.scope or self._scope_implied_by(request)
-            numbers, question = self._shard_numbers(request, scope), self._question(request)
+            analysis, scope, numbers, extent, question = interpret(request, self._analyses)
         except MaxsetError as error:
-            if any(shard.id.partition == 0 for shard in shards):
+            first = next(iter(self._analyses.values()), None)
+            if first and any(shard.id.number == first.home and shard in shards for shard in first.shards):
                 self._send_error(_best_id(record), str(error))
         else:
-            own = [shard for shard in shards if shard.id.partition in numbers]
+            own = [shard for shard in analysis.shards if shard.id.number in numbers and shard in shards]
             self.open.append(
-                OpenRequest(record, request.request_id, scope, request.group, question, len(numbers), own)
+                OpenRequest(
+                    record,
+                    request.request_id,
+                    analysis,
+                    extent,
+                    scope,
+                    request.group,
+                    question,
+                    len(numbers),
+                    own,
+                )
             )
             for shard in own:
                 self._make_room(shard)
@@ -107,54 +116,37 @@ class RequestQueue:
             request = msgspec.json.decode(record.value, type=Request)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise RequestError(f"not a valid request: {str(error)[:300]}") from None
-        if 0 < record.stamp_ms < self._context.now_ms - MAX_AGE_SECONDS * 1000:
+        if 0 < record.stamp_ms < self._shared.now_ms - MAX_AGE_SECONDS * 1000:
             raise RequestError(f"expired: no worker took it within {MAX_AGE_SECONDS} seconds")
         return request
 
-    def _scope_implied_by(self, request: Request) -> Scope:
-        if request.group is not None:
-            return "group"
-        return self._plan.scopes[0] if request.partition is None else "partition"
-
-    def _shard_numbers(self, request: Request, scope: Scope) -> Collection[int]:
-        context = self._context
-        if scope not in self._plan.scopes:
-            raise RequestError(
-                f"this deployment has no {scope} scope, only {' and '.join(self._plan.scopes)}"
-            )
-        for name, value in (("partition", request.partition), ("group", request.group)):
-            if value is not None and scope != name:
-                raise RequestError(f"a {name} can be named only in {name} scope")
-        if request.partition is not None:
-            if request.partition >= context.shards:
-                raise RequestError(f"topic {context.plan.input.topic} has no partition {request.partition}")
-            return [request.partition]
-        if request.group is not None:
-            return [int(context.shards_of([request.group])[0])]
-        return [0] if scope == "topic" else range(context.shards)
-
-    def _question(self, request: Request) -> Question:
-        """A request can lower the worker's limits, and never raise them."""
-        own = self._plan.question
-        question = with_defaults(request, own)
-        query, limits = to_query(question), to_query(own)
-        return replace(
-            question,
-            timeout=min(filter(None, (query.timeout, limits.timeout)), default=None),
-            max_itemsets=min(query.max_itemsets, limits.max_itemsets),
-        )
+    def _carried_over(self, request: OpenRequest) -> OpenRequest:
+        """What is left of a request once shards, stores or settings have changed."""
+        before, now = request.analysis, self._analyses.get(request.analysis.plan.name)
+        if now is before:
+            return request
+        places, request.unanswered = {shard.place for shard in request.unanswered}, []
+        own = [shard for shard in now.shards if shard.place in places] if now else []
+        has_moved = now is None or now.context.number != before.context.number
+        if now is None or now.plan != before.plan or (has_moved and len(own) < len(places)):
+            self._send_error(request.request_id, "the settings of the analysis have just changed; ask again")
+            return request
+        return replace(request, analysis=now, unanswered=own)
 
     def _note_progress(self, shards: Collection[Shard]) -> None:
         self.open = [request for request in self.open if request.unanswered]
-        for shard in shards:
-            records = [request.record for request in reversed(self.open) if shard in request.unanswered]
-            shard.state.requests = self._seen[shard] | {record.source: record.offset for record in records}
+        places = {shard.place for shard in shards}
+        # Any store of the partition may have taken the analysis over by the time that these are read again.
+        waiting = [(shard.place, each.record) for each in reversed(self.open) for shard in each.unanswered]
+        for shard in (shard for shard in self._seen if shard.place in places):
+            firsts = {record.source: record.offset for place, record in waiting if place == shard.place}
+            shard.state.requests = self._seen[shard] | firsts
 
     def _send_error(self, request_id: str, error: str) -> None:
         metrics.REFUSED_REQUESTS.inc()
         value = msgspec.json.encode(Failure(request_id=request_id, error=error))
-        self._context.outbox.add(Outgoing("results", f"error/{request_id}", value, route_of(request_id)))
-        self._context.outbox.awaited = True
+        self._shared.outbox.add(Outgoing("results", f"error/{request_id}", value, route_of(request_id)))
+        self._shared.outbox.awaited = True
 
 
 def _best_id(record: RequestRecord) -> str:

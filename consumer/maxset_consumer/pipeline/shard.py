@@ -5,16 +5,16 @@ from abc import abstractmethod
 from msgspec.structs import replace
 
 from maxset_consumer.pipeline import metrics
-from maxset_consumer.pipeline.analysis import RetainedWindow, Subject
 from maxset_consumer.pipeline.baselines import Baselines
 from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.groups import GroupLimit, IdleGroups
 from maxset_consumer.pipeline.open_baskets import OpenBaskets
 from maxset_consumer.pipeline.progress import Progress
-from maxset_consumer.pipeline.retention import retention_of
+from maxset_consumer.pipeline.retained import RetainedWindow, Subject
 from maxset_consumer.pipeline.stage import LateFilter, Outlook, Stage
 from maxset_consumer.pipeline.tasks import InputTask, Task
-from maxset_consumer.plan import DropLate, JoinLines, LimitGroups, StagePlan
+from maxset_consumer.plan import Analysis, DropLate, JoinLines, LimitGroups, StagePlan
+from maxset_consumer.settings.mining import Extent
 from maxset_topics.batch import Batch
 from maxset_topics.messages import Snapshot
 from maxset_topics.state import Checkpoint, StateLog, TaskId
@@ -25,8 +25,8 @@ class Shard(Task):
 
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        plan = context.plan.analysis
-        self.retained = RetainedWindow(plan, retention_of(plan))
+        plan = context.plan
+        self.retained = RetainedWindow(plan.window)
         self.baselines = Baselines(state, self.writer)
         self.outlook = Outlook(0)
         self._log = self.segment_log(state.segments)
@@ -44,14 +44,24 @@ class Shard(Task):
         """Bring the window and `outlook` up to date, before snapshots are taken."""
 
     @abstractmethod
-    def subject(self, group: str | None) -> Subject:
-        """The window, or one group's, as it is now."""
+    def subject(self, extent: Extent, group: str | None) -> Subject:
+        """So much of the window, or of one group's, as it is now."""
 
-    def groups(self) -> list[str]:
+    def may_lack(self, extent: Extent) -> bool:
+        """Whether a gap concerns so much of the window, or of any group's."""
+        if not self.state.gaps or (self.retained.plan.has_groups and not extent.duration_ms):
+            return bool(self.state.gaps)
+        return bool(
+            self.retained.subject(
+                Snapshot(scope="topic", gaps=self.state.gaps), extent, self._window_ms
+            ).cover.gaps
+        )
+
+    def groups(self, extent: Extent) -> list[str]:
         """The groups that have baskets to show."""
         return []
 
-    def due_groups(self) -> list[str | None]:
+    def due_groups(self, analysis: Analysis) -> list[str | None]:
         """Whose snapshots the timer should publish. None is the whole window."""
         return [None]
 
@@ -120,14 +130,14 @@ class Shard(Task):
         for stage in self._stages:
             self.outlook = stage.look_ahead(self.outlook)
 
-    def _subject(self, cover: Snapshot, unclosed: Batch | None = None) -> Subject:
+    def _subject(self, cover: Snapshot, extent: Extent, unclosed: Batch | None = None) -> Subject:
         progress, outlook = self.progress, self.outlook
-        cover = replace(progress.describe(cover), topic=self.context.plan.input.topic, gaps=self.state.gaps)
+        cover = replace(progress.describe(cover), gaps=self.state.gaps)
         # The window may have moved on since it was settled.
         clock_ms = max(outlook.clock_ms, self._window_ms)
         cover.closed_before_ms = None if outlook.closed_before_ms is None else clock_ms
         self.retained.advance(self._window_ms)
-        return self.retained.subject(cover, clock_ms, unclosed)
+        return self.retained.subject(cover, extent, clock_ms, unclosed)
 
     def _release(self, *, thoroughly: bool) -> None:
         for place, stage in enumerate(self._stages):
@@ -151,7 +161,7 @@ class PartitionTask(InputTask, Shard):
 
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        self.progress = Progress({}, lambda: [task_id.partition], context.plan.idle_ms)
+        self.progress = Progress({}, lambda: [task_id.number], context.plan.idle_ms)
         self.pass_on(None)
 
     @property
@@ -159,11 +169,11 @@ class PartitionTask(InputTask, Shard):
         return self.state.clock.event_ms
 
     def gather(self, batch: Batch) -> None:
-        metrics.RECORDS.labels("accepted").inc(len(batch))  # its window has no stage that could refuse it
+        self.context.reporter.count("accepted", len(batch))  # its window has no stage that could refuse it
         super().gather(batch)
 
     def pass_on(self, batch: Batch | None) -> None:
-        self.progress.sources[self.id.partition] = self.state.source
+        self.progress.sources[self.id.number] = self.state.source
         if batch:
             self.feed(batch)
 
@@ -171,6 +181,6 @@ class PartitionTask(InputTask, Shard):
         self.flush()
         self._look_ahead(self.input_ms)
 
-    def subject(self, group: str | None) -> Subject:
+    def subject(self, extent: Extent, group: str | None) -> Subject:
         self.settle()
-        return self._subject(Snapshot(scope="partition", partition=self.id.partition))
+        return self._subject(Snapshot(scope="partition", partition=self.id.number), extent)

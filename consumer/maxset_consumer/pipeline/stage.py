@@ -55,7 +55,7 @@ class Stage:
 
     def reject(self, batch: Batch, refused: NDArray[np.bool_], reason: str, detail: str) -> Batch:
         self.rejected += len(origins := batch.origins[refused])
-        self.context.outbox.reject_origins(self.context.plan.input.topic, origins, reason, detail)
+        self.context.reject_origins(origins, reason, detail)
         return batch.where(~refused)
 
     def reject_before(self, batch: Batch, earliest_ms: int) -> Batch:

@@ -12,6 +12,7 @@ from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.intake import Intake
 from maxset_consumer.pipeline.outbox import Outgoing
 from maxset_consumer.pipeline.records import Records
+from maxset_consumer.pipeline.reporter import Labels
 from maxset_consumer.pipeline.segment_log import SegmentLog
 from maxset_topics import segments
 from maxset_topics.batch import Batch
@@ -31,16 +32,12 @@ class Task(ABC):
         self.id = task_id
         self.state = state
         self.context = context
-        self.labels = (context.topic_of(task_id), task_id.partition)  # of its metrics
+        self.place = context.place_of(task_id)
         self.writer = StateWriter(task_id, state)
 
-    def consume(self, records: Records) -> None:
-        """Take records in, each offset once."""
-        offsets = records.offsets
-        fresh = offsets > np.maximum.accumulate(np.append(self.state.next_offset - 1, offsets))[:-1]
-        if fresh.any():
-            self.ingest(records if fresh.all() else records.take(np.flatnonzero(fresh)))
-            self.reach(int(offsets.max()) + 1)
+    @property
+    def labels(self) -> Labels:
+        return self.context.reporter.labels(self.place)
 
     def reach(self, offset: int) -> None:
         """No record before this is still to come: what else lies there is aborted, or marks a transaction."""
@@ -49,23 +46,20 @@ class Task(ABC):
     def save(self) -> None:
         """Put what changed into the outbox."""
         for key, value in self.writer.drain():
-            self.context.outbox.add(Outgoing("state", key, value, self.id.partition))
-
-    @abstractmethod
-    def ingest(self, records: Records) -> None: ...
+            self.context.outbox.add(Outgoing("state", key, value, self.id.number))
 
     @abstractmethod
     def skip_to(self, offset: int) -> None:
         """Go on from `offset`, because Kafka has deleted what came before it."""
 
     def segment_log(self, entries: list[Entry]) -> SegmentLog:
-        return SegmentLog(entries, self.writer, partial(self.context.read_blobs, self.id))
+        return SegmentLog(entries, self.writer, partial(self.context.shared.read_blobs, self.id))
 
     def stored_batches(self, stored: StateLog, entries: Iterable[Entry]) -> Iterator[Batch]:
         return (segments.decode(stored.take(self.id, entry.blob)) for entry in entries)
 
-    def note_gap(self, partition: int, first: int, end: int) -> None:
-        self.state.gaps = [*self.state.gaps[1 - _MAX_GAPS :], Gap(partition, first, end, self.context.now_ms)]
+    def note_gap(self, gap: Gap) -> None:
+        self.state.gaps = [*self.state.gaps[1 - _MAX_GAPS :], gap]
 
 
 class InputTask(Task):
@@ -73,7 +67,7 @@ class InputTask(Task):
 
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
-        self._intake = Intake(context.plan.input, task_id.partition, state.clock, context.outbox.reject)
+        self._intake = Intake(context.plan.input, task_id.number, self.place, state.clock, context.reporter)
         self._waiting: list[Batch] = []
 
     def ingest(self, records: Records) -> None:
@@ -84,17 +78,24 @@ class InputTask(Task):
         self._waiting.append(batch)
 
     def consume(self, records: Records) -> None:
-        super().consume(records)
+        """Take records in, each offset once."""
+        offsets = records.offsets
+        fresh = offsets > np.maximum.accumulate(np.append(self.state.next_offset - 1, offsets))[:-1]
+        if fresh.any():
+            self.ingest(records if fresh.all() else records.take(np.flatnonzero(fresh)))
+            self.reach(int(offsets.max()) + 1)
         if sum(map(len, self._waiting)) >= _WAITING_ROWS:
             self.flush()
 
     def skip_to(self, offset: int) -> None:
         first = self.state.next_offset
-        log.error(
-            "input was deleted before it was read", partition=self.id.partition, first=first, next=offset
-        )
+        log.error("input was deleted before it was read", **self.place._asdict(), first=first, next=offset)
         metrics.LOST_OFFSETS.inc(offset - first)
-        self.note_gap(self.id.partition, first, offset)
+        self.pass_over(offset, self.context.now_ms)
+
+    def pass_over(self, offset: int, written_ms: int) -> None:
+        """Go on from `offset`. What is not read had been written by that time."""
+        self.note_gap(Gap(self.id.number, self.state.next_offset, offset, written_ms))
         self.reach(offset)
 
     def flush(self) -> None:

@@ -28,7 +28,7 @@ class Watermark(ABC):
 
     @property
     def time_ms(self) -> int:
-        return min(map(self.time_of, self._progress.expected()))
+        return min(map(self.time_of, self._progress.expected()), default=0)
 
     def time_of(self, partition: int) -> int:
         return max(self._progress.event_ms(partition), self._passed.get(partition, 0))

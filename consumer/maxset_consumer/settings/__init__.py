@@ -1,7 +1,8 @@
 """Every setting, declared once. Each is a flag, a `MAXSET_*` variable and a key of the TOML file."""
 
-from maxset_consumer.settings.base import Settings, SettingsError, load
+from maxset_consumer.settings.base import Settings, SettingsError
 from maxset_consumer.settings.connection import ConnectionSettings
+from maxset_consumer.settings.loading import load, load_each
 from maxset_consumer.settings.mining import QuestionSettings, WindowSettings
 from maxset_consumer.settings.shape import ShapeSettings
 from maxset_consumer.settings.worker import WorkerSettings
@@ -15,4 +16,5 @@ __all__ = [
     "WindowSettings",
     "WorkerSettings",
     "load",
+    "load_each",
 ]

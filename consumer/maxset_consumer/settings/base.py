@@ -1,15 +1,13 @@
-"""How settings are spelled, and how flags, variables and the TOML file combine."""
+"""How settings are spelled."""
 
 import csv
-import difflib
 import re
-import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from maxset.errors import MaxsetError
 from maxset_topics.durations import UNIT_SECONDS
@@ -31,6 +29,17 @@ class Settings(BaseSettings):
         defer_build=True,
     )
     flags_only: ClassVar[Collection[str]] = ()
+    file_only: ClassVar[Collection[str]] = ("input",)
+
+
+class GivenSettings(Settings):
+    """A base for settings that are wholly given, so that no variable of this machine may add to them."""
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls, _: type[BaseSettings], init_settings: PydanticBaseSettingsSource, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource]:
+        return (init_settings,)
 
 
 def parse_seconds(value: object) -> object:
@@ -92,10 +101,6 @@ type SecretFile = Annotated[SecretStr | None, BeforeValidator(_file_text)]
 type PropertiesFile = Annotated[Properties | None, BeforeValidator(_file_text)]
 
 
-# One spelling of the threshold overrides the other when it comes from a stronger source.
-_RIVALS = {"min_support", "min_count"}
-
-
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
 
@@ -113,39 +118,14 @@ def flag(name: str) -> str:
     return "--" + key_of(name).replace("_", "-")
 
 
-def load[SettingsT: Settings](
-    kind: type[SettingsT], flags: dict[str, Any], config: Path | None = None
-) -> SettingsT:
-    """Combine the sources: flags override variables, which override the file."""
-    values: dict[str, Any] = dict.fromkeys(kind.flags_only)  # or the class itself would read their variables
-    shared = (_read_toml(config) if config else {}, EnvSettingsSource(kind)())
-    sources = [{key: each[key] for key in each if key not in kind.flags_only} for each in shared]
-    for source in (*sources, {key_of(name): value for name, value in flags.items()}):
-        if source.keys() & _RIVALS:
-            values |= dict.fromkeys(_RIVALS)
-        values |= source
+def validated[SettingsT: Settings](kind: type[SettingsT], values: Mapping[str, Any]) -> SettingsT:
+    """Takes those of the values that the class knows. Empty text, as TOML has no null, means unset."""
+    fields = {key_of(name): field for name, field in kind.model_fields.items() if key_of(name) in values}
+    unset = {key: field.default for key, field in fields.items() if values[key] == "" and not field.default}
     try:
-        return kind(**{key: values[key] for key in map(key_of, kind.model_fields) if key in values})
+        return kind(**{key: values[key] for key in fields} | unset)
     except ValidationError as error:
         # Only the name and the rule are shown: the value may be a secret.
         problem = error.errors()[0]
         cause = "required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
         raise SettingsError(f"{flag(str(problem['loc'][0]))}: {cause}" if problem["loc"] else cause) from None
-
-
-def _known_names(kind: type[Settings] = Settings) -> set[str]:
-    return set(map(key_of, kind.model_fields)).union(*map(_known_names, kind.__subclasses__()))
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    """Read a file that all commands may share, so a key is wrong only if no command knows it."""
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"cannot read {path}: {error}") from None
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    known = _known_names()
-    for key in values.keys() - known:
-        guess = "".join(f"; did you mean {name}?" for name in difflib.get_close_matches(key, known, 1))
-        raise SettingsError(f"{path}: unknown setting {key!r}{guess}")
-    return values

@@ -1,11 +1,11 @@
 """Settings that say which baskets a window holds and what is asked of it."""
 
+import math
 import re
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, PositiveInt, model_validator
 
-import maxset
 from maxset.query import Kind
 from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, parse_seconds
 from maxset_consumer.settings.questions import CappedQuestion, to_query, with_defaults
@@ -24,8 +24,16 @@ class Extent(NamedTuple):
     def __str__(self) -> str:
         return duration_text(self.duration_ms / 1000) if self.duration_ms else str(self.size or "landmark")
 
+    @property
+    def width(self) -> float:
+        """Compares windows by time with each other, and the other kinds with each other."""
+        return self.duration_ms or self.size or math.inf
 
-def _extent(value: object) -> Extent:
+    def covers(self, other: Extent) -> bool:
+        return bool(self.duration_ms) == bool(other.duration_ms) and self.width >= other.width
+
+
+def parse_extent(value: object) -> Extent:
     text = str(value).strip()
     if text.lower() == "landmark":
         return Extent()
@@ -48,7 +56,7 @@ def _fraction(value: object) -> object:
     return f"{value[:-1].strip()}e-2" if isinstance(value, str) and value.endswith("%") else value
 
 
-type WindowExtent = Annotated[Extent, PlainValidator(_extent)]
+type WindowExtent = Annotated[Extent, PlainValidator(parse_extent), PlainSerializer(str)]
 type Fraction = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
 
 
@@ -61,11 +69,6 @@ class WindowSettings(Settings):
     engine: Literal["maxset", "clostream"] = Field(
         "maxset", description="clostream keeps every closed set up to date; it suits short baskets."
     )
-
-    def new_window(self) -> maxset.Window:
-        size, duration_ms = self.window
-        extent = size, duration_ms and duration_ms / 1000
-        return maxset.ClosedTable(*extent).window if self.engine == "clostream" else maxset.Window(*extent)
 
 
 class QuestionSettings(Settings):
@@ -100,7 +103,8 @@ class QuestionSettings(Settings):
         """Only what was set, as a request carries it."""
         is_capped = self.max_rules is not None and "max_rules" not in self.model_fields_set
         kind = CappedQuestion if is_capped else Question
-        return kind(**{name: getattr(self, name) for name in Question.__struct_fields__})
+        # `--exclude` belongs to the records, and leaves items out before they are stored.
+        return kind(**{name: getattr(self, name) for name in Question.__struct_fields__ if name != "exclude"})
 
     def full_question(self) -> Question:
         """What was set, with the defaults for the rest."""

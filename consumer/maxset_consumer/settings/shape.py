@@ -73,8 +73,6 @@ class EncodingSettings(ShapeSettings):
     registry: Properties = Field({}, description="Any registry client property, as NAME=VALUE. Repeatable.")
 
     def extractor(self, topic: str | None = None) -> Extractor:
-        if topic is None and isinstance(own := getattr(self, "topic", None), str):
-            topic = own
         url, auth = reveal(self.registry_url), reveal(self.registry_auth or self.registry_auth_file)
         properties = ({"basic.auth.user.info": auth} if auth else {}) | reveal_all(self.registry)
         registry = Registry(url, properties, topic) if url else None

@@ -1,64 +1,31 @@
-"""The worker's settings."""
+"""The settings of one worker, beside those of the analyses that it is to run."""
 
-from typing import Literal, Self
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Literal
 
-from pydantic import ByteSize, Field, PositiveInt, model_validator
+from pydantic import ByteSize, Field, PositiveInt
 
-from maxset_consumer.settings.base import Seconds
-from maxset_consumer.settings.connection import ConnectionSettings, TopicName
-from maxset_consumer.settings.mining import Extent, QuestionSettings, WindowExtent, WindowSettings
-from maxset_consumer.settings.shape import EncodingSettings
+from maxset_consumer.settings.analysis import STORE_KEYS, AnalysisSettings
+from maxset_consumer.settings.base import Seconds, SettingsError, flag
+from maxset_consumer.settings.connection import ConnectionSettings
 from maxset_topics.layout import OwnTopic, Role
-from maxset_topics.messages import SAFE_MESSAGE_BYTES, Scope
+from maxset_topics.messages import SAFE_MESSAGE_BYTES
+
+MAX_ANALYSES = 50  # a committed offset has room to say how far twice as many stores have read
 
 
-class TopicSettings(EncodingSettings, ConnectionSettings):
-    """Input"""
-
-    topic: TopicName = Field(description="The topic of transactions.")
-    max_clock_skew: Seconds = Field(300, description="Reject records dated further ahead than this.")
-    basket_gap: Seconds = Field(30, description="With basket-by: a basket closes after this quiet gap.")
-    basket_bucket: Seconds | None = Field(None, description="With basket-by: close by time bucket instead.")
-    basket_grace: Seconds = Field(30, description="With basket-by: how far out of order a line may come.")
-
-    @model_validator(mode="after")
-    def _records_can_be_read(self) -> Self:
-        if self.basket_bucket and not self.basket_by:
-            raise ValueError("--basket-bucket needs --basket-by")
-        self.shape()
-        return self
-
-
-class WorkerSettings(QuestionSettings, WindowSettings, TopicSettings):
+class WorkerSettings(AnalysisSettings, ConnectionSettings):
     """Worker"""
 
-    window: WindowExtent = Field(
-        Extent(size=100_000),
-        description="For each partition or group: a number of baskets, a duration such as 15m, or landmark.",
+    keep_previous: Seconds = Field(
+        86400, description="Keep what earlier settings need this long, to roll back."
     )
-    every: Seconds = Field(10, description="Time between snapshots.")
-    scope: Literal["both", "topic", "partition", "group"] | None = Field(
-        None, description="What the timer publishes. Unless set, all that the other settings allow."
-    )
-    start: Literal["window", "beginning"] = Field(
-        "window", description="Where a new deployment starts: one window before the end, or the beginning."
-    )
-    timeout: Seconds = Field(10, description="Stop a search after this long. Requests cannot raise it.")
-    max_itemsets: PositiveInt = Field(100_000, description="Stop a search here. Requests cannot raise it.")
-    max_rules: PositiveInt = Field(1000, description="Publish only this many of the best rules.")
     threads: PositiveInt | None = Field(
         None, description="Threads to search and restore. Unless set, all cores."
     )
-    changes: bool = Field(False, description="Publish the change feed.")
-    change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
-    idle_after: Seconds = Field(
-        10, description="A caught-up partition with no basket for this long is quiet."
-    )
-    max_open_lines: PositiveInt = Field(
-        5_000_000, description="With basket-by: most lines in open baskets, for each re-keyed partition."
-    )
-    group_idle: Seconds | None = Field(None, description="Forget a group after this long without a basket.")
-    max_groups: PositiveInt | None = Field(None, description="Most groups for each re-keyed partition.")
     max_group_memory: ByteSize = Field(
         ByteSize(1 << 30), gt=0, description="Most memory that a worker's groups take, their baskets aside."
     )
@@ -74,45 +41,59 @@ class WorkerSettings(QuestionSettings, WindowSettings, TopicSettings):
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Least level logged.")
 
-    @property
-    def rekeys(self) -> bool:
-        """Whether baskets pass through the re-keyed topic on the way to their window."""
-        return bool(self.group_by or self.basket_by)
 
-    @property
-    def needs_clock(self) -> bool:
-        return bool(self.window.duration_ms or self.basket_by or self.group_idle)
+class Proposal:
+    """What one worker was started with. It takes effect once the owners of all partitions have the same."""
 
-    @property
-    def scopes(self) -> tuple[Scope, ...]:
-        """The scopes that a request may ask for, the default one first."""
-        if self.rekeys:
-            return ("group",) if self.group_by else ("topic",)
-        return ("partition",) if self.scope == "partition" else ("topic", "partition")
+    def __init__(self, analyses: Sequence[WorkerSettings]) -> None:
+        self.analyses = analyses
+        self.worker = analyses[0]  # they differ only in the settings of an analysis
+        self.topics = sorted({topic for analysis in analyses for topic in analysis.topic})
+        if len(analyses) > MAX_ANALYSES:
+            raise SettingsError(f"a deployment may have {MAX_ANALYSES} analyses, not {len(analyses)}")
+        names = self.topics + [self.worker.topic_name(role) for role in roles_of(analyses)]
+        if len(set(names)) < len(names):
+            raise SettingsError("the input topic and each of our own topics need different names")
+        for one, other in combinations(analyses, 2):
+            differing = [key for key in STORE_KEYS if getattr(one, key) != getattr(other, key)]
+            if differing and share_baskets(one, other):
+                pair = f"{one.analysis_name} and {other.analysis_name}"
+                raise SettingsError(
+                    f"analyses {pair} share their baskets, so need the same {flag(differing[0])}"
+                )
+
+    @cached_property
+    def digest(self) -> str:
+        texts = [
+            *sorted(analysis.as_text() for analysis in self.analyses),
+            str(float(self.worker.keep_previous)),
+        ]
+        return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
 
     def own_topics(self, input_partitions: int) -> list[OwnTopic]:
-        partitions: dict[Role, int] = dict.fromkeys(("results", "status", "requests", "state", "rejected"), 1)
-        partitions["state"] = input_partitions
-        if self.changes:
-            partitions["changes"] = 1
-        if self.rekeys:
-            partitions["rekeyed"] = input_partitions if self.group_by else 1
-        return [OwnTopic(role, self.topic_name(role), count) for role, count in partitions.items()]
+        return own_topics(self.analyses, self.worker.topic_name, input_partitions)
 
-    @model_validator(mode="after")
-    def _settings_agree(self) -> Self:
-        names = [self.topic] + [topic.name for topic in self.own_topics(1)]
-        wanted = {"both": ("topic", "partition"), None: ()}.get(self.scope, (self.scope,))
-        conflicts = {
-            "the input topic and each of our own topics need different names": len(set(names)) < len(names),
-            f"--scope {self.scope}: these settings allow {' and '.join(self.scopes)}": any(
-                scope not in self.scopes for scope in wanted
-            ),
-            "--engine clostream cannot be used with --group-by": self.engine == "clostream" and self.group_by,
-            "--group-idle needs --group-by": self.group_idle and not self.group_by,
-            "--time needs a time window, --basket-by or --group-idle": self.time and not self.needs_clock,
-        }
-        for message, present in conflicts.items():
-            if present:
-                raise ValueError(message)
-        return self
+
+def share_baskets(one: AnalysisSettings, other: AnalysisSettings) -> bool:
+    return one.meaning == other.meaning and (
+        one.window.covers(other.window) or other.window.covers(one.window)
+    )
+
+
+def roles_of(analyses: Iterable[AnalysisSettings]) -> list[Role]:
+    roles: list[Role] = ["results", "status", "requests", "state", "rejected"]
+    for analysis in analyses:
+        if analysis.changes:
+            roles.append("changes")
+        if analysis.rekeys:
+            roles.append("rekeyed")
+    return [*dict.fromkeys(roles)]
+
+
+def own_topics(
+    analyses: Sequence[AnalysisSettings], name_of: Callable[[Role], str], input_partitions: int
+) -> list[OwnTopic]:
+    # Groups are spread over all of the re-keyed topic. Joined baskets without groups need one partition.
+    shards = sum(input_partitions if each.group_by else 1 for each in analyses if each.rekeys)
+    partitions: dict[Role, int] = {"state": input_partitions, "rekeyed": min(shards, input_partitions)}
+    return [OwnTopic(role, name_of(role), partitions.get(role, 1)) for role in roles_of(analyses)]

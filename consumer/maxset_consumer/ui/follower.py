@@ -49,7 +49,7 @@ def _follow(connection: Connection, memory: PageMemory, notice: Callable[[str], 
                 with suppress(TopicError):
                     if statuses is None:
                         statuses = stack.enter_context(closing(Reader(connection, "status")))
-                        for stretch in takewhile(lambda _: not memory.oldest_status(), statuses.look_back()):
+                        for stretch in takewhile(lambda _: not memory.has_heard_all(), statuses.look_back()):
                             _add_statuses(stretch, memory, notice)
             _add_statuses(statuses.poll(0) if statuses else [], memory, notice)
             for snapshot in snapshots.poll(0.2):

@@ -1,7 +1,7 @@
 """What the page remembers, within a fixed budget: the latest snapshots, past counts and recent changes."""
 
 import threading
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec import UNSET
 
 from maxset.columns import Int64s
 from maxset_consumer.client import key_of
@@ -66,7 +67,7 @@ class PageMemory:
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
         self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
-        self._statuses: dict[int, Status] = {}
+        self._statuses: defaultdict[object, dict[int, Status]] = defaultdict(dict)  # by analysis and shard
         self._viewed = ""
         self._lock = threading.Lock()
 
@@ -75,7 +76,8 @@ class PageMemory:
             if isinstance(event, Change):
                 self._changes.appendleft(event)
             elif isinstance(event, Status):
-                self._statuses[event.shard] = max(self._statuses.get(event.shard, event), event, key=_TIME)
+                own = self._statuses[event.analysis]
+                own[event.shard] = max(own.get(event.shard, event), event, key=_TIME)
             else:
                 self._add_snapshot(event)
 
@@ -83,12 +85,16 @@ class PageMemory:
         self._changes = deque(newest_first, MAX_CHANGES)
         self.has_change_feed = True
 
-    def oldest_status(self) -> Status | None:
+    def oldest_status(self, analysis: object = UNSET) -> Status | None:
         """The last word of the shard that has been silent longest. None unless each has been heard."""
         with self._lock:
-            shards = max(self._statuses.values(), key=_TIME).shards if self._statuses else 0
-            heard = [status for shard, status in self._statuses.items() if shard < shards]
+            own = self._statuses.get(analysis, {})
+            shards = max(own.values(), key=_TIME).shards if own else 0
+            heard = [status for shard, status in own.items() if shard < shards]
         return min(heard, key=_TIME) if heard and len(heard) == shards else None
+
+    def has_heard_all(self) -> bool:
+        return bool(self._statuses) and all(map(self.oldest_status, [*self._statuses]))
 
     def window_keys(self) -> list[str]:
         with self._lock:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from maxset_consumer.tables import caveats
 from maxset_consumer.ui.memory import PageMemory
-from maxset_topics.messages import Items
+from maxset_topics.messages import Items, prefix_of
 
 MAX_ROWS = 100
 MAX_WINDOWS = 200
@@ -41,10 +41,12 @@ def view(memory: PageMemory, selection: Selection) -> dict[str, Any]:
     rules = _matching(snapshot.rules, selection.search, lambda row: row.antecedent + row.consequent)
     changes = _matching(memory.changes(key), selection.search, lambda row: row.items)
     charted = selection.itemset or (itemsets[0].items if itemsets else ())
-    is_widest = key.partition("/")[0] == keys[0].partition("/")[0]
+    is_widest = snapshot.scope != "partition" or _widest_first(key)[:2] == min(
+        order[:2] for order in map(_widest_first, keys) if order[0] == _widest_first(key)[0]
+    )
     now_ms = time.time_ns() // 1_000_000
     # What has not changed is not published again, so other signs that the worker lives count too.
-    if status := memory.oldest_status():
+    if status := memory.oldest_status(snapshot.analysis):
         heard_ms, intervals = max(status.time_ms, snapshot.time_ms), [status.every_ms]
     else:
         heard_ms = memory.newest_ms if snapshot.scope == "group" else snapshot.time_ms
@@ -70,9 +72,15 @@ def view(memory: PageMemory, selection: Selection) -> dict[str, Any]:
     }
 
 
-def _widest_first(key: str) -> tuple[int, int, str]:
-    scope, _, name = key.partition("/")
-    return ("topic", "group", "partition").index(scope), len(name) if scope == "partition" else 0, name
+def _widest_first(key: str) -> tuple[str, int, int, str]:
+    prefix = prefix_of(key)
+    scope, _, name = key.removeprefix(prefix).partition("/")
+    return (
+        prefix,
+        ("topic", "group", "partition").index(scope),
+        len(name) if scope == "partition" else 0,
+        name,
+    )
 
 
 def _matching[Row](rows: list[Row], search: str, texts_of: Callable[[Row], Iterable[str]]) -> list[Row]:

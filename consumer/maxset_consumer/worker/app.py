@@ -15,7 +15,7 @@ import structlog
 import maxset
 from maxset_consumer.connection import Connection
 from maxset_consumer.kafka.cluster import Cluster
-from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.settings.worker import Proposal
 from maxset_consumer.worker import logs
 from maxset_consumer.worker.events import Tick
 from maxset_consumer.worker.health import Health
@@ -42,11 +42,13 @@ class _App(faust.App):
         """Faust would flush its own Kafka clients here, which were never started."""
 
 
-async def serve(settings: WorkerSettings) -> None:
+async def serve(proposal: Proposal) -> None:
     """Run the worker until SIGTERM or SIGINT, or until an error that joining again cannot cure."""
-    loop = asyncio.get_running_loop()
+    loop, settings = asyncio.get_running_loop(), proposal.worker
     connection = Connection(settings)
-    Cluster(connection, settings)  # a wrong topic is one line, and comes before kernels are compiled
+    Cluster(
+        connection, proposal
+    ).prepare()  # a wrong topic is one line, and comes before kernels are compiled
     logs.set_up(settings.log_level)
     health = Health(_STUCK_TIMEOUTS * max(settings.session_timeout, settings.connect_timeout))
     # The scheme only keeps Faust from importing aiokafka.
@@ -57,7 +59,7 @@ async def serve(settings: WorkerSettings) -> None:
     def send(delivery: Delivery) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(events.send(value=delivery), loop)
 
-    pump = Pump(connection, settings, health, send)
+    pump = Pump(connection, proposal, health, send)
 
     @app.agent(events, supervisor_strategy=mode.CrashingSupervisor)
     async def keep_windows(stream: AsyncIterable[Delivery]) -> None:

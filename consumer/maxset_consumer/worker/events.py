@@ -1,11 +1,12 @@
 """What the Faust agent is told. Requests are read at each tick, by a consumer of their own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from maxset_consumer.pipeline.pipeline import Fetched
 from maxset_consumer.pipeline.tasks import Task
-from maxset_topics.state import TaskId
+from maxset_consumer.workload.workload import Opening
+from maxset_topics.state import Place
 
 
 @dataclass(frozen=True)
@@ -20,20 +21,24 @@ class Tick:
 
 @dataclass(frozen=True)
 class Assigning:
-    """Partitions are about to be restored, and the input may have gained some."""
+    """Partitions are about to be restored. The agent fills in what to open on them."""
+
+    places: Sequence[Place]
+    member_id: str | None
+    openings: list[Opening] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Assigned:
+    fronts: Mapping[Place, int]
     tasks: Sequence[Task]
-    member_id: str | None
 
 
 @dataclass(frozen=True)
 class Revoked:
-    """Commit, and then give these tasks up."""
+    """Commit, and then give these partitions up."""
 
-    tasks: Sequence[TaskId]
+    places: Sequence[Place]
 
 
 @dataclass(frozen=True)

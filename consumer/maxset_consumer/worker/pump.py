@@ -14,16 +14,21 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from maxset.errors import MaxsetError
 from maxset_consumer.connection import Connection
-from maxset_consumer.kafka.cluster import Cluster
+from maxset_consumer.kafka.cluster import Cluster, to_kafka, to_place
+from maxset_consumer.kafka.committed import committed_positions
 from maxset_consumer.kafka.fetching import Fetcher
 from maxset_consumer.kafka.membership import Membership
 from maxset_consumer.kafka.transaction import Rejoin
 from maxset_consumer.pipeline import metrics
-from maxset_consumer.settings import WorkerSettings
+from maxset_consumer.pipeline.tasks import Task
+from maxset_consumer.rollout.steering import Overruled
+from maxset_consumer.settings.worker import Proposal
 from maxset_consumer.worker.events import Arrived, Assigned, Assigning, Closing, Event, Revoked
 from maxset_consumer.worker.health import Health
-from maxset_consumer.worker.restore import restore
+from maxset_consumer.worker.restore import held_offsets, restore
 from maxset_consumer.worker.session import Session
+from maxset_consumer.workload.opening import front_of
+from maxset_topics.state import Place
 
 log = structlog.get_logger()
 
@@ -58,14 +63,15 @@ class Pump:
     def __init__(
         self,
         connection: Connection,
-        settings: WorkerSettings,
+        proposal: Proposal,
         health: Health,
         send: Callable[[Delivery], Future[Any]],
     ) -> None:
         self.stopping = threading.Event()
         self.session: Session | None = None
         self._connection = connection
-        self._settings = settings
+        self._proposal = proposal
+        self._settings = proposal.worker
         self._health = health
         self._submit = send
         self._id = uuid.uuid4().hex
@@ -75,7 +81,7 @@ class Pump:
         while not self.stopping.is_set():
             try:
                 self._run_session()
-            except (KafkaException, Rejoin) as failure:
+            except (KafkaException, Rejoin, Overruled) as failure:
                 error = failure.args[0]
                 cause = error.str() if isinstance(error, KafkaError) else str(failure)
                 if isinstance(error, KafkaError) and error.code() in _ADVICE:
@@ -90,16 +96,18 @@ class Pump:
                 self.stopping.wait(0.5)
 
     def _run_session(self) -> None:
-        cluster = Cluster(self._connection, self._settings)
+        cluster = Cluster(self._connection, self._proposal)
+        cluster.prepare()
         with closing(self._connection.consumer(self._group_config())) as consumer:
             session = self.session = Session(cluster, Membership(consumer), self._id)
-            fetcher = Fetcher(consumer, session.plan.input, rekeys=bool(session.plan.rekeying))
+            fetcher = Fetcher(consumer, session.orders.columns, self._settings.topic_name("rekeyed"))
+            subscribed: list[str] = []
             self._has_started = True
             try:
-                consumer.subscribe(
-                    cluster.subscription,
+                subscribe = partial(
+                    consumer.subscribe,
                     on_assign=partial(self._assigned, session, cluster),
-                    on_revoke=partial(self._revoked, session, cluster, fetcher),
+                    on_revoke=partial(self._revoked, session, fetcher),
                     on_lost=lambda *_: session.fail(Rejoin("the group took the worker's partitions away")),
                 )
                 settled = time.monotonic() + self._settings.session_timeout
@@ -109,6 +117,11 @@ class Pump:
                     # Under the consumer protocol, a member that gets no partition is never told so.
                     if session.membership.standing.member_id and time.monotonic() > settled:
                         self._health.ready = True
+                    topics, fetcher.columns, _ = session.orders
+                    if topics != subscribed:
+                        # Partitions of a topic that is no longer read come until they are revoked.
+                        fetcher.has_several_topics |= len({*topics, *subscribed}) > 1
+                        subscribe(subscribed := topics)
                     fetcher.gather()
                     self._hand_over(session, fetcher)
                 self._wait_for(session, Revoked([]))
@@ -138,30 +151,40 @@ class Pump:
     def _assigned(
         self, session: Session, cluster: Cluster, consumer: Consumer, partitions: list[TopicPartition]
     ) -> None:
+        places, fronts, tasks = [*map(to_place, partitions)], dict[Place, int](), list[Task]()
         with session.failing():
-            tasks = []
-            if partitions and not session.failure:
+            if places and not session.failure:
                 self._health.ready = False
-                self._wait_for(session, Assigning())
                 with metrics.RESTORE_SECONDS.time():
-                    tasks = restore(cluster, session.context, consumer, partitions, self._note_progress)
-                log.info("partitions restored", tasks=[str(task.id) for task in tasks])
-            consumer.incremental_assign([cluster.place(task.id, task.state.next_offset) for task in tasks])
-            self._wait_for(session, Assigned(tasks, consumer.memberid()))
+                    fronts, tasks = self._restore(session, cluster, consumer, places)
+                log.info("partitions restored", partitions=[*map(str, places)])
+            consumer.incremental_assign([to_kafka(*front) for front in fronts.items()])
+            if fronts:
+                self._wait_for(session, Assigned(fronts, tasks))
             self._health.ready = True
 
+    def _restore(
+        self, session: Session, cluster: Cluster, consumer: Consumer, places: list[Place]
+    ) -> tuple[dict[Place, int], list[Task]]:
+        # This waits for any transaction of the last owner, whose state is then ready to be read.
+        committed = {each.place: each for each in committed_positions(consumer, places, 3 * cluster.timeout)}
+        self._wait_for(session, assigning := Assigning(places, consumer.memberid()))
+        if session.failure:
+            raise session.failure
+        held, rekeyed = held_offsets(cluster, consumer, places), self._settings.topic_name("rekeyed")
+        tasks = restore(cluster, assigning.openings, held, committed, self._note_progress)
+        fronts = {
+            at: front_of(committed[at], held[at], tasks, is_rekeyed=at.topic == rekeyed) for at in places
+        }
+        return fronts, tasks
+
     def _revoked(
-        self,
-        session: Session,
-        cluster: Cluster,
-        fetcher: Fetcher,
-        _: Consumer,
-        partitions: list[TopicPartition],
+        self, session: Session, fetcher: Fetcher, _: Consumer, partitions: list[TopicPartition]
     ) -> None:
         self._hand_over(session, fetcher)
-        tasks = [cluster.task_id(place.topic, place.partition) for place in partitions]
-        self._wait_for(session, Revoked(tasks))
-        log.info("partitions given up", tasks=list(map(str, tasks)))
+        places = [*map(to_place, partitions)]
+        self._wait_for(session, Revoked(places))
+        log.info("partitions given up", partitions=[*map(str, places)])
 
     def _note_progress(self) -> None:
         self._health.beat("consumer")
@@ -169,7 +192,7 @@ class Pump:
             raise Rejoin("the worker is stopping")
 
     def _hand_over(self, session: Session, fetcher: Fetcher) -> None:
-        if fetched := fetcher.take(session.lead_allowed):
+        if fetched := fetcher.take(session.orders.most_records):
             self._await(self._submit(Delivery(session, Arrived(fetched), Future())))
 
     def _wait_for(self, session: Session, event: Event) -> None:

@@ -1,72 +1,67 @@
-"""Turns newly assigned partitions into tasks, from the state topic."""
+"""Turns partitions into tasks, from the state topic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer
 
 from maxset.search.pool import allowed_cores
-from maxset_consumer.kafka.cluster import Cluster
-from maxset_consumer.kafka.starting import starting_offset
-from maxset_consumer.kafka.state import read_tasks
-from maxset_consumer.pipeline import stored_settings
-from maxset_consumer.pipeline.context import Context
-from maxset_consumer.pipeline.pipeline import open_task
+from maxset_consumer.kafka.cluster import Cluster, to_kafka
+from maxset_consumer.kafka.starting import StartFinder
+from maxset_consumer.kafka.state import read_state
 from maxset_consumer.pipeline.tasks import Task
+from maxset_consumer.workload.opening import open_or_start
+from maxset_consumer.workload.positions import Position
+from maxset_consumer.workload.workload import Opening
 from maxset_topics.segments import StateError
-from maxset_topics.state import Checkpoint, StateLog, TaskId
+from maxset_topics.state import Place
+
+
+def held_offsets(cluster: Cluster, consumer: Consumer, places: Collection[Place]) -> dict[Place, range]:
+    return {
+        place: range(*consumer.get_watermark_offsets(to_kafka(place), cluster.timeout)) for place in places
+    }
 
 
 def restore(
     cluster: Cluster,
-    context: Context,
-    consumer: Consumer,
-    partitions: Sequence[TopicPartition],
+    openings: Sequence[Opening],
+    held: Mapping[Place, range],
+    committed: Mapping[Place, Position],
     progress: Callable[[], None],
 ) -> list[Task]:
-    """Raises `StateError`, naming the way out, where going on could give a wrong snapshot."""
-    # This waits for any transaction of the last owner, whose state is then ready to be read.
-    committed = consumer.committed(list(partitions), 3 * cluster.timeout)
-    for place in committed:
-        if place.error:
-            raise KafkaException(place.error)
-    places = {cluster.task_id(place.topic, place.partition): place for place in committed}
-    bounds = {task: consumer.get_watermark_offsets(place, cluster.timeout) for task, place in places.items()}
-    log = StateLog()
-    for key, value in read_tasks(cluster, places):
-        log.apply(key, value)
-        progress()
+    stored = read_state(cluster, [task for _, task in openings], progress)
 
-    def load(task_id: TaskId) -> Task:
-        place = places[task_id]
-        low, high = bounds[task_id]
-        try:
-            checkpoint = log.checkpoint(task_id)
-            if checkpoint is None:
-                if place.offset >= 0:
-                    raise StateError(
-                        f"it is missing, though group {cluster.settings.name} has committed offsets"
-                    )
-                start = starting_offset(cluster, context.plan, task_id, range(low, high), progress)
-                checkpoint = stored_settings.new_checkpoint(context, start, high)
-            task = open_task(task_id, checkpoint, log, context)
-            _check_offsets(checkpoint, place.offset, high)
-        except StateError as error:
-            raise StateError(
-                f"cannot use the state of {place.topic} partition {place.partition} in "
-                f"{cluster.settings.topic_name('state')}: {error}; `maxset reset` starts afresh"
-            ) from None
-        if checkpoint.next_offset < low:
-            task.skip_to(low)
+    def load(opening: Opening) -> Task:
+        context, task_id = opening
+        place = context.place_of(task_id)
+        start = StartFinder(cluster, context.plan, place, held[place], progress)
+        with naming_the_way_out(cluster, opening):
+            task = open_or_start(context, task_id, stored, held[place], start, committed.get(place))
         progress()
         return task
 
     with ThreadPoolExecutor(cluster.settings.threads or allowed_cores(), "restore") as pool:
-        return list(pool.map(load, places))
+        return list(pool.map(load, openings))
 
 
-def _check_offsets(checkpoint: Checkpoint, committed: int, high: int) -> None:
-    if committed >= 0 and committed != checkpoint.next_offset:
-        raise StateError(f"it ends at offset {checkpoint.next_offset}, but the group's offset is {committed}")
-    if checkpoint.next_offset > high:
-        raise StateError(f"it ends at offset {checkpoint.next_offset}, but the partition was cut to {high}")
+def open_beside(cluster: Cluster, openings: Sequence[Opening], progress: Callable[[], None]) -> list[Task]:
+    """For partitions that the worker is already reading."""
+    with closing(cluster.connection.consumer()) as consumer:
+        held = held_offsets(cluster, consumer, {context.place_of(task) for context, task in openings})
+    return restore(cluster, openings, held, {}, progress)
+
+
+@contextmanager
+def naming_the_way_out(cluster: Cluster, opening: Opening) -> Iterator[None]:
+    try:
+        yield
+    except StateError as error:
+        context, task = opening
+        topic, partition = context.place_of(task)
+        flags = "".join(f" --analysis {name}" for name in context.reporter.analyses)
+        raise StateError(
+            f"cannot use the state of {topic} partition {partition} in "
+            f"{cluster.settings.topic_name('state')}: {error}; `maxset reset{flags}` starts afresh"
+        ) from None

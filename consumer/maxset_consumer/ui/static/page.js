@@ -97,7 +97,11 @@ function drawList(id, list, rowOf, when) {
 
 function drawWindows({ windows, window_count, window: current }) {
   const keys = current === null || windows.includes(current) ? windows : [current, ...windows];
-  const name = (key) => (key === "topic" ? "Whole topic" : key[0].toUpperCase() + key.slice(1).replace("/", " "));
+  const scope = (key) => (key === "topic" ? "Whole topic" : key[0].toUpperCase() + key.slice(1).replace("/", " "));
+  const name = (key) => {
+    const [, analysis, rest] = key.match(/^(?:analysis\/([^/]+)\/)?(.*)$/s);
+    return analysis ? `${analysis}: ${scope(rest)}` : scope(rest);
+  };
   fill(byId("window"), keys.map((key) => new Option(name(key), key)));
   byId("window").value = current;
   byId("window-search").hidden = window_count <= 20 && !byId("window-search").value;

@@ -1,0 +1,176 @@
+"""An analysis that is being published, as one worker has it: its shards, its timer and its status."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from msgspec import UNSET
+
+from maxset_consumer.pipeline import metrics
+from maxset_consumer.pipeline.jobs import Job
+from maxset_consumer.pipeline.outbox import Outgoing
+from maxset_consumer.pipeline.pipeline import Pipeline
+from maxset_consumer.pipeline.retained import Subject
+from maxset_consumer.pipeline.shard import Shard
+from maxset_consumer.plan import Analysis
+from maxset_consumer.settings.mining import Extent
+from maxset_topics.messages import Reply, Scope, Status, analysis_prefix, key_of
+
+_GATHERING_MS = 10_000  # how long to wait for a first word from every partition
+# An unchanged snapshot is sent again in each round if it is this small, and otherwise only this often.
+_SMALL_BYTES = 16_384
+_REPEAT_MS = 300_000
+
+
+class Target(NamedTuple):
+    shard: Shard
+    scope: Scope
+    group: str | None = None
+    reply: Reply | None = None
+
+
+class _Sent(NamedTuple):
+    contents: object
+    repeat_ms: int
+
+
+class ServedAnalysis:
+    """It lasts for as long as its plan, its store and the worker's shards of that are the same."""
+
+    def __init__(self, plan: Analysis, pipeline: Pipeline, home: int) -> None:
+        self.plan = plan
+        self.pipeline = pipeline
+        self.context = pipeline.context
+        self.shards = pipeline.shards
+        self.home = home  # the shard that speaks for the whole input
+        self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
+        self._round_began_ms = self._published_ms = 0
+        self._sent: dict[str, _Sent] = {}
+
+    def is_like(self, other: ServedAnalysis) -> bool:
+        return all(
+            getattr(self, name) == getattr(other, name) for name in ("plan", "pipeline", "shards", "home")
+        )
+
+    def go_on_from(self, earlier: ServedAnalysis) -> None:
+        """Keep the beat."""
+        self._status_ms, self._round_ms = earlier._status_ms, earlier._round_ms
+        self.round_ended_ms = earlier.round_ended_ms
+
+    def hand_down_baselines(self, heir: Pipeline, plan: Analysis) -> None:
+        """To a store that is to take over with this plan. Groups that it lacks are owed an empty snapshot."""
+        is_same = (self.context.store.meaning, self.plan.extent) == (heir.context.store.meaning, plan.extent)
+        prefix, heirs = analysis_prefix(plan.name), {shard.place: shard.baselines for shard in heir.shards}
+        for shard in (shard for shard in self.shards if shard.place in heirs):
+            own = shard.baselines
+            keys = [
+                key for key in own.keys_of(prefix) if is_same or key.startswith(f"{prefix}{plan.scopes[0]}/")
+            ]
+            heirs[shard.place].replace(prefix, {key: own.get(key) if is_same else None for key in keys})
+
+    @property
+    def is_gathering(self) -> bool:
+        whole = self.pipeline.topic_window if any(s.id.number == self.home for s in self.shards) else None
+        progresses = [holder.progress for holder in (whole, *self.shards) if holder]
+        if (whole and not whole.caught_up) or not all(progress.began_ms for progress in progresses):
+            return True
+        is_new = self.context.now_ms - self._began_ms <= _GATHERING_MS
+        return is_new and any(progress.missing for progress in progresses)
+
+    def send_status(self) -> None:
+        context = self.context
+        if (due_ms := self._due(self._status_ms)) is None:
+            return
+        self._status_ms = due_ms
+        for shard in self.shards:
+            status = Status(
+                time_ms=context.now_ms,
+                every_ms=self.plan.every_ms,
+                published_ms=self._published_ms or None,
+                analysis=self.plan.name or UNSET,
+                topic=context.sources.only_topic,
+                shard=self.shard_index(shard),
+                shards=len(context.shards),
+                baskets=len(shard.retained.window),
+                groups=shard.retained.window.group_count,
+                lag=shard.progress.lag,
+                loading=shard.progress.loading or bool(shard.progress.missing),
+            )
+            key = f"{analysis_prefix(self.plan.name)}shard/{status.shard}"
+            context.outbox.add(Outgoing("status", key, msgspec.json.encode(status)))
+
+    def shard_index(self, shard: Shard) -> int:
+        """Messages count an analysis's shards from 0."""
+        return self.context.shards.index(shard.id.number)
+
+    def next_round(self) -> Iterator[Target] | None:
+        """The timer's windows, if it is time."""
+        if (due_ms := self._due(self._round_ms)) is None:
+            return None
+        self._round_ms, self._round_began_ms = due_ms, self.context.now_ms
+        return self._timer_targets()
+
+    def end_round(self) -> None:
+        if self._round_began_ms > self._published_ms:
+            self._published_ms, self.round_ended_ms = self._round_began_ms, self.context.now_ms
+
+    def subject(self, target: Target, extent: Extent | None = None) -> Subject:
+        whole, shown = (
+            self.pipeline.topic_window if target.scope == "topic" else None,
+            extent or self.plan.extent,
+        )
+        view, cover = whole.subject(shown) if whole else target.shard.subject(shown, target.group)
+        cover = self.context.sources.named(cover)
+        cover.time_ms, cover.build = self.context.now_ms, self.context.reporter.build
+        cover.analysis = self.plan.name or UNSET
+        if extent or cover.build is not UNSET:
+            cover.window = str(Extent(shown.size) if shown.size else shown)
+        return Subject(view, cover)
+
+    def timer_job(self, target: Target) -> Job | None:
+        subject = self.subject(target)
+        cover, key = subject.cover, key_of(subject.cover)
+        sent = self._sent.get(key)
+        if sent and sent.contents == _contents(subject) and cover.time_ms < sent.repeat_ms:
+            return None
+        # What has not been read yet says nothing about habits.
+        watched = cover.scope == self.plan.scopes[0] and not (cover.loading or cover.missing_partitions)
+        margin = self.plan.change_margin if watched else None
+        return Job(subject, self.plan.question, margin, target.shard.baselines.get(key))
+
+    def remember(self, shard: Shard, job: Job) -> None:
+        """Note a snapshot of the timer's as sent, and send its changes."""
+        (view, cover), name = job.subject, self.plan.name
+        key = key_of(cover)
+        if cover.scope == "group" and not view.baskets:
+            shard.baselines.forget(key)
+        else:
+            shard.baselines.set(key, job.baseline)
+        if cover.scope != "group":
+            rest_ms = _REPEAT_MS if sum(map(len, job.parts)) > _SMALL_BYTES else 0
+            self._sent[key] = _Sent(_contents(job.subject), cover.time_ms + rest_ms)
+        if job.change_margin is not None and job.baseline and job.baseline.limit:
+            metrics.INCOMPLETE.labels(name, f"changes_{job.baseline.limit}").inc()
+        metrics.CHANGES.labels(name).inc(len(job.changes))
+        for change in job.changes:
+            self.context.outbox.add(Outgoing("changes", key, change))
+
+    def _due(self, last_ms: int) -> int | None:
+        """When the tick after `last_ms` fell, if it has. Ticks that were missed are merged."""
+        now_ms, every_ms = self.context.now_ms, self.plan.every_ms
+        if last_ms <= now_ms < last_ms + every_ms:
+            return None
+        return last_ms + every_ms if 0 <= now_ms - last_ms < 2 * every_ms else now_ms
+
+    def _timer_targets(self) -> Iterator[Target]:
+        for shard in self.shards:
+            shard.settle()
+            for scope in self.plan.timer_scopes:
+                if scope != "topic" or shard.id.number == self.home:
+                    yield from (Target(shard, scope, group) for group in shard.due_groups(self.plan))
+
+
+def _contents(subject: Subject) -> object:
+    """Equal for two snapshots of one window only if they hold the same baskets, and lack the same."""
+    view, cover = subject
+    return (cover.offsets, view.baskets, view.positions[-1:].tolist(), cover.lacks, cover.missing_partitions)
