@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from maxset_consumer.settings.analysis import AnalysisSettings
@@ -28,6 +29,13 @@ class EventTime:
 
 
 @dataclass(frozen=True)
+class VersionTime(EventTime):
+    """A partition's clock goes by Kafka timestamps. Event times are judged once versions are in one order."""
+
+    has_times: bool = False
+
+
+@dataclass(frozen=True)
 class Columns:
     """Which of the dear parts of a Kafka record are read."""
 
@@ -43,6 +51,7 @@ class Input:
     new_extractor: Callable[[str], Extractor]  # for a topic
     timing: WriteTime | EventTime | None
     columns: Columns
+    cancels: Callable[[str], bool]  # whether a topic's records stand for whole baskets of lines
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,18 @@ class JoinLines:
     max_open: int = 0
 
 
-type StagePlan = DropLate | LimitGroups | JoinLines
+@dataclass(frozen=True)
+class MergeVersions:
+    timing: EventTime
+    are_lines: bool
+
+
+@dataclass(frozen=True)
+class ReviseLines:
+    """It follows `MergeVersions`."""
+
+
+type StagePlan = DropLate | LimitGroups | JoinLines | MergeVersions | ReviseLines
 
 
 @dataclass(frozen=True)
@@ -75,9 +95,17 @@ class WindowPlan:
     engine: str = "maxset"
     has_groups: bool = False
     has_joined_baskets: bool = False
+    has_ids: bool = False
+    has_elements: bool = False  # a record may hold many baskets
+
+    @property
+    def kept(self) -> Extent:
+        """With one basket more, a count window can tell whether it has the whole of its oldest record."""
+        size = self.extent.size
+        return Extent(size + 1) if size and self.has_elements else self.extent
 
     def new_window(self) -> Window:
-        size, duration_ms = self.extent
+        size, duration_ms = self.kept
         extent = size, duration_ms and duration_ms / 1000
         return ClosedTable(*extent).window if self.engine == "clostream" else Window(*extent)
 
@@ -142,12 +170,21 @@ def compile_store(analysis: AnalysisSettings, extent: Extent, worker: WorkerSett
     )
     # A partition can borrow as much as its share of the lead, and have as much again in the batch that
     # passes the mark. So half of --max-open-lines is left for the baskets that really are open.
-    lead = settings.max_open_lines // 6 if settings.basket_by or extent.duration_ms else None
+    lead = (
+        settings.max_open_lines // 6 if settings.basket_by or settings.revises or extent.duration_ms else None
+    )
     return StorePlan(
         compile_input(settings, _timing(settings)),
         Rekeying(lead) if settings.rekeys else None,
         _stages(settings, worker),
-        WindowPlan(extent, settings.engine, bool(settings.group_by), bool(settings.basket_by)),
+        WindowPlan(
+            extent,
+            settings.engine,
+            has_groups=bool(settings.group_by),
+            has_joined_baskets=join_rule(settings) is not None,
+            has_ids=settings.revises,
+            has_elements=settings.has_elements and not settings.basket_by,
+        ),
         milliseconds(settings.idle_after),
         milliseconds(settings.group_idle),
         None if settings.start == "beginning" else lead_in_ms(settings),
@@ -157,8 +194,12 @@ def compile_store(analysis: AnalysisSettings, extent: Extent, worker: WorkerSett
 
 def compile_input(settings: InputSettings, timing: WriteTime | EventTime | None) -> Input:
     needs_headers = any(reading.extractor().needs_headers for reading in settings.readings)
+    reading = cache(settings.reading)  # a lookup may be large
     return Input(
-        lambda topic: settings.reading(topic).extractor(topic), timing, Columns(needs_headers, bool(timing))
+        lambda topic: reading(topic).extractor(topic),
+        timing,
+        Columns(needs_headers, bool(timing)),
+        lambda topic: reading(topic).cancels,
     )
 
 
@@ -170,7 +211,7 @@ def checkpoint_meaning(settings: AnalysisSettings, deployment: str) -> dict[str,
 
 
 def join_rule(settings: InputSettings) -> JoinLines | None:
-    if not settings.basket_by:
+    if not settings.basket_by or settings.revises:
         return None
     bucket_ms = milliseconds(settings.basket_bucket) or None
     return JoinLines(
@@ -188,6 +229,8 @@ def lead_in_ms(settings: InputSettings) -> int:
 
 def _timing(settings: AnalysisSettings) -> WriteTime | EventTime | None:
     skew_ms, duration_ms = milliseconds(settings.max_clock_skew), settings.window.duration_ms
+    if settings.revises:
+        return VersionTime(skew_ms, has_times=bool(duration_ms or settings.group_idle))
     if settings.basket_by:
         return EventTime(skew_ms, milliseconds(settings.basket_grace), "--basket-grace")
     if duration_ms:
@@ -199,8 +242,13 @@ def _timing(settings: AnalysisSettings) -> WriteTime | EventTime | None:
 
 def _stages(settings: AnalysisSettings, worker: WorkerSettings) -> tuple[StagePlan, ...]:
     stages: list[StagePlan] = []
+    if settings.revises:
+        stages.append(
+            MergeVersions(EventTime(milliseconds(settings.max_clock_skew)), bool(settings.basket_by))
+        )
+        stages += [ReviseLines()] * bool(settings.basket_by)
     if settings.group_by:
-        if settings.window.duration_ms and not settings.basket_by:
+        if settings.window.duration_ms and not (settings.basket_by or settings.revises):
             stages.append(DropLate(settings.window.duration_ms))
         stages.append(LimitGroups(settings.max_groups, worker.max_group_memory))
     if joins := join_rule(settings):

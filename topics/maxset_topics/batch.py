@@ -54,13 +54,15 @@ def least_by_partition(origins: Int64s, values: Int64s, counted: NDArray[np.bool
 class Effect(IntEnum):
     """What an entry does to the row with its id. Only a PUT has items.
 
-    The last two need no group, basket id or time: where they have none, it is blank or `NO_TIME`.
+    From REMOVE on, they need no group, basket id or time: where they have none, it is blank or `NO_TIME`.
     """
 
     PUT = 0
     PUT_KEEPING_ITEMS = 1  # all else is new
     REMOVE = 2
-    TRUNCATE = 3  # removes every row, and has a blank id
+    TRUNCATE = 3  # removes every row of its topic, and has a blank id
+    CANCEL = 4  # hides the basket of lines that has this id
+    LIFT = 5  # shows it again
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Batch:
     ids: Baskets | None = None  # of the basket that a line belongs to
     row_ids: Baskets | None = None  # of the row that an entry is a version of
     effects: Bytes | None = None  # each an `Effect`
+    stamps: Int64s | None = None  # Kafka timestamps, until versions have been put in order by them
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -87,6 +90,7 @@ class Batch:
             None if self.ids is None else self.ids.take(chosen),
             None if self.row_ids is None else self.row_ids.take(chosen),
             None if self.effects is None else self.effects[chosen],
+            None if self.stamps is None else self.stamps[chosen],
         )
 
     def where(self, mask: NDArray[np.bool_]) -> Batch:
@@ -110,6 +114,7 @@ class Batch:
         ids = [batch.ids for batch in batches if batch.ids is not None]
         row_ids = [batch.row_ids for batch in batches if batch.row_ids is not None]
         effects = [batch.effects for batch in batches if batch.effects is not None]
+        stamps = [batch.stamps for batch in batches if batch.stamps is not None]
         return Batch(
             Baskets.concat([batch.baskets for batch in batches]),
             np.concatenate([batch.origins for batch in batches]),
@@ -118,4 +123,5 @@ class Batch:
             Baskets.concat(ids) if ids else None,
             Baskets.concat(row_ids) if row_ids else None,
             np.concatenate(effects) if effects else None,
+            np.concatenate(stamps) if stamps else None,
         )

@@ -66,6 +66,7 @@ class _StoredSegment(Struct, omit_defaults=True):
     ids: list[_Column] | None
     row_ids: list[_Column] | None = None
     effects: _Column | None = None
+    stamps: _Column | None = None
 
 
 def encode(batch: Batch) -> bytes:
@@ -78,6 +79,7 @@ def encode(batch: Batch) -> bytes:
             None if batch.ids is None else _columns(batch.ids),
             None if batch.row_ids is None else _columns(batch.row_ids),
             None if batch.effects is None else _Column.of(batch.effects),
+            None if batch.stamps is None else _Column.of(batch.stamps, as_steps=True),
         )
     )
 
@@ -93,6 +95,7 @@ def decode(data: bytes) -> Batch:
             None if stored.ids is None else _baskets(stored.ids),
             None if stored.row_ids is None else _baskets(stored.row_ids),
             None if stored.effects is None else stored.effects.numbers(),
+            None if stored.stamps is None else stored.stamps.numbers(),
         )
     except BasketError as error:
         raise StateError(str(error)) from None

@@ -117,6 +117,17 @@ class Forwarded(Struct):
     lost_ms: int = 0  # when any offsets that it passes over had been written
 
 
+class Merging(Struct):
+    """How far a shard has put its sources' versions in one order. Offsets are by source."""
+
+    clock: Clock = field(default_factory=Clock)
+    waiting: list[Entry] = []
+    applied: dict[int, int] = {}
+    floors: dict[int, int] = {}  # where the window's input starts
+    marks: list[dict[int, int]] = []  # what `applied` has been since then
+    ids_move: bool = False  # whether an id has been seen in two partitions
+
+
 class Checkpoint(Struct, kw_only=True):
     meaning: dict[str, str]  # the settings that decide which baskets the input gives
     size: int | None
@@ -136,6 +147,7 @@ class Checkpoint(Struct, kw_only=True):
     open_lines: list[Entry] = []
     closed_before_ms: int = 0
     sources: dict[int, Source] = {}
+    merging: Merging | None = None
     requests: dict[str, int] = {}  # the first offset not yet answered, for each partition of requests
     baselines: Blob | None = None
     baseline_edits: list[Blob] = []

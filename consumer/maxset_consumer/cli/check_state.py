@@ -26,7 +26,7 @@ from maxset_topics import segments
 from maxset_topics.catalogue import Catalogue, CatalogueLog, Deployed
 from maxset_topics.durations import duration_text
 from maxset_topics.layout import TopicFacts
-from maxset_topics.state import Place
+from maxset_topics.state import Merging, Place
 
 _MOST_NAMED = 6
 
@@ -112,7 +112,11 @@ def _stored_offset(
         held = held_offsets(cluster, consumer, [place])[place]
         if checkpoint := checked_checkpoint(task, stored, held, committed if is_still else None):
             stored_settings.check(task, checkpoint, context)
-            for entry in (*checkpoint.segments, *checkpoint.open_lines):
+            for entry in (
+                *checkpoint.segments,
+                *checkpoint.open_lines,
+                *(checkpoint.merging or Merging()).waiting,
+            ):
                 segments.decode(stored.take(task, entry.blob))
             for blob in filter(None, [checkpoint.baselines, *checkpoint.baseline_edits]):
                 segments.unpack(stored.take(task, blob), object)

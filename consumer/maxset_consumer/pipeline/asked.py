@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
 from maxset_consumer.pipeline.served import ServedAnalysis
+from maxset_consumer.settings.analysis import ELEMENTS_LEAVE_TOGETHER
 from maxset_consumer.settings.mining import Extent, parse_extent
 from maxset_consumer.settings.questions import to_query, with_defaults
 from maxset_topics.messages import Question, Request, Scope
@@ -32,6 +33,12 @@ def interpret(request: Request, analyses: Mapping[str, ServedAnalysis]) -> Asked
     question = _question(request, analysis.plan.question)
     if extent and all(extent) and question.validity:
         raise RequestError("validity has no meaning for a number of baskets out of a time window")
+    if (
+        question.validity
+        and (extent or analysis.plan.extent).size
+        and analysis.context.plan.window.has_elements
+    ):
+        raise RequestError(ELEMENTS_LEAVE_TOGETHER)
     return Asked(analysis, scope, shards, extent, question)
 
 

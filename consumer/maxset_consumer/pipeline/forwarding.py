@@ -2,6 +2,8 @@
 
 from collections import deque
 
+import numpy as np
+
 from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.outbox import Outgoing
 from maxset_consumer.pipeline.records import Records
@@ -56,6 +58,9 @@ class ForwardingTask(InputTask):
         if share and data and len(data) > SAFE_MESSAGE_BYTES:
             if half := len(share) // 2:
                 middle = int(offsets_of(share.origins)[half])
+                half = (
+                    int(np.searchsorted(offsets_of(share.origins), middle)) or half
+                )  # between records, if it can
                 self._send(shard, share.take(slice(half)), Span(span.first, middle), self.sent.clock)
                 self._send(shard, share.take(slice(half, None)), Span(middle, span.next), clock)
                 return

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxset import Window
 from maxset.baskets import Baskets
+from maxset_consumer.pipeline.revisions import puts
 from maxset_consumer.pipeline.stage import Stage
 from maxset_consumer.pipeline.tasks import Task
 from maxset_consumer.plan import LimitGroups
@@ -81,7 +82,7 @@ class IdleGroups:
         if not self._idle_ms or batch.groups is None or batch.times is None:
             return
         latest = np.zeros(batch.groups.name_count, np.int64)
-        np.maximum.at(latest, batch.groups.items, batch.times)
+        np.maximum.at(latest, batch.groups.items, batch.times * puts(batch))
         for name, time_ms in zip(batch.groups.names, latest.tolist(), strict=True):
             self._last_seen[name] = max(time_ms, self._last_seen.get(name, 0))
 

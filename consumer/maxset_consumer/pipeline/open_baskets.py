@@ -65,7 +65,7 @@ class OpenBaskets(Stage):
         if self._shown_ms > closed_ms and self.waiting:
             self._joined = self._joined or JoinedLines.of(Batch.concat(self.waiting), self._plan)
             unclosed = self._joined.closed(self._shown_ms)
-        return Outlook(self._shown_ms, outlook.quiet, self._shown_ms, unclosed)
+        return Outlook(self._shown_ms, outlook.quiet, self._shown_ms, unclosed, has_own_firsts=True)
 
     def load(self, stored: StateLog) -> None:
         self.waiting = list(self._task.stored_batches(stored, self._state.open_lines))

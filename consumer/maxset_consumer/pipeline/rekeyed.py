@@ -117,9 +117,8 @@ class GroupsTask(RekeyedTask):
         for due in self._due.values():
             due.names.update(changed)
         names, own.names = own.names, set()
-        if own.are_all_due(
-            self.context.now_ms, (self.progress.missing, self.progress.loading, self.state.gaps)
-        ):
+        cover = self._described(Snapshot(scope="group"))
+        if own.are_all_due(self.context.now_ms, (cover.missing_partitions, cover.loading, cover.gaps)):
             names.update(self.groups(analysis.extent))
             # A group that emptied just before a crash is still owed its empty snapshot.
             prefix = analysis_prefix(analysis.name)

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from maxset import Window
 from maxset.answers.view import View
 from maxset.baskets import Baskets
+from maxset.columns import Int64s
+from maxset.store.revisions import Resolved
 from maxset_consumer.pipeline.segment_log import SegmentLog
 from maxset_consumer.plan import WindowPlan
 from maxset_topics.batch import (
     NEVER,
-    OFFSET_BITS,
     Batch,
+    Effect,
     count_by_partition,
     least_by_partition,
     offsets_of,
@@ -32,8 +34,9 @@ class Retention:
 
     is_for_each_partition: ClassVar = False
 
-    def add(self, window: Window, batch: Batch, clock_ms: int) -> None:
-        window.extend(batch.baskets, groups=batch.groups, positions=batch.origins)
+    def add(self, window: Window, batch: Batch, clock_ms: int) -> Resolved | None:
+        # A revised window is stored again from memory, so it keeps the times that it has.
+        return _add(window, batch, None if batch.effects is None else batch.times, clock_ms)
 
     def advance(self, window: Window, clock_ms: int) -> None:
         """Evict what has left by this time."""
@@ -84,8 +87,8 @@ class KeepLast(KeepLastOfEachGroup):
 class KeepLastJoinedOfEachGroup(KeepLastOfEachGroup):
     """A joined basket's origin is only one of its lines, so its time tells whether a gap concerns it."""
 
-    def add(self, window: Window, batch: Batch, clock_ms: int) -> None:
-        _add_with_times(window, batch, clock_ms)
+    def add(self, window: Window, batch: Batch, clock_ms: int) -> Resolved | None:
+        return _add(window, batch, batch.times, clock_ms)
 
     def lacks(self, gap: Gap, view: View, clock_ms: int) -> bool:
         return (
@@ -104,22 +107,25 @@ class KeepLastOfEachPartition(KeepLastOfEachGroup):
 
     is_for_each_partition: ClassVar = True
 
-    def add(self, window: Window, batch: Batch, clock_ms: int) -> None:
+    def add(self, window: Window, batch: Batch, clock_ms: int) -> Resolved | None:
         # What was stored without a time is older than all that has one.
         if batch.times is None:
             batch = replace(batch, times=np.zeros(len(batch), np.int64))
         if self.size:
             numbers, codes = np.unique(partitions_of(batch.origins), return_inverse=True)
             batch = replace(batch, groups=Baskets.labels(map(str, numbers.tolist())).take(codes))
-        _add_with_times(window, batch, clock_ms)
+        return _add(window, batch, batch.times, clock_ms)
 
     def holds(self, view: View, clock_ms: int) -> Mask:
-        origins = view.positions
-        if not self.size or self.size == view.size or not view.baskets:
-            return np.ones(view.baskets, np.bool_)
-        counts = count_by_partition(origins)[: (origins.max() >> OFFSET_BITS) + 1]
-        firsts = np.sort(origins).take(counts.cumsum() - np.minimum(counts, self.size), mode="clip")
-        return _from_firsts(origins, firsts)
+        held = np.ones(view.baskets, np.bool_)
+        if self.size and self.size != view.size:
+            counts = count_by_partition(view.positions)
+            order = np.argsort(partitions_of(view.positions).astype(np.int16), kind="stable")
+            for end, count in zip(
+                counts.cumsum()[counts > self.size], counts[counts > self.size], strict=True
+            ):
+                held[order[end - count : end - self.size]] = False
+        return held
 
     def recent(self, view: View) -> Mask:
         if view.times is None or not self.size:
@@ -132,16 +138,19 @@ class KeepLastOfEachPartition(KeepLastOfEachGroup):
         if not self.size:
             return view
         # Timestamps may be out of order, and a snapshot names its baskets by one span of offsets.
-        origins = view.positions
-        return view.where(_from_firsts(origins, least_by_partition(origins, origins, self.recent(view))))
+        origins, shown = view.positions, self.recent(view)
+        firsts = least_by_partition(origins, origins, shown)
+        for piece in pieces(len(origins)):
+            shown[piece] = origins[piece] >= firsts.take(partitions_of(origins[piece]))
+        return view.where(shown)
 
 
 @dataclass(frozen=True)
 class KeepRecent(Retention):
     duration_ms: int
 
-    def add(self, window: Window, batch: Batch, clock_ms: int) -> None:
-        _add_with_times(window, batch, clock_ms)
+    def add(self, window: Window, batch: Batch, clock_ms: int) -> Resolved | None:
+        return _add(window, batch, batch.times, clock_ms)
 
     def advance(self, window: Window, clock_ms: int) -> None:
         window.advance(np.datetime64(clock_ms, "ms"))
@@ -172,15 +181,16 @@ def rules_of(plan: WindowPlan, by_count: type[KeepLastOfEachGroup] = KeepLast) -
     return by_time + [by_count(size)] * bool(size or not duration_ms)
 
 
-def _from_firsts(origins: NDArray[np.int64], firsts: NDArray[np.int64]) -> Mask:
-    """Which origins are at or after the first of their partition."""
-    chosen = np.empty(len(origins), np.bool_)
-    for piece in pieces(len(origins)):
-        chosen[piece] = origins[piece] >= firsts.take(partitions_of(origins[piece]))
-    return chosen
-
-
-def _add_with_times(window: Window, batch: Batch, clock_ms: int) -> None:
-    times = None if batch.times is None else batch.times.view("datetime64[ms]")
-    now = np.datetime64(clock_ms, "ms")
-    window.extend(batch.baskets, times, now=now, groups=batch.groups, positions=batch.origins)
+def _add(window: Window, batch: Batch, times: Int64s | None, clock_ms: int) -> Resolved | None:
+    effects = batch.effects
+    keeping = None if effects is None else effects == Effect.PUT_KEEPING_ITEMS
+    return window.extend(
+        batch.baskets,
+        None if times is None else times.view("datetime64[ms]"),
+        now=np.datetime64(clock_ms, "ms"),
+        groups=batch.groups,
+        positions=batch.origins,
+        ids=batch.row_ids,
+        removals=None if effects is None else effects == Effect.REMOVE,
+        same_items=keeping if keeping is not None and keeping.any() else None,
+    )

@@ -26,6 +26,7 @@ class SegmentLog:
         self._read = read
         self._unsealed: list[Batch] = []
         self._mergeable: dict[Blob, bytes] = {}
+        self._pinned = 0  # rows that the last sweep had to keep, since they share a record with a needed one
 
     def append(self, segment: Batch) -> None:
         self._unsealed.append(segment)
@@ -38,8 +39,16 @@ class SegmentLog:
             self._push(Batch.concat(self._unsealed), merges=0)
             self._unsealed = []
 
+    def rewrite(self, rows: Batch) -> None:
+        """Store just these, in place of all that it has."""
+        self._unsealed = []
+        while self._entries:
+            self._delete(self._entries.pop())
+        for first in range(0, len(rows), _SEGMENT_ROWS):
+            self._push(rows.take(slice(first, first + _SEGMENT_ROWS)), merges=0)
+
     def keep_last(self, rows: int) -> None:
-        surplus = self._rows - rows
+        surplus = self.rows - rows
         while self._entries and self._entries[0].rows <= surplus:
             surplus -= self._entries[0].rows
             self._delete(self._entries.pop(0))
@@ -53,13 +62,14 @@ class SegmentLog:
         return expired
 
     def is_wasteful(self, needed_rows: int) -> bool:
-        return self._rows > _WASTE * needed_rows + _SEGMENT_ROWS
+        return self.rows > _WASTE * (needed_rows + self._pinned) + _SEGMENT_ROWS
 
     def sweep(self, needed: Int64s, *, thoroughly: bool = False) -> None:
         """Drop rows whose origin is not `needed`, wherever they are. Call with everything committed.
 
         Unless `thoroughly`, a large segment that is mostly needed stays as it is.
         """
+        self._pinned = -len(needed)
         needed = np.append(needed, np.iinfo(np.int64).max)
         needed.sort()
         entries = {entry.blob: entry for entry in self._entries}
@@ -67,7 +77,7 @@ class SegmentLog:
         for blob, data in self._read(list(entries)):
             segment = segments.decode(data)
             keep = needed[np.searchsorted(needed, segment.origins)] == segment.origins
-            kept = np.count_nonzero(keep)
+            self._pinned += (kept := int(np.count_nonzero(keep)))
             if kept >= max(_SMALL_ROWS, len(segment) / (1 if thoroughly else _WASTE)):
                 outcomes[blob] = entries[blob]
             else:
@@ -85,8 +95,8 @@ class SegmentLog:
         self.seal()
 
     @property
-    def _rows(self) -> int:
-        return sum(entry.rows for entry in self._entries)
+    def rows(self) -> int:
+        return sum(entry.rows for entry in self._entries) + sum(map(len, self._unsealed))
 
     def _push(self, segment: Batch, merges: int) -> None:
         data = segments.encode(segment)
@@ -105,7 +115,8 @@ class SegmentLog:
             self._push(merged, merges + 1)
 
     def _store(self, segment: Batch, data: bytes, merges: int = 0) -> Entry:
-        latest_ms = 0 if segment.times is None else int(segment.times.max())
+        times = segment.times if segment.stamps is None else segment.stamps
+        latest_ms = 0 if times is None else int(times.max())
         return Entry(
             self._writer.put(data),
             len(segment),

@@ -8,12 +8,23 @@ from maxset_consumer.pipeline import metrics
 from maxset_consumer.pipeline.baselines import Baselines
 from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.groups import GroupLimit, IdleGroups
+from maxset_consumer.pipeline.merging import MergeSources
 from maxset_consumer.pipeline.open_baskets import OpenBaskets
 from maxset_consumer.pipeline.progress import Progress
 from maxset_consumer.pipeline.retained import RetainedWindow, Subject
+from maxset_consumer.pipeline.revised_lines import RevisedLines
+from maxset_consumer.pipeline.revisions import lacking_items, puts
 from maxset_consumer.pipeline.stage import LateFilter, Outlook, Stage
 from maxset_consumer.pipeline.tasks import InputTask, Task
-from maxset_consumer.plan import Analysis, DropLate, JoinLines, LimitGroups, StagePlan
+from maxset_consumer.plan import (
+    Analysis,
+    DropLate,
+    JoinLines,
+    LimitGroups,
+    MergeVersions,
+    ReviseLines,
+    StagePlan,
+)
 from maxset_consumer.settings.mining import Extent
 from maxset_topics.batch import Batch
 from maxset_topics.messages import Snapshot
@@ -26,7 +37,7 @@ class Shard(Task):
     def __init__(self, task_id: TaskId, state: Checkpoint, context: Context) -> None:
         super().__init__(task_id, state, context)
         plan = context.plan
-        self.retained = RetainedWindow(plan.window)
+        self.retained = RetainedWindow(plan.window, same_topic=context.same_topic)
         self.baselines = Baselines(state, self.writer)
         self.outlook = Outlook(0)
         self._log = self.segment_log(state.segments)
@@ -76,19 +87,13 @@ class Shard(Task):
         """Returns how many rows were accepted."""
         rejected = sum(stage.rejected for stage in self._stages)
         self._flow(batch, self._stages)
-        return len(batch) + rejected - sum(stage.rejected for stage in self._stages)
+        return int(puts(batch).sum()) + rejected - sum(stage.rejected for stage in self._stages)
 
     def save(self) -> None:
         self._release(thoroughly=False)
         for stage in self._stages:
             stage.save()
-        self._log.seal()
-        if expired := self.retained.retention.trim(self._log, self._window_ms):
-            ends = [
-                self.state.expired or (0, 0),
-                *((entry.last_origin, entry.latest_ms) for entry in expired),
-            ]
-            self.state.expired = max(origin for origin, _ in ends), max(time_ms for _, time_ms in ends)
+        self._trim()
         self.baselines.save()
         window = self.retained.window
         self.state.held = len(window)
@@ -103,7 +108,10 @@ class Shard(Task):
         window = self.retained.window
         # A forgotten group's rows must all go, or a restore would bring it back.
         forgot = self._idle.forget(self._window_ms)
-        if forgot or (window.group_count and self._log.is_wasteful(len(window))):
+        if self.retained.plan.has_ids:
+            if forgot:
+                self._log.rewrite(self.retained.contents())
+        elif forgot or (window.group_count and self._log.is_wasteful(len(window))):
             self._log.sweep(window.positions(), thoroughly=forgot)
 
     @property
@@ -113,6 +121,20 @@ class Shard(Task):
             clock_ms = stage.released_until(clock_ms)
         return clock_ms
 
+    def _trim(self) -> None:
+        # Any stored version may undo any earlier one, so a revised window's log goes all at once.
+        if self.retained.plan.has_ids and self._log.rows > 2 * len(self.retained.window):
+            self._log.rewrite(self.retained.contents())
+        self._log.seal()
+        if not self.retained.plan.has_ids and (
+            expired := self.retained.retention.trim(self._log, self._window_ms)
+        ):
+            ends = [
+                self.state.expired or (0, 0),
+                *((entry.last_origin, entry.latest_ms) for entry in expired),
+            ]
+            self.state.expired = max(origin for origin, _ in ends), max(time_ms for _, time_ms in ends)
+
     def _stage(self, plan: StagePlan) -> Stage:
         match plan:
             case DropLate():
@@ -121,6 +143,11 @@ class Shard(Task):
                 return GroupLimit(plan, self, self.retained.window, self._stages)
             case JoinLines():
                 return OpenBaskets(plan, self)
+            case MergeVersions():
+                return MergeSources(plan, self, self.retained.window, lambda: self.progress)
+            case ReviseLines():
+                [merge] = (stage for stage in self._stages if isinstance(stage, MergeSources))
+                return RevisedLines(self, self.retained.window, merge.floors)
 
     def _look_ahead(self, flowing_ms: int) -> None:
         """`flowing_ms` is the time to show unless the input is quiet."""
@@ -131,13 +158,18 @@ class Shard(Task):
             self.outlook = stage.look_ahead(self.outlook)
 
     def _subject(self, cover: Snapshot, extent: Extent, unclosed: Batch | None = None) -> Subject:
-        progress, outlook = self.progress, self.outlook
-        cover = replace(progress.describe(cover), gaps=self.state.gaps)
+        cover, outlook = self._described(cover), self.outlook
         # The window may have moved on since it was settled.
         clock_ms = max(outlook.clock_ms, self._window_ms)
         cover.closed_before_ms = None if outlook.closed_before_ms is None else clock_ms
         self.retained.advance(self._window_ms)
-        return self.retained.subject(cover, extent, clock_ms, unclosed)
+        return self.retained.subject(cover, extent, clock_ms, unclosed, narrow=not outlook.has_own_firsts)
+
+    def _described(self, cover: Snapshot) -> Snapshot:
+        cover = replace(self.progress.describe(cover), gaps=self.state.gaps)
+        for stage in self._stages:
+            cover = stage.describe(cover)
+        return cover
 
     def _release(self, *, thoroughly: bool) -> None:
         for place, stage in enumerate(self._stages):
@@ -148,12 +180,15 @@ class Shard(Task):
         for stage in stages:
             batch = stage.feed(batch, self.input_ms) if batch else None
         if batch:
-            self._enter(batch)
-            self._log.append(batch)
+            self._log.append(entered := self._enter(batch))
+            if batch.effects is not None and (lacking := lacking_items(batch, entered)).any():
+                if batch.times is not None and (bounds := self.retained.retention.bounds(self._window_ms)):
+                    lacking &= batch.times > bounds.after_ms
+                self.context.reject_lacking_items(batch.origins[lacking])
 
-    def _enter(self, batch: Batch) -> None:
-        self.retained.add(batch, self._window_ms)
+    def _enter(self, batch: Batch) -> Batch:
         self._idle.saw(batch)
+        return self.retained.add(batch, self._window_ms)
 
 
 class PartitionTask(InputTask, Shard):

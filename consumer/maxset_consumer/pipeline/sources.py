@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from maxset_consumer.settings.inputs import is_pattern, matches
+from maxset_consumer.settings.inputs import matches, only_topic
 from maxset_topics.catalogue import InputTopic
 from maxset_topics.messages import Partition, Snapshot
 from maxset_topics.state import Place
@@ -23,10 +23,9 @@ class Sources:
     @classmethod
     def of(cls, patterns: Collection[str], topics: Mapping[str, InputTopic]) -> Self:
         own = {name: topic for name, topic in topics.items() if matches(patterns, name)}
-        first, *others = patterns
         return cls(
             {n: Place(name, partition) for name in own for partition, n in enumerate(own[name].sources)},
-            None if others or is_pattern(first) else first,
+            only_topic(patterns),
             {name: topic.id for name, topic in own.items()},
             frozenset(number for topic in own.values() if topic.gone_ms for number in topic.sources),
         )

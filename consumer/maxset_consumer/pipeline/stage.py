@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset_consumer.pipeline.context import Context
+from maxset_consumer.pipeline.revisions import as_removals, puts
 from maxset_consumer.plan import DropLate
 from maxset_topics.batch import Batch
+from maxset_topics.messages import Snapshot
 from maxset_topics.state import StateLog
 
 
@@ -19,6 +21,7 @@ class Outlook(NamedTuple):
     quiet: bool = False
     closed_before_ms: int | None = None
     unclosed: Batch | None = None  # baskets that would have entered by then
+    has_own_firsts: bool = False  # the window's input starts where the stages say, not at its oldest baskets
 
 
 class Stage:
@@ -44,6 +47,10 @@ class Stage:
     def look_ahead(self, outlook: Outlook) -> Outlook:
         return outlook
 
+    def describe(self, cover: Snapshot) -> Snapshot:
+        """`cover` has all that the shard has received."""
+        return cover
+
     def load(self, stored: StateLog) -> None:
         """Rebuild what the checkpoint names."""
 
@@ -54,9 +61,10 @@ class Stage:
         """Do the upkeep that needs everything to be committed."""
 
     def reject(self, batch: Batch, refused: NDArray[np.bool_], reason: str, detail: str) -> Batch:
+        refused = refused & puts(batch)
         self.rejected += len(origins := batch.origins[refused])
         self.context.reject_origins(origins, reason, detail)
-        return batch.where(~refused)
+        return batch.where(~refused) if batch.effects is None else as_removals(batch, refused)
 
     def reject_before(self, batch: Batch, earliest_ms: int) -> Batch:
         assert batch.times is not None

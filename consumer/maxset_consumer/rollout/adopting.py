@@ -134,7 +134,7 @@ def _means_the_same(store: Store, settings: WorkerSettings) -> bool:
 
 def _new_store(catalogue: Catalogue, settings: WorkerSettings, topics: Topics, number: int) -> Store:
     shards = range(topics.rekeyed.partitions if topics.rekeyed and settings.rekeys else 0)
-    if shards and not settings.group_by:
+    if shards and not settings.has_shards:
         shards = shards[number % len(shards) :][:1]
     narrower = [
         other

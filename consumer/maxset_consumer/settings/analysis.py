@@ -20,6 +20,7 @@ STORE_KEYS = (
     *("group_idle", "max_groups", "max_open_lines"),
 )
 _LONGEST_SPELLING = 200
+ELEMENTS_LEAVE_TOGETHER = "validity cannot be given for a count window of records that hold many baskets"
 
 
 class NameSettings(Settings):
@@ -66,7 +67,16 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
     @property
     def rekeys(self) -> bool:
         """Whether baskets pass through the re-keyed topic on the way to their window."""
-        return bool(self.group_by or self.basket_by)
+        return bool(self.group_by or self.basket_by or self.revises)
+
+    @property
+    def has_shards(self) -> bool:
+        """Whether its groups are spread over the re-keyed topic. A revised basket may change group."""
+        return bool(self.group_by) and not self.revises
+
+    @property
+    def has_elements(self) -> bool:
+        return any(reading.each or reading.unwrap == "otlp" for reading in self.readings)
 
     @property
     def needs_clock(self) -> bool:
@@ -93,7 +103,7 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
             if (shaping := {key: value for key, value in table.items() if key != "format"})
         }
         values["group_idle"] = self.group_idle and "set"  # only then are times stored
-        if self.basket_by:
+        if self.basket_by and not self.revises:
             rule = "basket_bucket" if self.basket_bucket else "basket_gap"
             values[rule] = float(getattr(self, rule))
         ordered = {
@@ -116,6 +126,7 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
                 scope not in self.scopes for scope in wanted
             ),
             "--engine clostream cannot be used with --group-by": self.engine == "clostream" and self.group_by,
+            ELEMENTS_LEAVE_TOGETHER: self.validity and self.window.size and self.has_elements,
             "--group-idle needs --group-by": self.group_idle and not self.group_by,
             "--time needs a time window, --basket-by or --group-idle": not self.needs_clock
             and any(reading.time for reading in self.readings),

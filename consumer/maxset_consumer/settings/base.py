@@ -29,7 +29,7 @@ class Settings(BaseSettings):
         defer_build=True,
     )
     flags_only: ClassVar[Collection[str]] = ()
-    file_only: ClassVar[Collection[str]] = ("input",)
+    file_only: ClassVar[Collection[str]] = ("input", "cancels")
 
 
 class GivenSettings(Settings):

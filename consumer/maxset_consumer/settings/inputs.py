@@ -2,7 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -16,6 +17,12 @@ REGISTRY_KEYS = EncodingSettings.model_fields.keys() - READING_KEYS
 
 def is_pattern(topic: str) -> bool:
     return topic.startswith("^") or "*" in topic
+
+
+def only_topic(topics: Collection[str]) -> str | None:
+    """None if there are several, or may come to be."""
+    first, *others = topics
+    return None if others or is_pattern(first) else first
 
 
 def matches(patterns: Iterable[str], topic: str) -> bool:
@@ -79,7 +86,15 @@ class InputSettings(EncodingSettings):
         tables = (table for pattern, table in self.input.items() if matches([pattern], topic))
         own = self.input.get(topic) or next(tables, {})
         reading = validated(_Reading, self.model_dump(mode="json", include=set(READING_KEYS)) | own)
-        return reading.model_copy(update={key: getattr(self, key) for key in REGISTRY_KEYS})
+        changes = {key: getattr(self, key) for key in REGISTRY_KEYS}
+        if reading.unwrap == "debezium" and not reading.upsert_by and not only_topic(self.topic):
+            changes["upsert_by"] = ("@key", "@topic")  # each table has keys of its own
+        return reading.model_copy(update=changes)
+
+    @cached_property
+    def revises(self) -> bool:
+        """Whether records replace and remove earlier ones."""
+        return any(reading.has_row_ids for reading in self.readings)
 
     @property
     def readings(self) -> list[EncodingSettings]:
@@ -90,7 +105,15 @@ class InputSettings(EncodingSettings):
     def _records_can_be_read(self) -> Self:
         if self.basket_bucket and not self.basket_by:
             raise ValueError("--basket-bucket needs --basket-by")
+        if all(reading.cancels for reading in self.readings):
+            raise ValueError("cancels belongs in the table of one input, beside another that has the lines")
+        if self.basket_bucket and self.revises:
+            raise ValueError("--basket-bucket cannot be used with revisions, where a basket never closes")
         for reading in self.readings:
+            if reading.cancels and not reading.basket_by:
+                raise ValueError("cancels needs basket_by, the path of the basket's id")
+            if reading.has_row_ids != self.revises:
+                raise ValueError('if one input has revisions, each needs upsert_by or unwrap = "debezium"')
             reading.shape()
             for key in ("group_by", "basket_by"):
                 if bool(getattr(reading, key)) != bool(getattr(self, key)):

@@ -32,7 +32,7 @@ class ShapeSettings(Settings):
         (), description="Paths whose field=value pairs are the items, as a,b.*,name=c.d,ms=100..500."
     )
     each: str | None = Field(None, description="Path of a list, each of whose elements is a record.")
-    unwrap: Literal["otlp"] | None = Field(None, description="The envelope that records come in.")
+    unwrap: Literal["debezium", "otlp"] | None = Field(None, description="The envelope that records come in.")
     where: Lines = Field(
         (), description="Keep only records with PATH=A,B, PATH!=A, PATH=PREFIX* or PATH>=500. Repeatable."
     )
@@ -46,8 +46,16 @@ class ShapeSettings(Settings):
     basket_by: Lines = Field(
         (), description="Join the records that share this path into a basket. Repeat it for a compound id."
     )
+    upsert_by: Lines = Field(
+        (), description="A later record with this id replaces the earlier. Repeat it for a compound id."
+    )
+    cancels: bool = False  # the records stand for whole baskets of lines, and hide them unless they pass
 
     def shape(self) -> Shape:
+        if self.cancels:  # only the id is read, and it stands in for the other columns
+            ids = self.basket_by
+            group_by = self.group_by and ids[0]
+            return Shape(None, ids[:1], self.where, group_by=group_by, unwrap=self.unwrap, upsert_by=ids)
         return Shape(
             items=self.items,
             fields=self.fields,
@@ -60,7 +68,12 @@ class ShapeSettings(Settings):
             each=self.each,
             unwrap=self.unwrap,
             lookup=self.lookup,
+            upsert_by=self.upsert_by or None,
         )
+
+    @property
+    def has_row_ids(self) -> bool:
+        return bool(self.upsert_by or self.unwrap == "debezium" or self.cancels)
 
 
 class EncodingSettings(ShapeSettings):

@@ -93,7 +93,7 @@ def roles_of(analyses: Iterable[AnalysisSettings]) -> list[Role]:
 def own_topics(
     analyses: Sequence[AnalysisSettings], name_of: Callable[[Role], str], input_partitions: int
 ) -> list[OwnTopic]:
-    # Groups are spread over all of the re-keyed topic. Joined baskets without groups need one partition.
-    shards = sum(input_partitions if each.group_by else 1 for each in analyses if each.rekeys)
+    # Groups are spread over all of the re-keyed topic. Any other window needs one partition.
+    shards = sum(input_partitions if each.has_shards else 1 for each in analyses if each.rekeys)
     partitions: dict[Role, int] = {"state": input_partitions, "rekeyed": min(shards, input_partitions)}
     return [OwnTopic(role, name_of(role), partitions.get(role, 1)) for role in roles_of(analyses)]

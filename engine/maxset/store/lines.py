@@ -115,6 +115,31 @@ class LineTable(Follower):
         self._settle()
         return revisions
 
+    @property
+    def cancelled(self) -> int:
+        return len(self._cancelled)
+
+    def contents(self) -> Lines:
+        """The live lines in the order of `positions`, and then the cancellations that stand."""
+        store, entries, standing = self._lines, self._lines.arrivals.oldest(len(self)), self.cancellations()
+        has_times, has_groups = self._shape or (True, False)
+        row_ids = labels_of(store.ids.texts, store.arrivals.live().ids) if store.ids else Baskets.labels([])
+        actions = np.repeat(np.array([PUT, CANCEL], np.uint8), [len(entries), len(standing.ids)])
+        times = (
+            [self._column("times", entries), *([] if standing.times is None else [standing.times])]
+            if has_times
+            else []
+        )
+        return Lines(
+            actions,
+            Baskets.concat([row_ids, standing.ids]),
+            Baskets.concat([self._baskets_of(entries), standing.ids]),
+            Baskets.concat([store.baskets(entries), _empty_baskets(len(standing.ids))]),
+            np.concatenate([self.positions(), standing.positions]),
+            np.concatenate(times) if times else None,
+            self._groups_of((actions == PUT).astype(np.int64), entries) if has_groups else None,
+        )
+
     def forget(self, basket_ids: Baskets) -> None:
         """Drop the lines and cancellations of these baskets."""
         distinct = _last_of_each(basket_ids)
