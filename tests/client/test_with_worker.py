@@ -13,7 +13,7 @@ from jsonschema import Draft202012Validator
 from maxset_consumer.cli.snapshot import SnapshotSettings, snapshot
 from maxset_consumer.cli.watch import WatchSettings, watch
 from maxset_consumer.client import RequestFailed
-from maxset_consumer.settings import load
+from maxset_consumer.settings import load, load_each
 from tests.client.kit import run, running
 from tests.support.brute import brute
 from tests.support.command import MAXSET
@@ -54,8 +54,9 @@ def deployment(bootstrap):
 @pytest.fixture
 def printed(deployment, capsys):
     def call(command, settings, **flags):
+        read = load_each if command is snapshot else load
         command(
-            load(settings, {"bootstrap": deployment.bootstrap, "name": deployment.name, "json": True} | flags)
+            read(settings, {"bootstrap": deployment.bootstrap, "name": deployment.name, "json": True} | flags)
         )
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
@@ -175,7 +176,7 @@ def test_groups_are_the_default_scope_of_a_worker_that_groups(bootstrap, name, c
     flags = {"bootstrap": bootstrap, "name": name, "json": True}
 
     def shown(command, settings, **more):
-        command(load(settings, flags | more))
+        command(load_each(settings, flags | more))
         answers = map(json.loads, capsys.readouterr().out.splitlines())
         return {answer["group"]: answer["itemsets"][0]["items"] for answer in answers}
 

@@ -29,7 +29,7 @@ def found(outcome):
 @pytest.mark.parametrize(
     ("arguments", "repeated"),
     [
-        (["run", "--topic=a", "--topic=b"], "--topic"),
+        (["run", "--name=a", "--name=b"], "--name"),
         (["mine", "a.csv", "--window=10", "--window=1h"], "--window"),
         (["mine", "a.csv", "--json", "--no-json"], "--json"),
         (["mine", "a.csv", "--config=a.toml", "--config=b.toml"], "--config"),

@@ -106,7 +106,7 @@ def test_damaged_and_missing_state_are_named(deploy):
     write_state(deployment, segment, None)
     assert "a part of it is missing" in deployment.refusal()
     write_state(deployment, checkpoint, None)
-    assert "it is missing, though group" in deployment.refusal()
+    assert "it is missing, though the group" in deployment.refusal()
 
 
 def test_a_state_topic_that_would_expire_is_refused(deploy):

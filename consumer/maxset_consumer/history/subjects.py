@@ -90,7 +90,9 @@ def at_each_step(
 
 def _subjects(retained: RetainedWindow, cover: Snapshot, clock_ms: int) -> Iterator[Subject]:
     """One for each group that has baskets or, if none has, one for the whole window."""
-    groups: list[str | None] = [*sorted(retained.groups(retained.plan.extent, clock_ms))]
+    groups: list[str | None] = []
+    if retained.plan.has_groups:
+        groups += sorted(retained.groups(retained.plan.extent, clock_ms))
     for group in groups or [None]:
         yield retained.subject(
             replace(cover, scope="topic" if group is None else "group", group=group),

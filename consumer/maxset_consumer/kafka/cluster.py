@@ -56,7 +56,10 @@ class Cluster:
 
     def topics_for(self, catalogue: Catalogue, known: Collection[str] | None = None) -> Topics:
         """With `known`, it looks only at those inputs, and for no new ones that match a pattern."""
-        for role in {*roles_of(settings_of(all_deployed(catalogue)))} - {"status", *self.own}:
+        for role in {*roles_of(settings_of(all_deployed(catalogue)))} - {
+            *roles_of(self.proposal.analyses),
+            *self.own,
+        }:
             self.own[role] = self.connection.require(self.settings.topic_name(role))
         return Topics(find_inputs(self.connection, self.proposal, catalogue, known), self.own.get("rekeyed"))
 

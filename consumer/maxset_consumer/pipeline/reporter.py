@@ -12,7 +12,7 @@ from maxset_topics.state import Place
 
 class Labels(NamedTuple):
     analysis: str
-    build: int
+    build: int | str
     topic: str
     partition: int | str
 
@@ -29,7 +29,7 @@ class Reporter:
         return self._store if self._store or self.analyses else UNSET
 
     def labels(self, place: Place | tuple[str, str]) -> Labels:
-        return Labels(",".join(self.analyses), self._store, *place)
+        return Labels(",".join(self.analyses), "" if self.build is UNSET else self._store, *place)
 
     def count(self, outcome: str, records: int) -> None:
         metrics.RECORDS.labels(",".join(self.analyses), outcome).inc(records)

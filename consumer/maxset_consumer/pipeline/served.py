@@ -46,6 +46,7 @@ class ServedAnalysis:
         self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
         self._round_began_ms = self._published_ms = 0
         self._sent: dict[str, _Sent] = {}
+        metrics.CHANGES.labels(plan.name)  # so that its first rise shows
 
     def is_like(self, other: ServedAnalysis) -> bool:
         return all(

@@ -1,9 +1,12 @@
 """The worker's HTTP port: two probes and the metrics, and no data."""
 
+from collections.abc import Iterator
+
 import structlog
 from aiohttp import web
 from mode import Service
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Metric, generate_latest
+from prometheus_client.registry import Collector
 
 from maxset_consumer.settings import SettingsError, WorkerSettings
 from maxset_consumer.worker.health import Health
@@ -11,6 +14,18 @@ from maxset_consumer.worker.health import Health
 log = structlog.get_logger()
 
 _USUAL_PORT = 6066
+
+
+class _WithoutEmptyLabels(Collector):
+    """An unnamed analysis has no use for its labels."""
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in REGISTRY.collect():
+            metric.samples = [
+                sample._replace(labels={name: text for name, text in sample.labels.items() if text})
+                for sample in metric.samples
+            ]
+            yield metric
 
 
 class Probes(Service):
@@ -59,4 +74,6 @@ class Probes(Service):
         return await self._alive(request)
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(
+            body=generate_latest(_WithoutEmptyLabels()), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
