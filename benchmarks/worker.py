@@ -221,8 +221,30 @@ def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int]]:
     return {
         "time window": (partial(_rate, plain, window=TIME_WINDOW, idle_after="1h"), 80),
         "nested path": (partial(_rate, fill(baskets, orders), items="order.lines[*].sku"), 60),
+        "20% revisions": (partial(_revised_rate, _revised(plain)), 50),
         "field mode": (partial(_rate, fill(pairs, events), fields=",".join(FIELD_SIZES)), 60),
     }
+
+
+def _row_id(number: int) -> int:
+    """Every fifth record revises one that came 20,000 earlier in its partition."""
+    return number - 20_004 if number // PARTITIONS % 5 == 0 and number >= 20_004 else number
+
+
+def _revised(plain: Input) -> Input:
+    heads = [encode({"items": basket})[:-1] for basket in plain.baskets]
+    values = (b'%b,"id":%d}' % (heads[number % len(heads)], _row_id(number)) for number in range(RECORDS))
+    return Input(plain.bootstrap, _write(plain.bootstrap, values), plain.baskets, RECORDS)
+
+
+def _revised_rate(source: Input) -> float:
+    """The window is as large as the plain worker's four together."""
+
+    def is_live(number: int) -> bool:
+        later = number + 20_004
+        return later >= source.records or _row_id(later) != number
+
+    return _rate(source, is_live, upsert_by="id", window=PARTITIONS * 100_000)
 
 
 def _events() -> list[dict[str, str]]:
@@ -294,14 +316,14 @@ def _deployment(source: Input, **settings: Any) -> Iterator[tuple[Workers, Subsc
         yield workers, subscriber
 
 
-def _rate(source: Input, **settings: Any) -> float:
+def _rate(source: Input, belongs: Callable[[int], bool] = lambda _: True, **settings: Any) -> float:
     """Counts all the worker's CPU time up to the snapshot of the last record."""
     with _deployment(source, **settings) as (workers, subscriber):
         worker = workers.start()
         first = _reading(worker, WARM_UP)
         snapshot = subscriber.wait_snapshot(scope="topic", ends=source.ends)
         last = _reading(worker, source.records)
-    _check(snapshot, source)
+    _check(snapshot, source, belongs)
     return (last.accepted - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
 
 

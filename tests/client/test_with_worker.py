@@ -176,7 +176,7 @@ def test_groups_are_the_default_scope_of_a_worker_that_groups(bootstrap, name, c
     flags = {"bootstrap": bootstrap, "name": name, "json": True}
 
     def shown(command, settings, **more):
-        command(load_each(settings, flags | more))
+        command((load_each if command is snapshot else load)(settings, flags | more))
         answers = map(json.loads, capsys.readouterr().out.splitlines())
         return {answer["group"]: answer["itemsets"][0]["items"] for answer in answers}
 

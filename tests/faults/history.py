@@ -18,6 +18,8 @@ class Record(Struct, frozen=True):
     items: frozenset[str] | None = None
     group: str | None = None
     order: int | None = None
+    row: int | None = None
+    is_paid: bool = False
     time_ms: int = 0
     visible_ms: int = 0
 
@@ -61,6 +63,8 @@ def parse(message, visible_ms):
         items=frozenset(value["items"]),
         group=value["store"],
         order=value["order"],
+        row=value["row"],
+        is_paid=value["state"] == "paid",
         time_ms=value["at"],
         visible_ms=visible_ms[value["serial"]],
     )

@@ -128,12 +128,14 @@ def ending(history):
             yield f"{label(last)} is the timer's last word, but is not the final window"
 
 
-def allowed_fates(record, lateness_ms):
+def allowed_fates(record, mode):
     """The reasons for which a record may be rejected, with None if it may be kept."""
     if record.items is None:
         return {None} if record.tombstone else {"unreadable"}
-    if lateness_ms is None:
+    if (lateness_ms := mode.lateness_ms) is None:
         return {None}
+    if mode.revised:
+        return {"future" if record.is_paid and record.time_ms > record.sent_ms + DAY_MS / 2 else None}
     if abs(record.time_ms - record.sent_ms) > DAY_MS / 2:
         return {"late" if record.time_ms < record.sent_ms else "future"}
     # Only a record that was held up on its way to the broker has an excuse. A slow worker is none.
@@ -155,7 +157,7 @@ def rejections(history):
         )
     for record in history.records:
         fates = reasons.pop(record.position, [None])
-        allowed = allowed_fates(record, history.mode.lateness_ms)
+        allowed = allowed_fates(record, history.mode)
         if len(fates) > 1 or fates[0] not in allowed:
             yield f"record {record.position} of {record.time_ms} was rejected as {fates}, not as {allowed}"
     for position in reasons:

@@ -1,6 +1,7 @@
 """The kinds of deployment that the harness puts under faults."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 PARTITIONS = 4
 GROUPS = ("Leeds", "Oslo", "Turin")
@@ -16,6 +17,7 @@ class Mode:
     duration_ms: int | None = None
     grouped: bool = False
     assembled: bool = False
+    revised: Literal["baskets", "lines"] | None = None
 
     @property
     def lateness_ms(self):
@@ -27,7 +29,7 @@ class Mode:
         """The (scope, partition, group) of every window that the timer publishes."""
         if self.grouped:
             return {("group", None, group) for group in GROUPS}
-        partitions = () if self.assembled else range(PARTITIONS)
+        partitions = () if self.assembled or self.revised else range(PARTITIONS)
         return {("topic", None, None), *(("partition", partition, None) for partition in partitions)}
 
     @property
@@ -41,7 +43,9 @@ class Mode:
             gap, grace = f"{BASKET_GAP_MS}ms", f"{BASKET_GRACE_MS}ms"
             settings |= {"basket_by": "order", "basket_gap": gap, "basket_grace": grace}
             settings |= {"max_open_lines": MAX_OPEN_LINES}
-        return settings
+        if self.revised:
+            settings |= {"upsert_by": "row", "where": "state=paid"}
+        return settings | ({"basket_by": "order"} if self.revised == "lines" else {})
 
     @property
     def neighbours(self):
@@ -63,5 +67,7 @@ MODES = {
         Mode("basket-by", size=60, assembled=True),
         Mode("group-by-time", duration_ms=8000, grouped=True),
         Mode("basket-by-group", size=30, grouped=True, assembled=True),
+        Mode("revised-groups", duration_ms=8000, grouped=True, revised="baskets"),
+        Mode("revised-lines", revised="lines"),
     )
 }

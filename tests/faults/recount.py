@@ -1,8 +1,11 @@
 """What each window should hold, worked out from the input alone. Shares no code with the worker."""
 
 from collections import defaultdict
-from itertools import dropwhile
+from itertools import dropwhile, groupby
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from tests.faults.modes import BASKET_GAP_MS
 
@@ -36,6 +39,9 @@ class Recount:
         self._mode = mode
         rejected = {(each.partition, each.offset) for each in history.rejected if each.build == build}
         self._records = [r for r in history.records if r.items is not None and r.position not in rejected]
+        if mode.revised:  # a version that is rejected still takes the last one out
+            readable = sorted((r for r in history.records if r.items is not None), key=lambda r: r.sent_ms)
+            self._records = [replace(r, is_paid=False) if r.position in rejected else r for r in readable]
 
     def named(self, snapshot):
         """The baskets that a snapshot says it holds."""
@@ -48,7 +54,7 @@ class Recount:
     def due(self, snapshot):
         """How many baskets a window holds that has read as far as this snapshot."""
         records = self._read(snapshot)
-        if self._mode.assembled or self._mode.grouped or not self._mode.size:
+        if self._mode.assembled or self._mode.revised or self._mode.grouped or not self._mode.size:
             return len(self._newest(self._eligible(snapshot, records)))
         windows = [self._newest([r for r in records if r.partition == p]) for p in snapshot.offsets]
         full = [window for window in windows if len(window) == self._mode.size]
@@ -63,9 +69,16 @@ class Recount:
         return baskets[-self._mode.size :] if self._mode.size else baskets
 
     def _eligible(self, snapshot, records):
+        if self._mode.revised:
+            records = [
+                record for record in {record.row: record for record in records}.values() if record.is_paid
+            ]
         if self._mode.grouped:
             records = [record for record in records if record.group == snapshot.group]
         baskets = assemble(records) if self._mode.assembled else [join([record]) for record in records]
+        if self._mode.revised == "lines":
+            by_order = groupby(sorted(records, key=attrgetter("order")), attrgetter("order"))
+            baskets = [join(list(lines)) for _, lines in by_order]
         if snapshot.time_bounds:
             baskets = [basket for basket in baskets if basket.time_ms > snapshot.time_bounds.after_ms]
         if self._mode.assembled:

@@ -11,7 +11,15 @@ ITEMS = ("tea", "jam", "egg", "oil", "rye", "fig", "ham", "gin")
 DAY_MS = 86_400_000
 PAUSE = 0.3
 JITTER_MS = 400
-POISON = (b"{not json", b"\xff\xfe", b"", b"[" * 5000, b'{"items": "tea"}', b'{"goods": ["tea"]}', None)
+POISON = (
+    b"{not json",
+    b"\xff\xfe",
+    b"",
+    b"[" * 5000,
+    b'{"items": "tea", "state": "paid"}',
+    b'{"goods": ["tea"], "state": "paid"}',
+    None,
+)
 
 
 def now_ms():
@@ -102,6 +110,8 @@ class Traffic:
             "items": random.choices(ITEMS, weights, k=random.randint(1, 4)),
             "store": GROUPS[order % len(GROUPS)],
             "order": order,
+            "row": serial % 23 if serial % 4 else serial,  # an id's versions are in different rounds
+            "state": random.choice(["paid"] * 5 + ["new"]),
             "at": now_ms() - random.randrange(JITTER_MS),
         }
 
