@@ -27,11 +27,20 @@ groups:
           summary: Lag is high and not shrinking. Add workers, up to one for each partition.
 
       - alert: MaxsetSnapshotsStale
-        expr: maxset_snapshot_age_seconds > 300 and maxset_partitions > 0
+        expr: >-
+          max by (job, namespace, instance) (maxset_snapshot_age_seconds) > 300
+          and max by (job, namespace, instance) (maxset_partitions) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has finished no round of snapshots for five minutes."
+
+      - alert: MaxsetSettingsDiffer
+        expr: maxset_pending_settings{awaiting="workers"} > 0 and ignoring (awaiting) maxset_partitions > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has settings that are not in force, since other workers have others."
 
       - alert: MaxsetSnapshotsIncomplete
         expr: sum by (job, namespace, cause) (rate(maxset_incomplete_snapshots_total[5m])) > 0

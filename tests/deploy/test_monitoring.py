@@ -41,7 +41,7 @@ def exported():
 
 
 def unknown_names(query, text=""):
-    grouping = r"\bby \(([^)]*)\)"
+    grouping = r"\b(?:by|ignoring) \(([^)]*)\)"
     bare = re.sub(rf"{grouping}|\{{.*?\}}|\[.*?\]", "", query)
     names = set(re.findall(r"\b[a-z_]\w*\b(?! *\()", bare)) - KEYWORDS
     assert names, query

@@ -107,6 +107,25 @@ def test_a_worker_that_lacks_a_right_says_so_and_exits(secured, name, withheld):
         assert "Traceback" not in worker.stderr
 
 
+def test_check_passes_with_the_listed_acls_and_fails_without_any_that_a_worker_needs(secured, name):
+    acls, _ = created_layout(secured, name)
+
+    def outcome(number, granted):
+        login = user_with(secured, f"{name}-{number}", granted)
+        return maxset("check", f"--topic={name}", f"--name={name}", *flags(login)).returncode
+
+    def weakened(resource, named):
+        return [[*acl[:4], "Describe"] if acl[1:3] == [resource, named] else acl for acl in acls]
+
+    lacking = [("topic", f"{name}.results"), ("group", name), ("transactionalId", f"{name}.")]
+    assert [outcome(*each) for each in enumerate([acls, *(weakened(*each) for each in lacking)])] == [
+        0,
+        1,
+        1,
+        1,
+    ]
+
+
 def test_a_worker_that_may_not_update_an_expiring_topic_says_so_and_runs(secured, name):
     create_topic(secured.bootstrap, name, 1)
     create_topic(secured.bootstrap, f"{name}.rekeyed", 1, {"retention.ms": 86_400_000})

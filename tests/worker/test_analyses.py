@@ -278,3 +278,8 @@ def test_the_manuals_shop(real_bootstrap, name, config):
     ).stdout.splitlines():
         steps[json.loads(line)["analysis"]] += json.loads(line)["baskets"]
     assert steps == {"sku-day": len(sold), "category-day": len(sold)}
+
+
+def test_check_refuses_a_session_timeout_that_the_brokers_would(deploy):
+    refused = deploy().checked(session_timeout="10ms")
+    assert (refused.returncode, "--session-timeout: the brokers allow" in refused.stderr) == (1, True)

@@ -176,12 +176,18 @@ def _refusal(admin: AdminClient, wanted: NewTopic, timeout: float, *, trial: boo
 
 def _replicas(admin: AdminClient, timeout: float) -> int:
     """Kafka's own default is one replica, however large the cluster. Any other is somebody's choice."""
-    brokers = admin.list_topics(timeout=timeout).brokers
-    with suppress(KafkaException, KeyError):  # few principals may read a broker's settings
-        broker = ConfigResource(ResourceType.BROKER, str(min(brokers)))
-        if _config_of(admin, broker, timeout)["default.replication.factor"] != "1":
-            return _CLUSTER_DEFAULT
-    return min(len(brokers), _SAFE_REPLICAS) if len(brokers) > 1 else _CLUSTER_DEFAULT
+    if broker_config(admin, timeout).get("default.replication.factor", "1") != "1":
+        return _CLUSTER_DEFAULT
+    brokers = len(admin.list_topics(timeout=timeout).brokers)
+    return min(brokers, _SAFE_REPLICAS) if brokers > 1 else _CLUSTER_DEFAULT
+
+
+def broker_config(admin: AdminClient, timeout: float) -> dict[str, str]:
+    """Empty for the many principals that may not read it."""
+    broker = ConfigResource(ResourceType.BROKER, str(min(admin.list_topics(timeout=timeout).brokers)))
+    with suppress(KafkaException):
+        return _config_of(admin, broker, timeout)
+    return {}
 
 
 def _config_of(admin: AdminClient, resource: ConfigResource, timeout: float) -> dict[str, str]:

@@ -7,8 +7,10 @@ from confluent_kafka import KafkaException, TopicCollection
 
 from maxset_consumer.kafka.cluster import Cluster
 from maxset_consumer.kafka.transaction import Transactions
+from maxset_consumer.settings import SettingsError
 from maxset_topics import layout
 from maxset_topics.acls import worker_acls
+from maxset_topics.durations import duration_text
 from maxset_topics.layout import OwnTopic, TopicError
 
 _ADVICE = "`maxset topics` lists the ACLs"
@@ -37,7 +39,19 @@ def require_rights(cluster: Cluster, inputs: Collection[str], own: Sequence[OwnT
         granted = {operation.name.title() for operation in allowed or ()}
         for operation in {"Read", "Write"}.intersection(acl.operations) - granted if granted else ():
             raise TopicError(f"not allowed to {operation.lower()} {acl.resource} {acl.name}; {_ADVICE}")
+    _require_session_timeout(cluster)
     try:
         Transactions(cluster, "check", lambda: None)
     except KafkaException as error:
         raise TopicError(f"cannot start a Kafka transaction: {error.args[0].str()}; {_ADVICE}") from None
+
+
+def _require_session_timeout(cluster: Cluster) -> None:
+    settings, limits = cluster.settings, layout.broker_config(cluster.connection.admin, cluster.timeout)
+    least, most = (limits.get(f"group.{end}.session.timeout.ms") for end in ("min", "max"))
+    if settings.group_protocol == "classic" and least and most:
+        allowed = int(least) / 1000, int(most) / 1000
+        if not allowed[0] <= settings.session_timeout <= allowed[1]:
+            raise SettingsError(
+                f"--session-timeout: the brokers allow {' to '.join(map(duration_text, allowed))}"
+            )
