@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 from contextlib import ExitStack
+from itertools import chain
 
 import pytest
 from confluent_kafka.admin import AdminClient
@@ -236,3 +237,21 @@ def test_a_real_worker_replay_and_mine_agree(maxset, real_bootstrap, name):
         workers.start(start="beginning")
         snapshot = subscriber.wait_snapshot(ends=ends, scope="topic", complete=True)
     assert_all_agree(maxset, real_bootstrap, name, partitions, [snapshot], {"window": "6h"})
+
+
+@pytest.mark.parametrize("shape", [{}, {"group_by": "store"}])
+def test_a_count_window_of_elements_can_be_recounted_from_its_offsets(maxset, real_bootstrap, name, shape):
+    rng, records = random.Random(4), [[], []]
+    create_topic(real_bootstrap, name, 2)
+    sender, sales = Sender(real_bootstrap, name), sales_of(4)
+    while sales:
+        partition, count = rng.randrange(2), rng.randint(1, 9)
+        events, sales = rng.sample(sales[:count], len(sales[:count])), sales[count:]
+        records[partition].append(events)
+        sender.send({"events": [sale._asdict() for sale in events]}, partition)
+    sender.flush()
+    found = snapshots_in(replay(maxset, real_bootstrap, name, every="1h", each="events", window=7, **shape))
+    check_hourly(found, [[*chain(*own)] for own in records], window=7, **shape)
+    for snapshot in found:
+        named = [[*chain(*records[p][span.first : span.next])] for p, span in snapshot.offsets.items()]
+        assert recount(due(named, snapshot.time_ms, 7, **shape)[snapshot.group]) == answer_of(snapshot)

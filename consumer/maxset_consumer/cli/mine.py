@@ -13,6 +13,7 @@ from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rare
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.subjects import at_each_step, at_the_end
+from maxset_consumer.history.versions import basket_versions
 from maxset_consumer.settings import SettingsError
 from maxset_consumer.wall_clock import wall_ms
 from maxset_topics.batch import Batch
@@ -58,6 +59,8 @@ def mine(
 def _mine(settings: MineSettings, file: Path, printer: Printer) -> None:
     progress = Progress()
     batches = _batches(BasketFile(file, settings, notice, progress.reading), settings)
+    if settings.is_revised:
+        batches = basket_versions(batches, settings.steps(), settings.until_ms)
     compile_kernels()
     collect_garbage_rarely()
     cover = Snapshot(scope="topic", time_ms=wall_ms())
@@ -73,8 +76,6 @@ def _batches(file: BasketFile, settings: MineSettings) -> Iterator[Batch]:
     for batch in file:
         # One wrong date would otherwise move the clock, and push every other basket out.
         if settings.is_timed and not settings.until and batch.times is not None:
-            future = batch.times > wall_ms() + _FUTURE_MS
-            for line in batch.origins[future].tolist():
-                file.refuse(line, "the time is in the future; --until sets where the window ends")
-            batch = batch.where(~future)
+            cause = "the time is in the future; --until sets where the window ends"
+            batch = file.without_times(batch, batch.times > wall_ms() + _FUTURE_MS, cause)
         yield batch

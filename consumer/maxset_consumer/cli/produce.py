@@ -15,6 +15,7 @@ from maxset_consumer.cli.render import notice
 from maxset_consumer.connection import Connection
 from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
+from maxset_consumer.history.versions import final_baskets
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import TopicName
@@ -53,7 +54,8 @@ def produce(
             notice(f"Created topic {settings.topic} with --partitions {made.partitions}.")
         sender = _Sender(connection, settings)
         try:
-            for batch in BasketFile(file, settings, notice, partial(progress.reading, verb="Sending")):
+            batches = BasketFile(file, settings, notice, partial(progress.reading, verb="Sending"))
+            for batch in final_baskets(batches) if settings.has_row_ids else batches:
                 sender.send(batch)
         except MaxsetError as error:
             raise type(error)(f"{error}; {sender.finish():,} baskets were sent") from None

@@ -1,38 +1,54 @@
 """`maxset replay`: the snapshots that a stretch of a topic gives, step by step."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
 from typing import Any, NoReturn
 
+import numpy as np
 import structlog
 from pydantic import Field
 
+from maxset.columns import Flags, Int64s
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.answers import print_answers
 from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice
 from maxset_consumer.connection import Connection
 from maxset_consumer.files import collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
+from maxset_consumer.history.left_out import LeftOut
 from maxset_consumer.history.lines import join_lines
+from maxset_consumer.history.merging import in_written_order
+from maxset_consumer.history.placeholders import with_items
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.subjects import KeepLatestOfEachPartition, at_each_step
+from maxset_consumer.history.versions import basket_versions
 from maxset_consumer.kafka.cluster import to_kafka
 from maxset_consumer.kafka.inputs import matching_topics, require_topics
 from maxset_consumer.kafka.stretches import offset_at, read_stretches
 from maxset_consumer.pipeline.intake import Intake
 from maxset_consumer.pipeline.reporter import Reporter
 from maxset_consumer.pipeline.retained import Subject
+from maxset_consumer.pipeline.retention import KeepLast
+from maxset_consumer.pipeline.revisions import puts
 from maxset_consumer.pipeline.sources import Sources
-from maxset_consumer.plan import EventTime, Input, compile_input, join_rule, lead_in_ms, milliseconds
+from maxset_consumer.plan import (
+    EventTime,
+    Input,
+    VersionTime,
+    compile_input,
+    join_rule,
+    lead_in_ms,
+    milliseconds,
+)
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import ConnectionSettings
 from maxset_consumer.settings.inputs import InputSettings
 from maxset_consumer.wall_clock import wall_ms
-from maxset_topics.batch import Batch
+from maxset_topics.batch import OFFSET_BITS, Batch, partitions_of
 from maxset_topics.catalogue import InputTopic
-from maxset_topics.messages import Rejected, Snapshot, Span
+from maxset_topics.messages import Snapshot, Span
 from maxset_topics.state import Clock, Place
 
 
@@ -40,6 +56,10 @@ class ReplaySettings(OutputSettings, HistorySettings, InputSettings, ConnectionS
     """Replay"""
 
     every: Seconds = Field(description="Give a snapshot for each step of this much event time.")
+
+    @property
+    def is_revised(self) -> bool:
+        return self.revises
 
 
 def replay(analyses: list[ReplaySettings]) -> None:
@@ -51,21 +71,27 @@ def replay(analyses: list[ReplaySettings]) -> None:
 
 
 def _replay(connection: Connection, settings: ReplaySettings, printer: Printer) -> None:
-    plan = compile_input(settings, EventTime(milliseconds(settings.max_clock_skew)))
+    skew_ms = milliseconds(settings.max_clock_skew)
+    timing = VersionTime(skew_ms, has_times=True) if settings.revises else EventTime(skew_ms)
     sources = _sources(connection, settings)
     stretches = _stretches(connection, settings, sources.numbers)
     compile_kernels()
     collect_garbage_rarely()
     progress, joins = Progress(), join_rule(settings)
-    batches = _read(connection, plan, sources, stretches, progress)
-    # A joined basket's other lines may lie anywhere in what is read.
-    cover = Snapshot(scope="topic")
+    left_out = LeftOut(sources, notice)
+    batches = _read(connection, compile_input(settings, timing), sources, stretches, progress, left_out)
+    # A basket's other lines and versions may lie anywhere in what is read.
+    cover, are_whole = Snapshot(scope="topic"), not (joins or settings.revises)
     for place, each in stretches.items():
-        cover.offsets[sources.numbers[place]] = Span(each.start, each.stop if joins else each.start)
-    if joins:
-        subjects = at_each_step(join_lines(batches, joins), settings, cover, progress.reading)
-    else:
-        subjects = at_each_step(batches, settings, cover, progress.reading, KeepLatestOfEachPartition)
+        cover.offsets[sources.numbers[place]] = Span(each.start, each.start if are_whole else each.stop)
+    if settings.revises:
+        same_topic = partial(_same_topic, sources)
+        versions = with_items(in_written_order(batches, timing, wall_ms), left_out.note_lacking, same_topic)
+        batches = basket_versions(versions, settings.steps(), settings.until_ms, same_topic)
+    elif joins:
+        batches = join_lines(batches, joins)
+    by_count = KeepLatestOfEachPartition if are_whole else KeepLast
+    subjects = at_each_step(left_out.told_after(batches), settings, cover, progress.reading, by_count)
     with progress:
         named = (Subject(view, sources.named(cover)) for view, cover in subjects)
         print_answers(named, settings, printer, progress)
@@ -88,7 +114,8 @@ def _stretches(
     connection: Connection, settings: ReplaySettings, places: Iterable[Place]
 ) -> dict[Place, range]:
     """A record may be written any time after its event, so each runs to its partition's end."""
-    earliest_ms = settings.earliest_ms
+    # A version may need the items, lines or cancellation of a record of any age.
+    earliest_ms = None if settings.revises else settings.earliest_ms
     stretches = {}
     with closing(connection.consumer()) as consumer:
         for place in places:
@@ -107,17 +134,10 @@ def _read(
     sources: Sources,
     stretches: Mapping[Place, range],
     progress: Progress,
+    left_out: LeftOut,
 ) -> Iterator[Batch]:
-    left_out: Counter[str] = Counter()
-    details: dict[str, str] = {}
-
-    def note(record: Rejected) -> None:
-        left_out[record.reason] += 1
-        partition = sources.name(sources.numbers[Place(record.topic, record.partition)])
-        details.setdefault(record.reason, f"partition {partition} offset {record.offset}: {record.detail}")
-
     intakes = {
-        place: Intake(plan, number, place, Clock(), Reporter(note))
+        place: Intake(plan, number, place, Clock(), Reporter(left_out.note))
         for place, number in sources.numbers.items()
     }
     total, read, taken = sum(map(len, stretches.values())), 0, 0
@@ -125,12 +145,16 @@ def _read(
         progress.reading(read, read / total, unit="records")
         if batch := intakes[place].read(records, wall_ms()):
             yield batch
-        read, taken = read + len(records), taken + len(batch)
-    for reason, records_left_out in left_out.most_common():
-        notice(f"Left out {records_left_out:,} as {reason}, such as {details[reason]}.")
+        read, taken = read + len(records), taken + int(puts(batch).sum())
     if read and not taken:
+        left_out.tell()
         topic = sources.only_topic or "the input"
         raise MaxsetError(f"none of the {read:,} records in that stretch of {topic} gave a basket")
+
+
+def _same_topic(sources: Sources, origins: Int64s, origin: int) -> Flags:
+    topic = sources.places[origin >> OFFSET_BITS].topic
+    return np.isin(partitions_of(origins), [n for n, place in sources.places.items() if place.topic == topic])
 
 
 def _as_notice(_: object, __: str, event: Mapping[str, Any]) -> NoReturn:

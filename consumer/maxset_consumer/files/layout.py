@@ -190,7 +190,9 @@ def _complete(
     if not id_paths and not settings.item_separator:
         known = _known(_ID_NAMES, header)
         ids = [] if known is None else [row[_places(known, header)[0]] for row in body]
-        if known is None or len(set(ids)) == len(ids) > 0:
+        # A row's own id repeats where the row is revised, and joins nothing.
+        own = [_places(path, header) for path in shape.row_id_paths]
+        if known is None or len(set(ids)) == len(ids) > 0 or own == [_places(known, header)]:
             raise FileError(
                 f"give --basket-by if a row has one item, or --item-separator if {items} holds a list; "
                 + _listing(header)

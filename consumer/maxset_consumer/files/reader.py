@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from maxset.columns import Flags, Int64s
 from maxset_consumer.files.layout import TITLE_DOUBT
 from maxset_consumer.files.lines import read_json_lines, read_spaced
 from maxset_consumer.files.lookalikes import Lookalikes
@@ -18,8 +18,10 @@ from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import read_table
 from maxset_consumer.history.lines import join_lines
+from maxset_consumer.history.placeholders import LACKS_ITEMS, with_items
+from maxset_consumer.pipeline.revisions import as_removals, puts
 from maxset_consumer.plan import JoinLines, milliseconds
-from maxset_topics.batch import Batch, Effect
+from maxset_topics.batch import Batch
 from maxset_topics.records import NO_TIME, Extracted, Extractor
 
 _FORMATS: dict[str, FileFormat] = {
@@ -35,7 +37,7 @@ _TITLE_OVER_NUMBERS = re.compile(r"\n*+(?=.*[^\d\s]).*+\n(\s*+\d[\d \t]*+\n){5}[
 
 
 class BasketFile:
-    """A file's baskets in file order, a batch at a time.
+    """A file's baskets in file order, a batch at a time. With row ids, the versions of its rows.
 
     `tell` hears what was assumed or left out. `progress` hears the number of lines read and, unless the
     file is a pipe, the fraction of it.
@@ -64,14 +66,29 @@ class BasketFile:
     def __iter__(self) -> Iterator[Batch]:
         batches = self._records()
         first = next(batches, None)
-        if first is not None:
+        if first is not None and first.effects is not None:
+            yield from with_items(chain([first], batches), lambda lines: self._refuse_all(lines, LACKS_ITEMS))
+        elif first is not None:
             batches = chain([first], batches)
             rule = JoinLines(bucket_ms=milliseconds(self._settings.basket_bucket) or None)
             yield from (batches if first.ids is None else join_lines(batches, rule))
         for cause, count in self._left_out.most_common():
             self._tell(f"Left out {count:,}: {cause}.")
 
-    def refuse(self, line: int, cause: str) -> None:
+    def without_times(self, batch: Batch, unusable: Flags, cause: str) -> Batch:
+        """Refuse the records whose times these are. A version still takes the one before it out."""
+        self._refuse_all(batch.origins[unusable & puts(batch)], cause)
+        if batch.effects is None or batch.times is None:
+            return batch.where(~unusable)
+        return as_removals(
+            replace(batch, times=np.where(unusable, NO_TIME, batch.times)), unusable & puts(batch)
+        )
+
+    def _refuse_all(self, lines: Int64s, cause: str) -> None:
+        for line in lines.tolist():
+            self._refuse(line, cause)
+
+    def _refuse(self, line: int, cause: str) -> None:
         """Stop at a bad record or, with `skip_bad`, count it."""
         if not self._settings.skip_bad:
             meant = (each for each in self._extractor.unmatched_paths() if each.nearest)
@@ -89,16 +106,14 @@ class BasketFile:
             categorised |= extracted.categorised
             lookalikes.check(extracted.baskets)
             for row, _, detail in extracted.rejected:
-                self.refuse(lines_read + row + 1, detail)
-            lines = extracted.origins + (lines_read + 1)
-            batch: Batch = replace(extracted, origins=lines)
-            if (untimed := _lack_time(batch)).any():
-                for line in lines[untimed].tolist():
-                    self.refuse(line, f"the record has no time at {self._settings.time}")
-                batch = batch.take(np.flatnonzero(~untimed))
+                self._refuse(lines_read + row + 1, detail)
+            batch: Batch = replace(extracted, origins=extracted.origins + (lines_read + 1))
+            if batch.times is not None:
+                cause = f"the record has no time at {self._settings.time}"
+                batch = self.without_times(batch, batch.times == NO_TIME, cause)
             lines_read += extracted.record_count
             kept, filtered, zoneless = (
-                kept + len(batch),
+                kept + int(puts(batch).sum()),
                 filtered + extracted.filtered,
                 zoneless + extracted.zoneless,
             )
@@ -167,13 +182,6 @@ class BasketFile:
 def collect_garbage_rarely() -> None:
     """For a process that reads a file. A batch's many short-lived lists would keep the collector busy."""
     gc.set_threshold(200_000)
-
-
-def _lack_time(batch: Batch) -> NDArray[np.bool_]:
-    if batch.times is None:
-        return np.zeros(0, np.bool_)
-    untimed: NDArray[np.bool_] = batch.times == NO_TIME
-    return untimed if batch.effects is None else untimed & (batch.effects < Effect.REMOVE)
 
 
 def _without_fences(block: str) -> str:

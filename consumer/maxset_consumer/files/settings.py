@@ -43,7 +43,11 @@ class FileSettings(ShapeSettings):
 
     @model_validator(mode="after")
     def _records_can_be_read(self) -> Self:
+        if self.cancels:
+            raise ValueError("cancels needs a second input that has the lines, and a file is only one")
         self.shape()
+        if self.basket_bucket and self.has_row_ids:
+            raise ValueError("--basket-bucket cannot be used with revisions, where a basket never closes")
         if self.basket_bucket and not (self.basket_by and self.time):
             raise ValueError("--basket-bucket needs --basket-by and --time")
         return self

@@ -37,6 +37,10 @@ class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSetti
     threads: PositiveInt | None = Field(None, description="Threads for a search. Unless set, all cores.")
 
     @property
+    def is_revised(self) -> bool:
+        return self.has_row_ids
+
+    @property
     def from_ms(self) -> int | None:
         return self._instant("--from", self.from_)
 
@@ -56,7 +60,7 @@ class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSetti
         return Steps(max(milliseconds(self.every), 1), self.zone or UTC) if self.every else None
 
     def window_plan(self) -> WindowPlan:
-        return WindowPlan(self.window, self.engine, has_groups=bool(self.group_by))
+        return WindowPlan(self.window, self.engine, has_groups=bool(self.group_by), has_ids=self.is_revised)
 
     def _instant(self, flag: str, text: str | None) -> int | None:
         if text is None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from maxset_topics.batch import Batch
 
 _LARGE_BYTES = 4 << 20
+_PIECE_ROWS = 1 << 14
 
 
 class Spool:
@@ -44,4 +45,19 @@ def enlarged(batches: Iterable[Batch]) -> Iterator[Batch]:
             yield Batch.concat(gathered)
             gathered, size = [], 0
     if gathered:
+        yield Batch.concat(gathered)
+
+
+def in_pieces(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same rows in batches of one length, however they were fetched."""
+    gathered: list[Batch] = []
+    rows = 0
+    for batch in filter(None, batches):
+        gathered.append(batch)
+        if (rows := rows + len(batch)) >= _PIECE_ROWS:
+            whole, rows = Batch.concat(gathered), rows % _PIECE_ROWS
+            end = len(whole) - rows
+            yield from (whole.take(slice(first, first + _PIECE_ROWS)) for first in range(0, end, _PIECE_ROWS))
+            gathered = [whole.take(slice(end, None))]
+    if rows:
         yield Batch.concat(gathered)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from maxset.answers.view import View
+from maxset.columns import Int64s
 from maxset.errors import MaxsetError
 from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.spool import Spool, enlarged
@@ -18,8 +19,10 @@ from maxset_consumer.pipeline.retention import (
     KeepLastOfEachGroup,
     KeepLastOfEachPartition,
 )
+from maxset_consumer.pipeline.revisions import as_removals
 from maxset_topics.batch import Batch, offsets_of, partitions_of
 from maxset_topics.messages import Snapshot, Span, TimeBounds
+from maxset_topics.records import NO_TIME
 
 _MOST_STEPS = 1_000_000
 # No basket for this many steps, and for this long, means a placeholder such as 1970-01-01.
@@ -43,9 +46,9 @@ def at_the_end(batches: Iterable[Batch], settings: HistorySettings, cover: Snaps
     clock_ms = until_ms
     for batch in filter(None, batches):
         if batch.times is not None and until_ms is not None:
-            batch = batch.where(batch.times <= until_ms)
+            batch = batch.where(_due(batch) <= until_ms)
         elif batch.times is not None:
-            clock_ms = int(batch.times.max(initial=batch.times[0] if clock_ms is None else clock_ms))
+            clock_ms = int(_due(batch).max(initial=NO_TIME if clock_ms is None else clock_ms))
         retained.add(batch, clock_ms or 0)
     return _subjects(retained, cover, clock_ms or 0)
 
@@ -64,8 +67,7 @@ def at_each_step(
     assert steps is not None
     with closing(Spool()) as spool:
         for batch in enlarged(_between(batch, earliest_ms, until_ms) for batch in batches if batch):
-            assert batch.times is not None
-            for number, part in batch.split(steps.numbers(batch.times)).items():
+            for number, part in batch.split(steps.numbers(_due(batch))).items():
                 spool.put(number, part)
         numbers = spool.numbers
         shown = _shown_steps(steps, numbers, from_ms, until_ms)
@@ -74,7 +76,7 @@ def at_each_step(
             after_ms = steps.window_start_ms(number, duration_ms or 0) - 1
             clock_ms = after_ms + (duration_ms or 0)
             retained.advance(clock_ms)
-            for batch in _in_order(spool.take(number), by_time=bool(size)):
+            for batch in _in_order(spool.take(number), by_time=bool(size) and not plan.has_ids):
                 retained.add(batch, clock_ms)
                 cover = _reaching(cover, batch)
             if number in shown:
@@ -82,7 +84,7 @@ def at_each_step(
                 progress(done, done / len(shown), "Mining", "steps")
                 end_ms = steps.start_ms(number + 1)
                 cover.time_ms = end_ms = end_ms if until_ms is None else min(end_ms, until_ms)
-                cover.closed_before_ms = end_ms if settings.basket_by else None
+                cover.closed_before_ms = end_ms if settings.basket_by and not plan.has_ids else None
                 for subject in _subjects(retained, cover, clock_ms):
                     subject.cover.time_bounds = TimeBounds(after_ms, end_ms - 1) if duration_ms else None
                     yield subject
@@ -98,12 +100,22 @@ def _subjects(retained: RetainedWindow, cover: Snapshot, clock_ms: int) -> Itera
             replace(cover, scope="topic" if group is None else "group", group=group),
             retained.plan.extent,
             clock_ms,
+            narrow=not retained.plan.has_ids,  # any earlier version may have played a part
         )
+
+
+def _due(batch: Batch) -> Int64s:
+    """When each entry takes effect. A version has that as its stamp."""
+    due = batch.times if batch.effects is None else batch.stamps
+    assert due is not None
+    return due
 
 
 def _between(batch: Batch, earliest_ms: int | None, until_ms: int | None) -> Batch:
     assert batch.times is not None
     wanted = np.ones(len(batch), np.bool_) if earliest_ms is None else batch.times >= earliest_ms
+    if batch.effects is not None:
+        return as_removals(batch, ~wanted)
     return batch.where(wanted if until_ms is None else wanted & (batch.times < until_ms))
 
 
