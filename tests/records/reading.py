@@ -33,6 +33,19 @@ def changes(extracted):
     return list(zip(effects, labels(extracted.row_ids), baskets(extracted), strict=True))
 
 
+def table_of(extracted):
+    """The items of each row that is left."""
+    table = {}
+    for effect, row_id, items in changes(extracted):
+        if effect == "TRUNCATE":
+            table.clear()
+        elif effect == "REMOVE":
+            table.pop(row_id, None)
+        else:
+            table[row_id] = items
+    return table
+
+
 def assert_alone_as_together(records, keys=None, **shape):
     """A record's fate must not depend on the others in its batch, nor on another shape's reading them."""
 

@@ -16,6 +16,7 @@ from tests.records.reading import (
     extract,
     labels,
     reasons,
+    table_of,
 )
 from tests.records.shapes import INSTANT
 from tests.support.registry import LocalRegistry, avro_body, framed
@@ -162,18 +163,6 @@ def flattened(value):
     return (value["after"] or value["before"]) | {"__deleted": json.dumps(value["op"] == "d")}
 
 
-def applied(extracted):
-    table = {}
-    for effect, row_id, items in changes(extracted):
-        if effect == "TRUNCATE":
-            table.clear()
-        elif effect == "REMOVE":
-            table.pop(row_id, None)
-        else:
-            table[row_id] = items
-    return table
-
-
 @pytest.mark.parametrize("upsert_by", [None, "id"])
 @pytest.mark.parametrize("form", [lambda value: value, flattened], ids=["envelope", "flattened"])
 @pytest.mark.parametrize("wrap", [lambda value: value, with_schema], ids=["bare", "schema"])
@@ -188,7 +177,7 @@ def test_following_the_changes_gives_the_table(upsert_by, form, wrap):
             where=("state=paid",),
         )
         paid = {str(number): sorted(row["skus"]) for number, row in table.items() if row["state"] == "paid"}
-        assert (applied(extracted), extracted.rejected) == (paid, [])
+        assert (table_of(extracted), extracted.rejected) == (paid, [])
         assert extracted.skipped == sum(value in NOTICES for value in values)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from maxset.columns.interner import Interner
 from maxset.encoding.tape import LIST, OBJECT
 from maxset_topics.records.column import Column
+from maxset_topics.records.connect import Type
 from maxset_topics.records.documents import Documents
 
 _TEXT = "__debezium_unavailable_value"
@@ -23,12 +24,13 @@ _TEXTS = [
     str(uuid.UUID(bytes=hashlib.md5(_BYTES, usedforsecurity=False).digest(), version=3)),
     msgspec.json.encode({_TEXT: _TEXT}).decode(),  # an hstore, as JSON text
 ]
-_SPELLINGS = [*_TEXTS, *([text] for text in _TEXTS), {_TEXT: _TEXT}, list(_BYTES)]
+_DATES = [Type("io.debezium.time.Date").read(day) for day in _BYTES]  # as Avro's reader gives them
+_SPELLINGS = [*_TEXTS, *([text] for text in _TEXTS), {_TEXT: _TEXT}, list(_BYTES), _DATES]
 
 
 def are_placeholders(values: Documents) -> NDArray[np.bool_]:
     """Only a value that starts like one is decoded."""
-    tape, starts = values.tape, Documents.of([*_TEXTS, _BYTES[0], float(_BYTES[0])])
+    tape, starts = values.tape, Documents.of([*_TEXTS, _DATES[0], _BYTES[0], float(_BYTES[0])])
     known = Interner()
     known.add(starts.tape.spans(starts.roots))
     is_filled = np.isin(values.first_bytes, (LIST, OBJECT)) & (values.token_counts > 1)

@@ -13,7 +13,7 @@ from maxset_topics.records.shape import Shape
 def read_row_ids(shape: Shape, rows: Rows, removals: Int64s) -> tuple[dict[str, Column], dict[str, Column]]:
     """By path, the parts of each row's id, and of the id that it had before, where the record tells that.
 
-    A removal has no value to read, so its id comes from its key or from the row as it was.
+    A removal has no value to read, so its id comes from the row as it was, or else from its key.
     """
     paths = [path for path in map(Path, shape.row_id_paths) if path.source != "topic"]
     in_value = [path for path in paths if path.source == "value"]
@@ -29,8 +29,8 @@ def read_row_ids(shape: Shape, rows: Rows, removals: Int64s) -> tuple[dict[str, 
         # The key of a record that held many rows is the id of none.
         if path in in_value and len(removals) and not isinstance(rows, ManyRows):
             told = _given(keys.named(path)).spread(places)
-            if old is not None:
-                told = told.otherwise(_given(old).only(places != ABSENT))
+            if old is not None:  # it is spelt as the versions are, and a key may have another converter
+                told = _given(old).only(places != ABSENT).otherwise(told)
             if len(in_value) == 1 and not told.kinds[removals].all():
                 told = told.otherwise(keys.bare_ids().spread(places))
             ids[path.text] = told.otherwise(ids[path.text])
