@@ -17,6 +17,8 @@ Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
+MAX_EXPLANATIONS = 1000
+MAX_EXPLANATION_SIZE = 8
 MAX_NUMBER = 2**62  # kernels count in 64 bits
 _fraction = lru_cache(16)(Fraction)
 
@@ -82,8 +84,7 @@ class Query:
                 object.__setattr__(self, name, int(value))
         if self.max_size is not None and self.max_size < self.min_size:
             raise QueryError(f"max_size ({self.max_size}) is below min_size ({self.min_size})")
-        if self.timeout is not None and not (_is_number(self.timeout) and self.timeout > 0):
-            raise QueryError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
+        _check_timeout(self.timeout)
         self._check_threshold()
         for name in ("containing", "exclude"):
             object.__setattr__(self, name, _item_names(name, getattr(self, name)))
@@ -149,6 +150,52 @@ class RuleQuery:
         if self.min_confidence is not None:
             return self.min_confidence
         return DEFAULT_CONFIDENCE if self.min_lift is None and not self.consequent else 0
+
+
+@dataclass(frozen=True)
+class ExplainQuery:
+    """What to explain: the baskets that hold any item of `condition`, or else the marked ones.
+
+    With `trending`, it is the growth of all baskets.
+    """
+
+    condition: tuple[str, ...] | None = None
+    trending: bool = False
+    top: int = 10
+    max_size: int | None = None
+    exclude: tuple[str, ...] = ()
+    timeout: float | None = None
+    max_itemsets: int = 10_000_000  # sets the spare bytes of the budget
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """From a user's fields, where None means "not given"."""
+        if unknown := sorted(fields.keys() - cls.__dataclass_fields__.keys()):
+            raise QueryError(f"explain has no {unknown[0]!r}; it has {', '.join(cls.__dataclass_fields__)}")
+        return cls(**{name: value for name, value in fields.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        limits = {"top": MAX_EXPLANATIONS, "max_size": MAX_EXPLANATION_SIZE, "max_itemsets": MAX_NUMBER}
+        for name, most in limits.items():
+            if (value := getattr(self, name)) is not None or name != "max_size":
+                check_whole(name, value, most)
+                object.__setattr__(self, name, int(value))
+        _check_timeout(self.timeout)
+        object.__setattr__(self, "exclude", _item_names("exclude", self.exclude))
+        if self.condition is not None:
+            object.__setattr__(self, "condition", _item_names("condition", self.condition))
+            if self.trending:
+                raise QueryError("give a condition or trending, not both")
+
+    @property
+    def largest(self) -> int:
+        """Trending searches every basket and not just a few, so by default it stops an item sooner."""
+        return self.max_size or (3 if self.trending else 4)
+
+
+def _check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not (_is_number(timeout) and timeout > 0):
+        raise QueryError(f"timeout must be a number of seconds above 0, not {timeout!r}")
 
 
 def _is_within(value: object, most: float) -> bool:

@@ -26,6 +26,7 @@ def warm_up() -> None:
     result.json_chunks(1 << 20, validity=True)
     result.rules().json_chunks(1 << 20)
     window.count(["a"])
+    window.explain(condition=[0, 1]).json_chunks(1 << 20)
     window.drop(["a"])
     window.extend(baskets, now=0, groups=["a"] * len(baskets))
     revised = Window(size=2)

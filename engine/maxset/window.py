@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from maxset.answers.explaining.result import Explanations
 from maxset.answers.result import Result
 from maxset.answers.view import View
 from maxset.baskets import Baskets
@@ -260,6 +261,20 @@ class Window:
     def mine(self, kind: str | None = None, **query: Any) -> Result:
         """Find itemsets. The arguments are the fields of `Query`."""
         return self.view().run(Query.of(kind=kind, **query))
+
+    def explain(self, baseline: View | Duration | None = None, **options: Any) -> Explanations:
+        """Rank the itemsets that account for the matching baskets. See `View.explain`.
+
+        A `baseline` that is a duration is the oldest stretch of a time window, and the rest is explained.
+        """
+        view = self.view()
+        if baseline is None or isinstance(baseline, View):
+            return view.explain(baseline, **options)
+        length_ms = duration_ms(baseline, "baseline")
+        if self.duration_ms is None or length_ms >= self.duration_ms:
+            raise WindowError("a baseline given as a duration needs a time window that is longer than it")
+        recent = (self.duration_ms - length_ms) / 1000
+        return view.stretch(recent).explain(view.stretch(baseline, before=recent), **options)
 
     def count(self, items: Iterable[Any]) -> Count:
         """How many baskets hold all these items."""

@@ -14,9 +14,21 @@ from maxset.columns.interner import Strings
 from maxset.native.intrinsics import copy
 from maxset.native.jit import kernel
 
-type Columns = Mapping[str, Baskets | NDArray[Any]]
+type Column = Baskets | NumberLists | NDArray[Any]
+type Columns = Mapping[str, Column]
 
 _QUOTE, _COMMA, _OPEN, _CLOSE = b'",[]'
+
+
+class NumberLists:
+    """A column in which row `r` is the list `numbers[starts[r]:starts[r + 1]]`."""
+
+    def __init__(self, starts: Int64s, numbers: NDArray[Any]) -> None:
+        self.starts = starts
+        self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
 
 
 class _Field(NamedTuple):
@@ -33,8 +45,8 @@ class _Field(NamedTuple):
 def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     """JSON arrays of one object a row, each within `max_bytes` unless a single object is larger.
 
-    A column is lists of names, or numbers. NaN and the infinities are written as null. The arrays
-    share one block of memory, which goes back to the system as a whole.
+    A column is lists of names, numbers, or lists of those. NaN and the infinities are written as null. The
+    arrays share one block of memory, which goes back to the system as a whole.
     """
     rows = len(next(iter(columns.values())))
     if not rows:
@@ -64,7 +76,12 @@ def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     return arrays
 
 
-def _field(before: bytes, column: Baskets | NDArray[Any], after: bytes) -> _Field:
+def _field(before: bytes, column: Column, after: bytes) -> _Field:
+    if isinstance(column, NumberLists):
+        # One more number than any row has, since an array of none has no text to part.
+        return _field(before + b"[", np.append(column.numbers, 0), b"]" + after)._replace(
+            starts=column.starts
+        )
     if isinstance(column, Baskets):
         ends = _bytes(before + b"["), _bytes(b"]" + after)
         return _Field(*ends, column.starts, column.items, column.dictionary, True)

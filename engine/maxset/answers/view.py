@@ -1,19 +1,23 @@
 """A window, frozen."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxset.answers.counting import count_sets
+from maxset.answers.explaining.evidence import KnownCause
+from maxset.answers.explaining.explain import explain
+from maxset.answers.explaining.result import Explanations
 from maxset.answers.mining import Mined, count_named
 from maxset.answers.result import Result
 from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Count, Flags, Int32s, Int64s, Rows
-from maxset.query import MAX_NUMBER, Cancel, Query, QueryError, check_whole
+from maxset.query import MAX_NUMBER, Cancel, ExplainQuery, Query, QueryError, check_whole
 from maxset.search import Finder
 from maxset.store.contents import Contents, in_baskets
 from maxset.store.labels import labels_of
@@ -138,6 +142,35 @@ class View:
     def run(self, query: Query, cancel: Cancel | None = None, seconds: float | None = None) -> Result:
         """`seconds` covers the search and all that is made of its result; the query's timeout, each step."""
         return Result(Mined(self._contents, self._finder, query, Budget(query.max_itemsets, cancel, seconds)))
+
+    def explain(
+        self,
+        baseline: View | None = None,
+        *,
+        known: Sequence[KnownCause] = (),
+        budget: Budget | None = None,
+        **options: Any,
+    ) -> Explanations:
+        """Rank the itemsets that account for the matching baskets, or for their rise over `baseline`.
+
+        `options` are the fields of `ExplainQuery`. `known` are the causes of an incident that is open.
+        `budget` is that of a larger answer, with its deadline and its `Cancel`.
+        """
+        if baseline is not None and not isinstance(baseline, View):
+            raise QueryError(f"a baseline must be a view, not {type(baseline).__name__}")
+        query = ExplainQuery.of(**options)
+        budget = (
+            Budget(query.max_itemsets, None, query.timeout) if budget is None else budget.step(query.timeout)
+        )
+        return explain(self._contents, None if baseline is None else baseline._contents, query, known, budget)
+
+    def counts_of(self, result: Result) -> NDArray[Any]:
+        """How many of these baskets hold each itemset of any window's result, in its order."""
+        itemsets, table = result.ordered.itemsets, self.table
+        ids = table.ids(itemsets.dictionary).take(itemsets.items)
+        counts = count_sets(self.rows, itemsets.starts, ids, result.mined.budget.step())
+        shown: NDArray[Any] = in_baskets(counts, self._contents.unit)
+        return shown
 
     def counts(self, itemsets: Iterable[Iterable[Any]], budget: Budget | None = None) -> list[Count]:
         """How many baskets hold each itemset, frequent or not."""

@@ -1,0 +1,1 @@
+"""Which combinations of items account for an excess of matching baskets, and the incidents that follow."""
