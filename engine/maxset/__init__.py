@@ -1,8 +1,8 @@
 """Exact frequent itemsets over a sliding window of baskets."""
 
 # Lazy, so that a program which only reads snapshots never waits for Numba to load.
-lazy from maxset.answers.explaining.incidents import IncidentEvent, IncidentState, IncidentWatch
 lazy from maxset.answers.explaining.result import Explanation, Explanations
+lazy from maxset.answers.incidents import IncidentEvent, IncidentState, IncidentWatch
 lazy from maxset.answers.result import Itemset, Result
 lazy from maxset.answers.rules import Rule, Rules
 lazy from maxset.answers.view import View

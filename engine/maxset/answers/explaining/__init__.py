@@ -1,1 +1,1 @@
-"""Which combinations of items account for an excess of matching baskets, and the incidents that follow."""
+"""Which combinations of items account for an excess of matching baskets."""
