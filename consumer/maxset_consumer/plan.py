@@ -132,6 +132,7 @@ class StorePlan:
     group_idle_ms: int
     lead_in_ms: int | None  # how long before a time window its records may have been written; None for any
     shaping: dict[str, str]  # the store's meaning, as its checkpoints spell it
+    marked_by: tuple[str, ...]  # the conditions that marked baskets meet
 
 
 @dataclass(frozen=True)
@@ -139,12 +140,14 @@ class Analysis:
     """A part of a store's window, and the question that is put to it."""
 
     name: str
-    extent: Extent
+    window: Extent
+    extent: Extent  # the window and its baseline
     question: Question
     scopes: tuple[Scope, ...]  # those that a request may ask for, the widest first
     timer_scopes: tuple[Scope, ...]
     every_ms: int
     change_margin: float | None  # None without a change feed
+    exports_series: bool
 
 
 def milliseconds(seconds: float | None) -> int:
@@ -154,12 +157,14 @@ def milliseconds(seconds: float | None) -> int:
 def compile_analysis(settings: AnalysisSettings) -> Analysis:
     return Analysis(
         settings.analysis_name,
-        settings.window,
+        settings.shown_window,
+        settings.reach,
         settings.full_question(),
         settings.scopes,
         ("topic",) if settings.scope == "topic" else settings.scopes,
         milliseconds(settings.every),
         settings.change_margin if settings.changes else None,
+        settings.series,
     )
 
 
@@ -189,6 +194,7 @@ def compile_store(analysis: AnalysisSettings, extent: Extent, worker: WorkerSett
         milliseconds(settings.group_idle),
         None if settings.start == "beginning" else lead_in_ms(settings),
         checkpoint_meaning(analysis, worker.name),
+        settings.explain,
     )
 
 

@@ -9,7 +9,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 
 from maxset_topics.durations import duration_text
-from maxset_topics.messages import Change, Itemset, Rule, Snapshot
+from maxset_topics.messages import Change, Count, Explanation, Incident, Itemset, Rule, Snapshot
 
 # Control characters, and those that break a line or reverse the text after them.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -40,7 +40,7 @@ def join_items(items: Sequence[str]) -> str:
     return printable(", ".join(quoted))
 
 
-def subject(message: Snapshot | Change) -> str:
+def subject(message: Snapshot | Change | Incident) -> str:
     """Whose window a message describes."""
     if message.scope == "group":
         return f"group {printable(message.group or '')}"
@@ -65,10 +65,11 @@ def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
     found = _counted(len(snapshot.itemsets), f"{snapshot.kind.replace('_', ' ')} itemset")
     whose = "" if snapshot.scope == "topic" else f" of {subject(snapshot)}"
     held = _counted(snapshot.baskets, "basket")
-    yield Line(f"{_named(snapshot)}{found} in {held}{whose}, min count {snapshot.min_count:,}", "bold")
+    yield Line(f"{_named(snapshot)}{found} in {held}{whose}, min count {_figure(snapshot.min_count)}", "bold")
     yield from (Line(text, "dim") for text in _coverage(snapshot))
     yield from (Line(text, "bold red") for text in caveats(snapshot))
     shown = slice(rows or None)
+    yield from _explanation_lines(snapshot, shown)
     unit = " s" if snapshot.time_bounds else ""
     yield from _table([_itemset_row(i, "items", unit) for i in snapshot.itemsets[shown]], snapshot.itemsets)
     yield from _table([_rule_row(rule) for rule in snapshot.rules[shown]], snapshot.rules)
@@ -77,20 +78,28 @@ def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
     yield from _table([_itemset_row(i, "items asked for", unit) for i in snapshot.counts], snapshot.counts)
 
 
-def change_line(change: Change) -> Line:
-    old = "?" if change.old_count is None else f"{change.old_count:,}"
+def change_line(change: Change | Incident) -> Line:
+    if isinstance(change, Incident):
+        whose = _named(change) + ("" if change.scope == "topic" else f"{subject(change)}: ")
+        text = f"{_moment(change.time_ms)}  incident {change.change}  {whose}{_causes(change.causes)}"
+        return Line(text, "bold green" if change.change == "ended" else "bold red")
+    old = "?" if change.old_count is None else f"{_figure(change.old_count)}"
     whose = _named(change) + ("" if change.scope == "topic" else f"{subject(change)}: ")
-    counts = f"{old:>7} -> {change.new_count:<7,}"
+    counts = f"{old:>7} -> {_figure(change.new_count):<7}"
     text = f"{_moment(change.time_ms)}  {change.change:<11} {counts} {whose}{join_items(change.items)}"
     return Line(text, _CHANGE_STYLES[change.change])
 
 
-def _named(message: Snapshot | Change) -> str:
+def _named(message: Snapshot | Change | Incident) -> str:
     return f"{printable(message.analysis)}: " if message.analysis else ""
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _figure(count: Count) -> str:
+    return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
+
+
+def _counted(number: Count, noun: str) -> str:
+    return f"{_figure(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def _moment(time_ms: int) -> str:
@@ -105,12 +114,54 @@ def _coverage(snapshot: Snapshot) -> Iterator[str]:
     if bounds := snapshot.time_bounds:
         length = duration_text((bounds.clock_ms - bounds.after_ms) / 1000)
         yield f"the {length} up to {_moment(bounds.clock_ms)}"
+    if baseline := snapshot.baseline:
+        length = duration_text((baseline.until_ms - baseline.after_ms) / 1000)
+        held = _counted(baseline.baskets, "basket")
+        yield f"against {held} in the {length} up to {_moment(baseline.until_ms)}"
     if older := sum(snapshot.left_out.values()):
         yield f"partitions hold {older:,} more that are older than the topic's window"
 
 
+def _causes(causes: Iterable[Sequence[str]]) -> str:
+    return "; ".join(join_items(items) or "all the traffic" for items in causes)
+
+
+def _explanation_lines(snapshot: Snapshot, shown: slice) -> Iterator[Line]:
+    if not (whole := snapshot.explained):
+        return
+    ranked = snapshot.explanations or []
+    causes = [each.items for each in ranked if each.primary] + [()] * whole.general
+    expected = "" if whole.expected is None else f", where {whole.expected:,.1f} were expected"
+    matching = "" if snapshot.question.trending else f"{_figure(whole.matching)} of "
+    verdict = f"Behind it: {_causes(causes)}." if causes else "Nothing stands out."
+    yield Line("")
+    yield Line(
+        f"{matching}{_counted(whole.baskets, 'basket')}{' match' * bool(matching)}{expected}. {verdict}",
+        "bold",
+    )
+    if (incident := snapshot.incident) and incident.is_open:
+        yield Line(f"An incident has been open since {_moment(incident.opened_ms)}.", "bold red")
+    if whole.restating:
+        yield Line(f"left out, since they restate the condition: {join_items(whole.restating)}", "dim")
+    yield from _table([*map(_explanation_row, ranked[shown])], ranked)
+
+
+def _explanation_row(explanation: Explanation) -> dict[str, str]:
+    return {
+        "primary": "yes" if explanation.primary else "",
+        "score": f"{explanation.score:,.1f}",
+        "matching": _figure(explanation.matching),
+        "of": _figure(explanation.baskets),
+        "expected": f"{explanation.expected:,.1f}",
+        "of the excess": f"{explanation.share:.0%}",
+        "explanation": join_items(explanation.items),
+    }
+
+
 def _itemset_row(itemset: Itemset, heading: str, validity_unit: str) -> dict[str, str]:
-    row = {"count": f"{itemset.count:,}", "support": f"{itemset.support:.2%}"}
+    row = {"count": f"{_figure(itemset.count)}", "support": f"{itemset.support:.2%}"}
+    if itemset.baseline_count is not None:
+        row["baseline"] = _figure(itemset.baseline_count)
     if itemset.valid_for is not None:
         row["valid for"] = f"{itemset.valid_for:,}{validity_unit}"
     return row | {heading: join_items(itemset.items)}
@@ -118,7 +169,7 @@ def _itemset_row(itemset: Itemset, heading: str, validity_unit: str) -> dict[str
 
 def _rule_row(rule: Rule) -> dict[str, str]:
     return {
-        "count": f"{rule.count:,}",
+        "count": f"{_figure(rule.count)}",
         "confidence": f"{rule.confidence:.1%}",
         "lift": f"{rule.lift:,.2f}",
         "leverage": f"{rule.leverage:.4f}",

@@ -49,6 +49,12 @@ groups:
         annotations:
           summary: "Snapshots keep being incomplete: {{ $labels.cause }}."
 
+      - alert: MaxsetIncident
+        expr: maxset_incident == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "An incident is open, and behind it is: {{ $labels.items }}. {{ $labels.analysis }} {{ $labels.group }}"
+
       - alert: MaxsetRejectingRecords
         expr: >-
           sum by (job, namespace) (rate(maxset_records_total{outcome="rejected"}[5m]))

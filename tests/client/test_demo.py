@@ -15,12 +15,14 @@ from maxset.query import Query
 from maxset_consumer.cli.demo import DemoSettings
 from maxset_consumer.demo import show
 from maxset_consumer.demo.child import ChildFailed
-from maxset_consumer.demo.producer import BASKETS_A_SECOND, PARTITIONS, season_at
+from maxset_consumer.demo.producer import has_turned
 from maxset_consumer.demo.screen import LiveScreen
 from maxset_consumer.demo.shoppers import HABITS, Shoppers
+from maxset_consumer.demo.stories import CAUSE, PARTITIONS, RECORDS_A_SECOND, STORIES, WINDOW
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
 from maxset_consumer.ui.memory import PageMemory
 from tests.client.kit import change_of, running, snapshot_of
+from tests.support import command
 from tests.support.command import MAXSET
 from tests.support.subscriber import read_topic
 from tests.support.workers import wait_until
@@ -28,12 +30,12 @@ from tests.support.workers import wait_until
 
 def changes_through(seasons):
     """What the feed reports of the demo's shoppers, given the season of each second."""
-    shoppers, window = Shoppers(), maxset.Window(size=show.WINDOW * PARTITIONS)
+    shoppers, window = Shoppers(), maxset.Window(size=WINDOW * PARTITIONS)
     query, margin = Query(min_support=0.03, min_size=2), WorkerSettings.model_fields["change_margin"].default
-    window.extend([shoppers.basket("summer") for _ in range(show.WINDOW * PARTITIONS)])
+    window.extend([shoppers.basket("summer") for _ in range(WINDOW * PARTITIONS)])
     reported, baseline = detect(window.view(), query, None, margin)
     for season in seasons:
-        window.extend([shoppers.basket(season) for _ in range(BASKETS_A_SECOND)])
+        window.extend([shoppers.basket(season) for _ in range(RECORDS_A_SECOND)])
         changes, baseline = detect(window.view(), query, baseline, margin)
         reported += changes
     return reported
@@ -55,9 +57,9 @@ def test_each_seasonal_habit_and_no_other_shows_in_the_change_feed():
     assert all(any(set(items) <= set(habit) for habit in seasonal) for items, _ in reported)
 
 
-def test_seasons():
-    assert [season_at(elapsed, 30) for elapsed in (14, 15, 29)] == ["summer", "winter", "winter"]
-    assert [season_at(elapsed, 0) for elapsed in (59, 60, 120)] == ["summer", "winter", "summer"]
+def test_a_story_turns_halfway_or_by_turns():
+    assert [has_turned(elapsed, 30) for elapsed in (14, 15, 29)] == [False, True, True]
+    assert [has_turned(elapsed, 0) for elapsed in (59, 60, 120)] == [False, True, False]
 
 
 def test_demo_shows_the_shift_in_plain_tables_and_on_the_page_and_ends():
@@ -91,14 +93,14 @@ def test_live_screen_fits_the_terminal_and_shows_markup_as_text():
 @pytest.mark.parametrize(
     ("setting", "value", "error", "cause"),
     [
-        ("WORKER_FLAGS", ("--topic", "t", "--window", "0"), ChildFailed, "a window cannot be empty"),
+        ("WORKER_FLAGS", ("--topic", "t", "--max-rules", "0"), ChildFailed, "max-rules"),
         ("_START_SECONDS", 0.2, show.DemoFailed, "no snapshot"),
     ],
 )
 def test_demo_fails_without_a_snapshot(monkeypatch, setting, value, error, cause):
     monkeypatch.setattr(show, setting, value)
     with show.embedded_cluster() as connection, pytest.raises(error, match=cause):
-        show.run_show(connection, 5, PageMemory())
+        show.run_show(connection, STORIES["shop"], 5, PageMemory())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to watch a grandchild")
@@ -129,3 +131,10 @@ def test_produce_only_creates_its_topic_and_goes_on_until_stopped(real_bootstrap
 def test_produce_only_has_no_default_destination():
     with pytest.raises(SettingsError, match="needs --bootstrap and --topic"):
         load(DemoSettings, {"produce_only": True, "bootstrap": "unused"})
+
+
+def test_the_logs_story_names_its_incident_once():
+    done = command.maxset("demo", "--story=logs", "--seconds=12")
+    calm, _, broken = done.stdout.partition("Something has broken")
+    assert (done.returncode, "incident" in calm, broken.count("incident opened")) == (0, False, 1)
+    assert f"Behind it: {', '.join(map('='.join, CAUSE.items()))}." in broken

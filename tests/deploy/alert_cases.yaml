@@ -25,6 +25,7 @@ tests:
       - {series: maxset_lost_offsets_total, values: 0x25 7x5}
       - {series: maxset_lag_records, values: 0+100000x30}
       - {series: 'maxset_snapshot_age_seconds{analysis="day"}', values: 0+60x30}
+      - {series: 'maxset_incident{items="region=eu"}', values: 1x30}
       - {series: 'maxset_pending_settings{awaiting="workers"}', values: 1x30}
       - {series: 'maxset_incomplete_snapshots_total{cause="timeout"}', values: 0+6x30}
       - {series: 'maxset_records_total{outcome="accepted"}', values: 0+1000x30}
@@ -34,7 +35,7 @@ tests:
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 30m
-        exp_samples: [{value: 9}]
+        exp_samples: [{value: 10}]
 
   - name: a loss that is already counted at the first scrape
     interval: 1m

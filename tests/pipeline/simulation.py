@@ -21,7 +21,7 @@ from maxset_consumer.workload.positions import Position
 from maxset_consumer.workload.workload import Workload
 from maxset_topics.catalogue import CatalogueLog
 from maxset_topics.layout import TopicFacts
-from maxset_topics.messages import Change, Failure, Rejected, Status
+from maxset_topics.messages import Change, Failure, Incident, Rejected, Status
 from maxset_topics.parts import Joiner
 from maxset_topics.records.joined import Joined
 from maxset_topics.state import Place, StateLog
@@ -148,6 +148,8 @@ class Simulation:
                 self.state.append((key, value))
             elif role == "rekeyed":
                 self.logs[rekeyed(route)].append(Written(value, self.now_ms, key and key.encode()))
+            elif role == "changes" and value.startswith(b'{"type":"incident"'):
+                self.changes.append(msgspec.json.decode(value, type=Incident))
             elif role in lists:
                 lists[role][0].append(msgspec.json.decode(value, type=lists[role][1]))
             elif message := self.joiner.add(value):

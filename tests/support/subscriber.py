@@ -9,7 +9,7 @@ from functools import partial
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from maxset_topics.messages import Change, Failure, Rejected, Request, Snapshot
+from maxset_topics.messages import Change, Failure, Incident, Rejected, Request, Snapshot
 from maxset_topics.parts import Joiner, Replies
 from tests.support.kafka import quiet
 from tests.support.workers import PATIENCE, wait_until
@@ -217,7 +217,9 @@ class Subscriber:
         if role == "rejected":
             self.rejected.append(msgspec.json.decode(value, type=Rejected))
         elif role == "changes":
-            self.changes.append(msgspec.json.decode(value, type=Change))
+            self.changes.append(
+                msgspec.json.decode(value, type=Incident if b'"opened_ms"' in value else Change)
+            )
         elif isinstance(message := self._joiner.add(value), Failure):
             self.failures.append(message)
             self.answers.setdefault(message.request_id, message)

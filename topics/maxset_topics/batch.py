@@ -1,7 +1,7 @@
 """The batch: the one form in which baskets pass between stages, and into the state and re-keyed topics."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int64s
+from maxset.columns import Bytes, Flags, Int64s
 
 OFFSET_BITS = 48  # an origin is a partition in the bits above these, and an offset in them
 MAX_PARTITIONS = 1 << 15
@@ -77,21 +77,14 @@ class Batch:
     row_ids: Baskets | None = None  # of the row that an entry is a version of
     effects: Bytes | None = None  # each an `Effect`
     stamps: Int64s | None = None  # Kafka timestamps, until versions have been put in order by them
+    weights: Int64s | None = None  # how many baskets each stands for
+    marks: Flags | None = None  # whether each meets the condition that is to be explained
 
     def __len__(self) -> int:
         return len(self.origins)
 
     def take(self, chosen: NDArray[Any] | slice) -> Batch:
-        return Batch(
-            self.baskets.take(chosen),
-            self.origins[chosen],
-            None if self.times is None else self.times[chosen],
-            None if self.groups is None else self.groups.take(chosen),
-            None if self.ids is None else self.ids.take(chosen),
-            None if self.row_ids is None else self.row_ids.take(chosen),
-            None if self.effects is None else self.effects[chosen],
-            None if self.stamps is None else self.stamps[chosen],
-        )
+        return Batch(*(_taken(column, chosen) for column in self._columns))
 
     def where(self, mask: NDArray[np.bool_]) -> Batch:
         return self if mask.all() else self.take(mask)
@@ -109,19 +102,23 @@ class Batch:
         """Join one or more batches that have the same columns."""
         if len(batches) == 1:
             return batches[0]
-        times = [batch.times for batch in batches if batch.times is not None]
-        groups = [batch.groups for batch in batches if batch.groups is not None]
-        ids = [batch.ids for batch in batches if batch.ids is not None]
-        row_ids = [batch.row_ids for batch in batches if batch.row_ids is not None]
-        effects = [batch.effects for batch in batches if batch.effects is not None]
-        stamps = [batch.stamps for batch in batches if batch.stamps is not None]
-        return Batch(
-            Baskets.concat([batch.baskets for batch in batches]),
-            np.concatenate([batch.origins for batch in batches]),
-            np.concatenate(times) if times else None,
-            Baskets.concat(groups) if groups else None,
-            Baskets.concat(ids) if ids else None,
-            Baskets.concat(row_ids) if row_ids else None,
-            np.concatenate(effects) if effects else None,
-            np.concatenate(stamps) if stamps else None,
-        )
+        return Batch(*map(_joined, zip(*(batch._columns for batch in batches), strict=True)))
+
+    @property
+    def _columns(self) -> list[Any]:
+        return [getattr(self, name) for name in _COLUMNS]
+
+
+_COLUMNS = [column.name for column in fields(Batch)]
+
+
+def _taken(column: Any, chosen: NDArray[Any] | slice) -> Any:
+    if column is None:
+        return None
+    return column.take(chosen) if isinstance(column, Baskets) else column[chosen]
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if not (present := [part for part in parts if part is not None]):
+        return None
+    return Baskets.concat(present) if isinstance(present[0], Baskets) else np.concatenate(present)

@@ -9,6 +9,8 @@ from maxset_topics.records.formats import MAX_LABEL_LENGTH
 
 type Version = Literal[1]
 type Scope = Literal["partition", "topic", "group"]
+type Count = int | float  # a fraction only in a damped window
+type Duration = float | Annotated[str, Meta(max_length=40)]  # seconds, or such as 15m
 type Items = tuple[str, ...]
 type Partition = int | str  # its number, or TOPIC/NUMBER where an analysis reads several topics
 type Name = Annotated[str, Meta(max_length=249)]
@@ -36,6 +38,12 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_rules: int | None = None
     count: Annotated[tuple[Items, ...], Meta(max_length=1000)] | None = None
     validity: bool | None = None
+    explain: str | tuple[str, ...] | None = None
+    trending: bool | None = None
+    max_explanations: int | None = None
+    baseline: Duration | None = None
+    baseline_offset: Duration | None = None
+    half_life: Duration | None = None
     timeout: float | None = None
     max_itemsets: int | None = None
 
@@ -88,10 +96,11 @@ class Itemset(Struct, frozen=True, omit_defaults=True, gc=False):
     """Items that occur together in `count` baskets."""
 
     items: Items
-    count: int
+    count: Count
     support: float
     boundary: int | float | None = None
     valid_for: int | float | None = None
+    baseline_count: Count | None = None
 
 
 class Rule(Struct, frozen=True, gc=False):
@@ -99,7 +108,7 @@ class Rule(Struct, frozen=True, gc=False):
 
     antecedent: Items
     consequent: Items
-    count: int
+    count: Count
     support: float
     confidence: float
     lift: float
@@ -107,8 +116,66 @@ class Rule(Struct, frozen=True, gc=False):
     conviction: float | None
 
 
+class BaselineBounds(Struct, frozen=True):
+    """The baseline has the baskets later than `after_ms`, up to `until_ms`."""
+
+    after_ms: int
+    until_ms: int
+    baskets: Count
+
+
+class Example(Struct, frozen=True):
+    """Where a record is. In a file, the offset is its line."""
+
+    partition: Partition
+    offset: int
+
+
+class Explanation(Struct, frozen=True):
+    """Of the `baskets` that hold these items, `matching` meet the condition, where `expected` would."""
+
+    items: Items
+    primary: bool
+    score: float
+    matching: Count
+    baskets: Count
+    baseline_matching: Count | None
+    baseline_baskets: Count | None
+    expected: float
+    share: float
+    examples: list[Example]
+
+
+class Explained(Struct, frozen=True):
+    """The same figures for all baskets. `general` is a rise in which no combination stands out."""
+
+    matching: Count
+    baskets: Count
+    baseline_matching: Count | None
+    baseline_baskets: Count | None
+    expected: float | None
+    general: bool
+    restating: Items
+
+
+type IncidentChange = Literal["opened", "changed", "ended"]
+
+
+class IncidentNote(Struct, frozen=True):
+    """The window's incident. `change` is what this snapshot has found of it, if anything."""
+
+    opened_ms: int
+    causes: tuple[Items, ...]
+    change: IncidentChange | None = None
+    previous: tuple[Items, ...] = ()
+
+    @property
+    def is_open(self) -> bool:
+        return self.change != "ended"
+
+
 class Snapshot(Struct, kw_only=True, tag="snapshot"):
-    """The itemsets of one window. Messages that share an `id` are parts: join their three lists in order."""
+    """The itemsets of one window. Messages that share an `id` are parts: join their lists in order."""
 
     version: Version = 1
     id: str = ""
@@ -126,8 +193,8 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     request_id: str | None = None
     reply: Reply | None = None
     question: Question = field(default_factory=Question)
-    baskets: int = 0
-    min_count: int = 1
+    baskets: Count = 0
+    min_count: Count = 1
     complete: bool = True
     limit: str | None = None
     rules_found: int | None = None
@@ -139,6 +206,10 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     left_out: dict[Partition, int] = {}
     time_bounds: TimeBounds | None = None
     closed_before_ms: int | None = None
+    baseline: BaselineBounds | UnsetType = UNSET
+    explained: Explained | UnsetType = UNSET
+    incident: IncidentNote | UnsetType = UNSET
+    explanations: list[Explanation] | UnsetType = UNSET
     itemsets: list[Itemset] = []
     rules: list[Rule] = []
     counts: list[Itemset] = []
@@ -193,10 +264,27 @@ class Change(Struct, kw_only=True):
     snapshot_id: str
     change: Literal["appeared", "disappeared", "rose", "fell"]
     items: Items
-    old_count: int | None
-    new_count: int
-    old_baskets: int
-    new_baskets: int
+    old_count: Count | None
+    new_count: Count
+    old_baskets: Count
+    new_baskets: Count
+
+
+class Incident(Struct, kw_only=True, tag="incident"):
+    """An incident has opened, changed its cause or ended. Its window and `opened_ms` identify it."""
+
+    version: Version = 1
+    time_ms: int
+    analysis: str | UnsetType = UNSET
+    scope: Scope
+    partition: Partition | None = None
+    group: str | None = None
+    snapshot_id: str
+    change: IncidentChange
+    opened_ms: int
+    causes: tuple[Items, ...]
+    previous: tuple[Items, ...]
+    explanations: list[Explanation]
 
 
 class Rejected(Struct, kw_only=True):
@@ -230,7 +318,7 @@ def subject_key(scope: Scope, partition: Partition | None, group: str | None) ->
     return {"topic": "topic", "partition": f"partition/{partition}", "group": f"group/{group or ''}"}[scope]
 
 
-def key_of(message: Snapshot | Change) -> str:
+def key_of(message: Snapshot | Change | Incident) -> str:
     """The record key of a window's snapshots and changes."""
     return analysis_prefix(message.analysis) + subject_key(message.scope, message.partition, message.group)
 

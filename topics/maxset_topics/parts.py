@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
@@ -77,6 +78,11 @@ class Joiner:
             itemsets=[itemset for part in ordered for itemset in part.itemsets],
             rules=[rule for part in ordered for rule in part.rules],
             counts=[itemset for part in ordered for itemset in part.counts],
+            explanations=(
+                UNSET
+                if message.explanations is UNSET
+                else [each for p in ordered for each in p.explanations or ()]
+            ),
         )
 
 

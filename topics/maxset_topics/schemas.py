@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
-from maxset_topics.messages import Change, Failure, Rejected, Request, Snapshot, Status
+from maxset_topics.messages import Change, Failure, Incident, Rejected, Request, Snapshot, Status
 
 # For each topic: what the worker does with it, and its messages.
 _CHANNELS: dict[str, tuple[str, tuple[type[msgspec.Struct], ...]]] = {
     "requests": ("receive", (Request,)),
     "results": ("send", (Snapshot, Failure)),
     "status": ("send", (Status,)),
-    "changes": ("send", (Change,)),
+    "changes": ("send", (Change, Incident)),
     "rejected": ("send", (Rejected,)),
 }
 _MESSAGES = [message for _, messages in _CHANNELS.values() for message in messages]

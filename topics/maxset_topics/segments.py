@@ -67,6 +67,8 @@ class _StoredSegment(Struct, omit_defaults=True):
     row_ids: list[_Column] | None = None
     effects: _Column | None = None
     stamps: _Column | None = None
+    weights: _Column | None = None
+    marks: _Column | None = None
 
 
 def encode(batch: Batch) -> bytes:
@@ -80,6 +82,8 @@ def encode(batch: Batch) -> bytes:
             None if batch.row_ids is None else _columns(batch.row_ids),
             None if batch.effects is None else _Column.of(batch.effects),
             None if batch.stamps is None else _Column.of(batch.stamps, as_steps=True),
+            None if batch.weights is None else _Column.of(batch.weights),
+            None if batch.marks is None else _Column.of(batch.marks),
         )
     )
 
@@ -96,6 +100,8 @@ def decode(data: bytes) -> Batch:
             None if stored.row_ids is None else _baskets(stored.row_ids),
             None if stored.effects is None else stored.effects.numbers(),
             None if stored.stamps is None else stored.stamps.numbers(),
+            None if stored.weights is None else stored.weights.numbers(),
+            None if stored.marks is None else stored.marks.numbers(),
         )
     except BasketError as error:
         raise StateError(str(error)) from None

@@ -51,7 +51,7 @@ def _report(subject: str, findings: Iterable[str]) -> None:
 
 def _summary(settings: CheckSettings) -> str:
     name = f"{settings.analysis_name}: " * bool(settings.analysis)
-    return f"{name}window {settings.window}, a snapshot every {duration_text(settings.every)}"
+    return f"{name}window {settings.shown_window}, a snapshot every {duration_text(settings.every)}"
 
 
 def _check_topics(connection: Connection, proposal: Proposal, inputs: Mapping[str, TopicFacts]) -> Cluster:

@@ -69,7 +69,7 @@ def _fate(before: Catalogue, after: Catalogue, now: Deployed | None, goal: Deplo
         return "add, on baskets that are already stored" if is_shared else f"build {origin}"
     old, old_settings = before.stores[now.store], from_text(now.settings)
     if now.store == goal.store or (
-        old_settings.meaning == store.meaning and Extent(*old.extent).covers(settings.window)
+        old_settings.meaning == store.meaning and Extent(*old.extent).covers(settings.reach)
     ):
         keys = [
             key for key in type(settings).model_fields if getattr(settings, key) != getattr(old_settings, key)

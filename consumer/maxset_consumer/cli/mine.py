@@ -29,7 +29,7 @@ class MineSettings(OutputSettings, HistorySettings, FileSettings):
 
     @property
     def is_timed(self) -> bool:
-        return bool(self.window.duration_ms or self.every)
+        return bool(self.reach.duration_ms or self.every)
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import asdict
 from pydantic import Field, NonNegativeInt, model_validator
 from rich.console import Console
 
@@ -23,12 +24,14 @@ from maxset_consumer.tables import (
     printable,
     snapshot_lines,
 )
-from maxset_topics.messages import Change, Snapshot
+from maxset_topics.messages import Change, Incident, Snapshot
 
 _SNAPSHOT_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "baskets", "complete", "type", "items", "count", "support"),
     *("boundary", "valid_for", "consequent", "confidence", "lift", "leverage", "conviction"),
 )
+_EXPLANATION_COLUMNS = ("primary", "score", "matching", "baseline_matching", "expected", "share")
+_OPTIONAL_COLUMNS = ("baseline_count", *_EXPLANATION_COLUMNS)
 _CHANGE_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "change", "items"),
     *("old_count", "new_count", "old_baskets", "new_baskets"),
@@ -58,15 +61,14 @@ class Printer:
     def __init__(self, settings: OutputSettings) -> None:
         self.settings = settings
         self._console = Console()
-        self._csv = csv.writer(sys.stdout, lineterminator="\n")
+        self._csv: csv.DictWriter[str] | None = None
         self._first = True
-        self._has_names = False
 
     def snapshot(self, snapshot: Snapshot) -> None:
         if self.settings.json:
             print_json(msgspec.json.encode(snapshot))
         elif self.settings.csv:
-            self._print_csv(_SNAPSHOT_COLUMNS, _snapshot_rows(snapshot), snapshot)
+            self._print_csv(_snapshot_columns(snapshot), _snapshot_rows(snapshot), snapshot)
             for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
                 notice(caveat)
         else:
@@ -81,17 +83,11 @@ class Printer:
             self._print_lines([*[Line("")] * (not self._first), Line(text, "bold underline")])
             self._first = True
 
-    def change(self, change: Change) -> None:
+    def change(self, change: Change | Incident) -> None:
         if self.settings.json:
             print_json(msgspec.json.encode(change))
         elif self.settings.csv:
-            fields = msgspec.structs.asdict(change)
-            fields |= {
-                "group": _cell([change.group or ""]),
-                "items": _cell(change.items),
-                "partition": _partition_cell(change),
-            }
-            self._print_csv(_CHANGE_COLUMNS, [[fields[column] for column in _CHANGE_COLUMNS]], change)
+            self._print_csv(_CHANGE_COLUMNS, _change_rows(change), change)
         else:
             self._print_lines([change_line(change)])
         self._first = False
@@ -100,13 +96,19 @@ class Printer:
         self._console.print(as_segments(lines), crop=False)
 
     def _print_csv(
-        self, columns: Sequence[str], rows: Iterable[Sequence[Any]], message: Snapshot | Change
+        self, columns: Sequence[str], rows: Iterable[dict[str, Any]], message: Snapshot | Change | Incident
     ) -> None:
-        if self._first:
-            self._has_names = bool(message.analysis)
-            self._csv.writerow([*["analysis"] * self._has_names, *columns])
-        name = [_cell([message.analysis or ""])] * self._has_names
-        self._csv.writerows([*name, *row] for row in rows)
+        """The first message decides the columns. Named analyses may each have others, so they get all."""
+        if self._csv is None:
+            if message.analysis:
+                columns = [
+                    *dict.fromkeys(
+                        ["analysis", *columns, *(_OPTIONAL_COLUMNS if isinstance(message, Snapshot) else ())]
+                    )
+                ]
+            self._csv = csv.DictWriter(sys.stdout, columns, extrasaction="ignore", lineterminator="\n")
+            self._csv.writeheader()
+        self._csv.writerows(rows)
         sys.stdout.flush()
 
 
@@ -139,24 +141,34 @@ def _cell(items: Sequence[str]) -> str:
     return _FORMULA.sub("'", join_items(items))
 
 
-def _partition_cell(message: Snapshot | Change) -> str:
-    return "" if message.partition is None else _cell([str(message.partition)])
+def _snapshot_columns(snapshot: Snapshot) -> list[str]:
+    looking_back = ["baseline_count"] * bool(snapshot.baseline)
+    return [*_SNAPSHOT_COLUMNS, *looking_back, *(_EXPLANATION_COLUMNS if snapshot.explained else ())]
 
 
-def _snapshot_rows(snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
-    group = snapshot.group and _cell([snapshot.group])
-    cover = (
-        snapshot.time_ms,
-        snapshot.scope,
-        _partition_cell(snapshot),
-        group,
-        snapshot.baskets,
-        snapshot.complete,
-    )
+def _snapshot_rows(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
+    cover = {
+        name: value for name, value in _fields(snapshot).items() if name in ("analysis", *_SNAPSHOT_COLUMNS)
+    }
     for label, itemsets in (("itemset", snapshot.itemsets), ("count", snapshot.counts)):
-        for itemset in itemsets:
-            measures = (itemset.count, itemset.support, itemset.boundary, itemset.valid_for)
-            yield (*cover, label, _cell(itemset.items), *measures, None, None, None, None, None)
+        yield from (cover | asdict(each) | {"type": label, "items": _cell(each.items)} for each in itemsets)
     for rule in snapshot.rules:
-        strength = (_cell(rule.consequent), rule.confidence, rule.lift, rule.leverage, rule.conviction)
-        yield (*cover, "rule", _cell(rule.antecedent), rule.count, rule.support, None, None, *strength)
+        sides = {"items": _cell(rule.antecedent), "consequent": _cell(rule.consequent)}
+        yield cover | asdict(rule) | sides | {"type": "rule"}
+    for each in snapshot.explanations or ():
+        counts = {"count": each.baskets, "baseline_count": each.baseline_baskets}
+        yield asdict(each) | cover | counts | {"type": "explanation", "items": _cell(each.items)}
+
+
+def _change_rows(change: Change | Incident) -> Iterator[dict[str, Any]]:
+    if isinstance(change, Change):
+        yield _fields(change) | {"items": _cell(change.items)}
+    else:
+        yield from (_fields(change) | {"items": _cell(cause)} for cause in change.causes)
+
+
+def _fields(message: Snapshot | Change | Incident) -> dict[str, Any]:
+    texts = {"analysis": message.analysis or None, "partition": message.partition, "group": message.group}
+    return asdict(message) | {
+        name: text if text is None else _cell([str(text)]) for name, text in texts.items()
+    }

@@ -94,7 +94,7 @@ def _replay(connection: Connection, settings: ReplaySettings, printer: Printer) 
     subjects = at_each_step(left_out.told_after(batches), settings, cover, progress.reading, by_count)
     with progress:
         named = (Subject(view, sources.named(cover)) for view, cover in subjects)
-        print_answers(named, settings, printer, progress)
+        print_answers(named, settings, printer, progress, sources.name)
 
 
 def _sources(connection: Connection, settings: ReplaySettings) -> Sources:

@@ -6,7 +6,7 @@ import msgspec
 
 from maxset_consumer.client.reader import Reader, Record
 from maxset_consumer.connection import Connection
-from maxset_topics.messages import Change, Snapshot
+from maxset_topics.messages import Change, Incident, Snapshot
 from maxset_topics.parts import Joiner, MessageError
 
 _TIMER_KEYS = ("topic", "partition/", "group/", "analysis/", "part/")
@@ -53,8 +53,12 @@ class SnapshotFeed:
                 yield message
 
 
+class _Typed(msgspec.Struct):
+    type: str | None = None
+
+
 class ChangeFeed:
-    """The change feed. `skipped` is told of each unreadable message."""
+    """Changes and incidents. `skipped` is told of each unreadable message."""
 
     def __init__(self, connection: Connection, skipped: Callable[[str], None]) -> None:
         self._reader = Reader(connection, "changes")
@@ -63,17 +67,18 @@ class ChangeFeed:
     def close(self) -> None:
         self._reader.close()
 
-    def recent(self) -> Iterator[Change]:
+    def recent(self) -> Iterator[Change | Incident]:
         """Past changes, newest first, read only as far as they are used. Call it before `poll`."""
         for stretch in self._reader.look_back():
             yield from sorted(self._changes(stretch), key=lambda change: -change.time_ms)
 
-    def poll(self, timeout: float) -> list[Change]:
+    def poll(self, timeout: float) -> list[Change | Incident]:
         return list(self._changes(self._reader.poll(timeout)))
 
-    def _changes(self, records: Iterable[Record]) -> Iterator[Change]:
+    def _changes(self, records: Iterable[Record]) -> Iterator[Change | Incident]:
         for _, value in records:
             try:
-                yield msgspec.json.decode(value or b"", type=Change)
+                is_incident = msgspec.json.decode(value or b"", type=_Typed).type == "incident"
+                yield msgspec.json.decode(value or b"", type=Incident if is_incident else Change)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 self._skipped(f"Skipped a message: not a version 1 maxset change: {error}")

@@ -103,7 +103,7 @@ def count_partitions(connection: Connection, role: Role) -> int:
     name = connection.settings.topic_name(role)
     facts = connection.describe(name)
     if facts is None:
-        needs = "--changes and this --name" if role == "changes" else "this --name"
+        needs = "this --name, and --changes or a baseline to explain" if role == "changes" else "this --name"
         raise TopicError(f"topic {name} does not exist: has a worker been run with {needs}?")
     return facts.partitions
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from maxset_consumer.settings.analysis import NameSettings
-from maxset_topics.messages import Change, Scope, Snapshot, subject_key
+from maxset_topics.messages import Change, Incident, Scope, Snapshot, subject_key
 
 # A file or environment shared with the worker may hold its value `both`, which leaves the choice open.
 _Open = BeforeValidator(lambda value: None if value == "both" else value)
@@ -40,7 +40,7 @@ class ScopeSettings(NameSettings):
             return None
         return subject_key(scope, self.partition, self.group)
 
-    def wants(self, message: Snapshot | Change) -> bool:
+    def wants(self, message: Snapshot | Change | Incident) -> bool:
         key = subject_key(message.scope, message.partition, message.group)
         is_named = not self.analysis or message.analysis in self.analysis
         return is_named and self.chosen_scope in (None, message.scope) and self.chosen_key in (None, key)

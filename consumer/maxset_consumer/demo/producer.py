@@ -1,4 +1,4 @@
-"""Sends the shoppers' baskets to a topic at a steady rate."""
+"""Sends a story's records to a topic at a steady rate."""
 
 import time
 
@@ -6,44 +6,40 @@ import orjson
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from maxset_consumer.connection import Connection
-from maxset_consumer.demo.shoppers import Season, Shoppers
+from maxset_consumer.demo.stories import RECORDS_A_SECOND, Story
 
-PARTITIONS = 4
-BASKETS_A_SECOND = 2000
-_ENDLESS_SEASON_SECONDS = 60
+_ENDLESS_HALF_SECONDS = 60
 
 
-def season_at(elapsed: float, seconds: float) -> Season:
-    """Winter comes halfway through a run. In one without an end, the seasons take turns."""
-    if seconds:
-        return "winter" if elapsed >= seconds / 2 else "summer"
-    return "winter" if elapsed // _ENDLESS_SEASON_SECONDS % 2 else "summer"
+def has_turned(elapsed: float, seconds: float) -> bool:
+    """A story turns halfway through a run. In one without an end, its halves take turns."""
+    return elapsed >= seconds / 2 if seconds else bool(elapsed // _ENDLESS_HALF_SECONDS % 2)
 
 
-class BasketProducer:
-    """A producer of generated baskets, keyed by shopper."""
-
-    def __init__(self, connection: Connection, topic: str) -> None:
+class StoryProducer:
+    def __init__(self, connection: Connection, topic: str, story: Story) -> None:
         self._producer = connection.producer()
         self._topic = topic
         self._timeout = connection.timeout
-        self._shoppers = Shoppers()
+        self._write = story.new_writer()
         self._last_sent = time.monotonic()
         self.delivered = 0
         self._sent = 0
 
-    def send(self, count: int, season: Season) -> None:
-        for number in range(self._sent, self._sent + count):
-            value = orjson.dumps({"items": self._shoppers.basket(season)})
-            self._producer.produce(self._topic, value, f"shopper-{number % 1000}", on_delivery=self._note)
+    def send(self, count: int, *, turned: bool) -> None:
+        """As if they had come at the steady rate, up to now."""
+        for number in range(count):
+            value = orjson.dumps(self._write(turned, (count - number) / RECORDS_A_SECOND))
+            key = f"shopper-{(self._sent + number) % 1000}"
+            self._producer.produce(self._topic, value, key, on_delivery=self._note)
         self._sent += count
         self._last_sent = time.monotonic()
 
-    def keep_up(self, season: Season) -> None:
-        """Send the baskets that have come due. Time lost to a pause or an absent broker is not made up."""
+    def keep_up(self, *, turned: bool) -> None:
+        """Send the records that have come due. Time lost to a pause or an absent broker is not made up."""
         self._producer.poll(0)
-        if len(self._producer) < 10 * BASKETS_A_SECOND:
-            self.send(round(min(time.monotonic() - self._last_sent, 1) * BASKETS_A_SECOND), season)
+        if len(self._producer) < 10 * RECORDS_A_SECOND:
+            self.send(round(min(time.monotonic() - self._last_sent, 1) * RECORDS_A_SECOND), turned=turned)
 
     def flush(self) -> None:
         self._producer.flush(self._timeout)

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.text import Text
 
 from maxset_consumer.tables import Line, as_segments, change_line, snapshot_lines
-from maxset_topics.messages import Change, Snapshot
+from maxset_topics.messages import Change, Incident, Snapshot
 
 _ITEMSETS = 12
 _CHANGES = 12
@@ -33,7 +33,7 @@ class PlainScreen:
         if time.monotonic() - self._printed_at >= _PLAIN_EVERY_SECONDS:
             self._print_table()
 
-    def changes(self, changes: list[Change]) -> None:
+    def changes(self, changes: list[Change | Incident]) -> None:
         self._print([*map(change_line, changes), Line("")])
 
     def close(self) -> None:
@@ -55,7 +55,7 @@ class LiveScreen:
         self._live = Live(console=console, auto_refresh=False)
         self._remark = ""
         self._table: list[Line] = []
-        self._changes: deque[Change] = deque(maxlen=_CHANGES)
+        self._changes: deque[Change | Incident] = deque(maxlen=_CHANGES)
         self._live.start()
 
     def remark(self, text: str) -> None:
@@ -66,7 +66,7 @@ class LiveScreen:
         self._table = list(snapshot_lines(snapshot, _ITEMSETS))
         self._draw()
 
-    def changes(self, changes: list[Change]) -> None:
+    def changes(self, changes: list[Change | Incident]) -> None:
         self._changes.extendleft(changes)
         self._draw()
 

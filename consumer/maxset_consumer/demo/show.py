@@ -1,4 +1,4 @@
-"""Runs the whole demo: a broker in this process, the worker as a child, and the shoppers."""
+"""Runs the whole demo: a broker in this process, the worker as a child, and a story."""
 
 import time
 from collections.abc import Iterator
@@ -11,24 +11,15 @@ from maxset.errors import MaxsetError
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
 from maxset_consumer.connection import Connection
 from maxset_consumer.demo.child import Child
-from maxset_consumer.demo.producer import BASKETS_A_SECOND, PARTITIONS, BasketProducer, season_at
+from maxset_consumer.demo.producer import StoryProducer, has_turned
 from maxset_consumer.demo.screen import open_screen
-from maxset_consumer.demo.shoppers import Season
+from maxset_consumer.demo.stories import Story
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.ui.memory import PageMemory
 from maxset_topics.messages import Question
 
-TOPIC = "groceries"
-WINDOW = 2000
-WORKER_FLAGS = (
-    *("--topic", TOPIC, "--window", str(WINDOW), "--every", "1s", "--http-port", "0"),
-    *("--min-support", "3%", "--min-size", "2", "--rules", "--min-confidence", "70%", "--changes"),
-)
+WORKER_FLAGS = ("--every", "1s", "--http-port", "0")
 _START_SECONDS = 120
-_REMARKS: dict[Season, str] = {
-    "summer": f"Summer: {BASKETS_A_SECOND:,} baskets a second, with barbecues and strawberries.",
-    "winter": "Winter has come: watch cocoa and soup push the barbecues out of the window.",
-}
 
 
 class DemoFailed(MaxsetError):
@@ -45,18 +36,17 @@ def embedded_cluster() -> Iterator[Connection]:
     yield Connection(settings)
 
 
-def run_show(connection: Connection, seconds: float, memory: PageMemory) -> None:
+def run_show(connection: Connection, story: Story, seconds: float, memory: PageMemory) -> None:
     """Stream baskets for `seconds` after the first snapshot, or without end if that is 0."""
     with ExitStack() as stack:
-        worker = stack.enter_context(
-            closing(Child(["run", "--bootstrap", connection.settings.bootstrap, *WORKER_FLAGS]))
-        )
+        where = ("--bootstrap", connection.settings.bootstrap, "--topic", story.topic)
+        worker = stack.enter_context(closing(Child(["run", *where, *story.flags, *WORKER_FLAGS])))
         screen = stack.enter_context(closing(open_screen()))
         snapshots = stack.enter_context(closing(SnapshotFeed(connection, screen.remark)))
         changes = stack.enter_context(closing(ChangeFeed(connection, screen.remark)))
-        producer = BasketProducer(connection, TOPIC)
+        producer = StoryProducer(connection, story.topic, story)
         stack.callback(producer.flush)
-        producer.send(WINDOW * PARTITIONS, "summer")
+        producer.send(story.past_records, turned=False)
         screen.remark("Starting the worker.")
         launched, started, announced = time.monotonic(), None, None
         while not (started and seconds and time.monotonic() - started >= seconds):
@@ -64,10 +54,10 @@ def run_show(connection: Connection, seconds: float, memory: PageMemory) -> None
             if not started and time.monotonic() - launched > _START_SECONDS:
                 raise DemoFailed(f"the worker published no snapshot in {_START_SECONDS} s")
             if started:
-                season = season_at(time.monotonic() - started, seconds)
-                if season != announced:
-                    screen.remark(_REMARKS[announced := season])
-                producer.keep_up(season)
+                turned = has_turned(time.monotonic() - started, seconds)
+                if turned != announced:
+                    screen.remark(story.remarks[announced := turned])
+                producer.keep_up(turned=turned)
             for snapshot in snapshots.poll(0.1):
                 memory.add(snapshot)
                 if snapshot.scope == "topic" and snapshot.baskets:

@@ -8,9 +8,10 @@ from pydantic import Field, PlainValidator, PositiveInt, model_validator
 
 from maxset_consumer.history.steps import Steps
 from maxset_consumer.plan import WindowPlan, milliseconds
-from maxset_consumer.settings import QuestionSettings, ShapeSettings, WindowSettings
+from maxset_consumer.settings import ShapeSettings
 from maxset_consumer.settings.analysis import NameSettings
 from maxset_consumer.settings.base import Seconds
+from maxset_consumer.settings.mining import LookSettings
 from maxset_topics.records import TimeReader, Unusable
 
 
@@ -25,7 +26,7 @@ type _Zone = Annotated[tzinfo, PlainValidator(_zone)]
 type _Time = Annotated[str, PlainValidator(str)]  # TOML has dates of its own
 
 
-class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSettings):
+class HistorySettings(NameSettings, LookSettings, ShapeSettings):
     """History"""
 
     every: Seconds | None = Field(None, description="Give a snapshot for each step of this much event time.")
@@ -51,7 +52,7 @@ class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSetti
     @property
     def earliest_ms(self) -> int | None:
         """No basket before this time is in any step's window. A count window may reach back any way."""
-        (size, duration_ms), from_ms, steps = self.window, self.from_ms, self.steps()
+        (size, duration_ms), from_ms, steps = self.reach, self.from_ms, self.steps()
         if size or from_ms is None or steps is None:
             return None
         return steps.window_start_ms(steps.number(from_ms), duration_ms) if duration_ms else from_ms
@@ -60,7 +61,7 @@ class HistorySettings(NameSettings, QuestionSettings, WindowSettings, ShapeSetti
         return Steps(max(milliseconds(self.every), 1), self.zone or UTC) if self.every else None
 
     def window_plan(self) -> WindowPlan:
-        return WindowPlan(self.window, self.engine, has_groups=bool(self.group_by), has_ids=self.is_revised)
+        return WindowPlan(self.reach, self.engine, has_groups=bool(self.group_by), has_ids=self.is_revised)
 
     def _instant(self, flag: str, text: str | None) -> int | None:
         if text is None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from maxset.errors import MaxsetError
 from maxset_consumer.pipeline.served import ServedAnalysis
 from maxset_consumer.settings.analysis import ELEMENTS_LEAVE_TOGETHER
-from maxset_consumer.settings.mining import Extent, parse_extent
+from maxset_consumer.settings.mining import Extent, parse_extent, reach_of
 from maxset_consumer.settings.questions import to_query, with_defaults
 from maxset_topics.messages import Question, Request, Scope
 
@@ -21,7 +21,7 @@ class Asked(NamedTuple):
     analysis: ServedAnalysis
     scope: Scope
     shards: Collection[int]  # on all workers
-    extent: Extent | None  # None for the analysis's own
+    window: Extent | None  # None for the analysis's own
     question: Question
 
 
@@ -29,17 +29,24 @@ def interpret(request: Request, analyses: Mapping[str, ServedAnalysis]) -> Asked
     analysis = _analysis(request.analysis, analyses)
     implied: Scope = analysis.plan.scopes[0] if request.partition is None else "partition"
     scope = request.scope or (implied if request.group is None else "group")
-    shards, extent = _shards(request, scope, analysis), _extent(request, analysis)
-    question = _question(request, analysis.plan.question)
-    if extent and all(extent) and question.validity:
+    question, stored = _question(request, analysis.plan.question), analysis.context.plan.window
+    try:
+        window = _window(request, analysis)
+        reach = reach_of(window or analysis.plan.window, question)
+    except ValueError as error:
+        raise RequestError(f"window: {error}") from None
+    if reach.duration_ms and not stored.extent.duration_ms:
+        raise RequestError(
+            f"window {reach} needs event times, and the stored window, {stored.extent}, has no clock"
+        )
+    if not stored.extent.covers(reach):
+        wanted = f"window {reach}{', with its baseline,' * bool(question.baseline)}"
+        raise RequestError(f"{wanted} is longer than the stored one, {stored.extent}")
+    if question.validity and all(reach):
         raise RequestError("validity has no meaning for a number of baskets out of a time window")
-    if (
-        question.validity
-        and (extent or analysis.plan.extent).size
-        and analysis.context.plan.window.has_elements
-    ):
+    if question.validity and reach.size and stored.has_elements:
         raise RequestError(ELEMENTS_LEAVE_TOGETHER)
-    return Asked(analysis, scope, shards, extent, question)
+    return Asked(analysis, scope, _shards(request, scope, analysis), window, question)
 
 
 def _analysis(name: str | None, analyses: Mapping[str, ServedAnalysis]) -> ServedAnalysis:
@@ -73,22 +80,9 @@ def _shards(request: Request, scope: Scope, analysis: ServedAnalysis) -> Collect
     return [analysis.home] if scope == "topic" else context.shards
 
 
-def _extent(request: Request, analysis: ServedAnalysis) -> Extent | None:
-    if request.window is None:
-        return None
-    try:
-        extent, stored = parse_extent(request.window), analysis.context.plan.window.extent
-    except ValueError as error:
-        raise RequestError(f"window: {error}") from None
-    if extent.size and stored.duration_ms:
-        return Extent(extent.size, analysis.plan.extent.duration_ms)
-    if extent.duration_ms and not stored.duration_ms:
-        raise RequestError(
-            f"window {extent} needs event times, and the stored window, {stored}, has no clock"
-        )
-    if not stored.covers(extent):
-        raise RequestError(f"window {extent} is longer than the stored one, {stored}")
-    return extent
+def _window(request: Request, analysis: ServedAnalysis) -> Extent | None:
+    window = None if request.window is None else parse_extent(request.window)
+    return Extent(window.size, analysis.plan.window.duration_ms) if window and window.size else window
 
 
 def _question(request: Request, own: Question) -> Question:

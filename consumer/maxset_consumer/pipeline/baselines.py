@@ -1,6 +1,8 @@
-"""Each window that a task has published, by record key, and where its change feed stands."""
+"""Each window that a task has published, by record key, where its change feed stands, and its incident."""
 
 from collections.abc import Collection
+
+from maxset.answers.explaining.incidents import IncidentState
 
 from maxset.changes import Baseline
 from maxset_topics.messages import prefix_of
@@ -9,7 +11,8 @@ from maxset_topics.state import Checkpoint, StateLog, StateWriter, TaskId
 
 _MOST_EDITS = 64
 
-_Stored = dict[str, Baseline | None]
+_Stored = dict[str, Baseline | bytes | None]
+_INCIDENT = "incident/"  # goes after the analysis's prefix in a window's key, and the value is then packed
 
 
 class Baselines:
@@ -26,20 +29,39 @@ class Baselines:
         """Those of one analysis."""
         return [key for key in self._by_key if prefix_of(key) == prefix]
 
-    def replace(self, prefix: str, baselines: _Stored) -> None:
-        for key in self.keys_of(prefix) - baselines.keys():
+    def groups_of(self, prefix: str, *, with_incident: bool = False) -> list[str]:
+        start = f"{prefix}{_INCIDENT * with_incident}group/"
+        return [key.removeprefix(start) for key in self._by_key if key.startswith(start)]
+
+    def incident(self, key: str) -> IncidentState:
+        stored = self._by_key.get(_incident_key(key))
+        return unpack(stored, IncidentState) if isinstance(stored, bytes) else IncidentState()
+
+    def set_incident(self, key: str, state: IncidentState) -> None:
+        if state == IncidentState():
+            self.forget(_incident_key(key))
+        else:
+            self.set(_incident_key(key), pack(state))
+
+    def inherit(self, other: Baselines, prefix: str, scope: str, *, is_same: bool) -> None:
+        """Unless the window is the same, the change feed starts again. Incidents go on, so as to end."""
+        starts = (f"{prefix}{scope}", f"{prefix}{_INCIDENT}{scope}")
+        keys = [key for key in other.keys_of(prefix) if is_same or key.startswith(starts)]
+        for key in {*self.keys_of(prefix)}.difference(keys):
             self.forget(key)
-        for key, baseline in baselines.items():
-            self.set(key, baseline)
+        for key in keys:
+            stored = other._by_key[key]
+            self.set(key, stored if is_same or isinstance(stored, bytes) else None)
 
     def keep_only(self, prefixes: Collection[str]) -> None:
         for key in [key for key in self._by_key if prefix_of(key) not in prefixes]:
             self.forget(key)
 
     def get(self, key: str) -> Baseline | None:
-        return self._by_key.get(key)
+        stored = self._by_key.get(key)
+        return stored if isinstance(stored, Baseline) else None
 
-    def set(self, key: str, baseline: Baseline | None) -> None:
+    def set(self, key: str, baseline: Baseline | bytes | None) -> None:
         if key not in self._by_key or self._by_key[key] != baseline:
             self._changed.add(key)
         self._by_key[key] = baseline
@@ -71,3 +93,8 @@ class Baselines:
         for blob in filter(None, [state.baselines, *state.baseline_edits]):
             self._writer.delete(blob)
         state.baselines, state.baseline_edits, self._edited = self._writer.put(pack(self._by_key)), [], 0
+
+
+def _incident_key(key: str) -> str:
+    prefix = prefix_of(key)
+    return f"{prefix}{_INCIDENT}{key.removeprefix(prefix)}"

@@ -3,27 +3,32 @@
 from dataclasses import dataclass, field
 
 import msgspec
+from maxset.answers.explaining.incidents import IncidentState
 
 from maxset import changes
 from maxset.changes import Baseline
 from maxset.errors import MaxsetError
 from maxset.query import Cancel, Cancelled
-from maxset_consumer.pipeline.answering import answer
+from maxset_consumer.pipeline.answering import Answer, answer
+from maxset_consumer.pipeline.comparing import WindowFacts
 from maxset_consumer.pipeline.retained import Subject
 from maxset_consumer.settings import WorkerSettings
-from maxset_topics.messages import SAFE_MESSAGE_BYTES, Change, Question, Snapshot
+from maxset_topics.messages import SAFE_MESSAGE_BYTES, Change, Incident, Itemset, Question, Snapshot
 
 
 @dataclass
 class Job:
     subject: Subject
     question: Question
+    facts: WindowFacts
     change_margin: float | None = None  # if the change feed follows this window
     baseline: Baseline | None = None
     # The outcome:
     header: Snapshot | None = None
     parts: list[bytes] = field(default_factory=list)
     changes: list[bytes] = field(default_factory=list)
+    counts: list[Itemset] = field(default_factory=list)
+    incident: IncidentState | None = None
     error: str | None = None
 
     def run(self, worker: WorkerSettings, seconds_left: float, cancel: Cancel | None = None) -> None:
@@ -39,8 +44,9 @@ class Job:
 
     def _mine(self, worker: WorkerSettings, seconds_left: float, cancel: Cancel | None) -> None:
         view, cover = self.subject
-        found = answer(view, self.question, cover, worker.threads, cancel, seconds_left)
+        found = answer(view, self.question, cover, worker.threads, cancel, seconds_left, self.facts)
         self.header, self.parts = found.header, found.parts(worker.max_message_bytes)
+        self.counts, self.incident, self.changes = found.counts, found.incident, _incident_messages(found)
         if self.change_margin is None:
             return
         moves, self.baseline = changes.compare(found.result, self.baseline, self.change_margin)
@@ -63,4 +69,21 @@ class Job:
             )
             for move in moves
         )
-        self.changes = [change for change in encoded if len(change) <= SAFE_MESSAGE_BYTES]
+        self.changes += [change for change in encoded if len(change) <= SAFE_MESSAGE_BYTES]
+
+
+def _incident_messages(found: Answer) -> list[bytes]:
+    header = found.header
+    if not (header.incident and header.incident.change):
+        return []
+    incident = Incident(
+        time_ms=header.time_ms,
+        analysis=header.analysis,
+        scope=header.scope,
+        partition=header.partition,
+        group=header.group,
+        snapshot_id=header.id,
+        explanations=[each for each in found.explanations if each.primary],
+        **msgspec.structs.asdict(header.incident),
+    )
+    return [msgspec.json.encode(incident)]

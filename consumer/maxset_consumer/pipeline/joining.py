@@ -42,7 +42,7 @@ class JoinedLines(NamedTuple):
         return cls(lines, basket_of, order[firsts], least, greatest, ends)
 
     def baskets(self, chosen: Int64s) -> Batch:
-        """These baskets, in this order."""
+        """These baskets, in this order. One is marked if any of its lines is."""
         lines, ranks = self.lines, np.full(len(self.origins), -1)
         ranks[chosen] = np.arange(len(chosen))
         places = ranks[self.basket_of]
@@ -51,6 +51,7 @@ class JoinedLines(NamedTuple):
             self.origins[chosen],
             None if self.times is None else self.times[chosen],
             None if lines.groups is None else lines.groups.take(self.first_lines[chosen]),
+            marks=None if lines.marks is None else np.isin(chosen, self.basket_of[lines.marks]),
         )
 
     def closed(self, before_ms: int) -> Batch:

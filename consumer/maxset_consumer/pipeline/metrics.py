@@ -1,8 +1,9 @@
-"""Every metric that the worker exports. Labels come from fixed sets, or name analyses and partitions."""
+"""Every metric that the worker exports. Only with --series does a label hold text from records."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
+_ITEMSET = ("analysis", "partition", "group", "items")
 _PARTITION = ("analysis", "build", "topic", "partition")
 
 RECORDS = Counter(
@@ -44,6 +45,11 @@ MINING_SECONDS = Histogram(
 )
 REFUSED_REQUESTS = Counter("maxset_refused_requests_total", "Requests answered with an error")
 CHANGES = Counter("maxset_changes_total", "Messages of the change feed", ["analysis"])
+OPEN_INCIDENTS = Gauge("maxset_open_incidents", "Windows that have an open incident", ["analysis"])
+INCIDENT = Gauge("maxset_incident", "1 for each cause of an open incident, with --series", _ITEMSET)
+NAMED_COUNT = Gauge(
+    "maxset_named_count", "The count of an itemset that --count names, with --series", _ITEMSET
+)
 COMMIT_SECONDS = Histogram("maxset_commit_seconds", "Time to commit a transaction", buckets=_SECONDS)
 RESTORE_SECONDS = Histogram("maxset_restore_seconds", "Time to load assigned windows", buckets=_SECONDS)
 REJOINS = Counter("maxset_rejoins_total", "Times the worker dropped its windows and joined the group again")

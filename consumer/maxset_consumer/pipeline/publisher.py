@@ -14,6 +14,7 @@ from maxset_consumer.pipeline.outbox import Outgoing, route_of
 from maxset_consumer.pipeline.requests import OpenRequest, RequestQueue
 from maxset_consumer.pipeline.served import ServedAnalysis, Target
 from maxset_consumer.pipeline.shard import Shard
+from maxset_consumer.settings.mining import reach_of
 from maxset_topics.messages import Reply, key_of
 from maxset_topics.parts import part_key
 
@@ -72,6 +73,8 @@ class Publisher:
             self.analyses[name] = before if before and before.is_like(analysis) else analysis
             if before and self.analyses[name] is analysis:
                 analysis.go_on_from(before)
+        for gone in {*earlier.values()} - {*self.analyses.values()}:
+            gone.series.close()
         self._timers = {each: self._timers.get(each) or _Lane(each) for each in self.analyses.values()}
         self.requests.serve(self.analyses, shards)
 
@@ -154,7 +157,12 @@ def _request_targets(request: OpenRequest) -> Iterator[Target]:
             groups: list[str | None] = [request.group]
             if request.group is None:
                 groups = [
-                    *map(sys.intern, shard.groups(request.extent or request.analysis.plan.extent))
+                    *map(
+                        sys.intern,
+                        shard.groups(
+                            reach_of(request.window or request.analysis.plan.window, request.question)
+                        ),
+                    )
                 ] or groups
             number = request.analysis.shard_index(shard) if request.scope != "topic" else 0
             for index, group in enumerate(groups):
@@ -166,6 +174,6 @@ def _request_targets(request: OpenRequest) -> Iterator[Target]:
 def _job(target: Target, lane: _Lane) -> Job | None:
     if (request := lane.request) is None:
         return lane.analysis.timer_job(target)
-    subject = lane.analysis.subject(target, request.extent)
-    subject.cover.request_id, subject.cover.reply = request.request_id, target.reply
-    return Job(subject, request.question)
+    job = lane.analysis.request_job(target, request.window, request.question)
+    job.subject.cover.request_id, job.subject.cover.reply = request.request_id, target.reply
+    return job

@@ -1,5 +1,7 @@
 """The task of a re-keyed partition: the windows of its groups, or the one window of joined baskets."""
 
+from collections.abc import Iterator
+
 import structlog
 
 from maxset_consumer.pipeline import metrics
@@ -10,6 +12,7 @@ from maxset_consumer.pipeline.retained import Subject
 from maxset_consumer.pipeline.shard import Shard
 from maxset_consumer.plan import Analysis
 from maxset_consumer.settings.mining import Extent
+from maxset_consumer.settings.questions import duration_ms
 from maxset_topics import segments
 from maxset_topics.batch import Batch, offsets_of
 from maxset_topics.messages import Gap, Snapshot, analysis_prefix
@@ -95,8 +98,8 @@ class GroupsTask(RekeyedTask):
         self._unclosed = self._unclosed_within(self.retained.plan.extent)
         self._due = {analysis: self._due.get(analysis) or DueGroups() for analysis in self.context.analyses}
         for analysis, due in self._due.items():
-            if analysis.extent.duration_ms and shown_ms != clock_ms:
-                due.names.update(self.retained.groups_aged(analysis.extent, shown_ms, clock_ms))
+            if shown_ms != clock_ms:
+                due.names.update(self._groups_aged(analysis, shown_ms))
             is_whole = analysis.extent == self.retained.plan.extent
             due.note_unclosed(self._unclosed if is_whole else self._unclosed_within(analysis.extent))
 
@@ -121,13 +124,26 @@ class GroupsTask(RekeyedTask):
         if own.are_all_due(self.context.now_ms, (cover.missing_partitions, cover.loading, cover.gaps)):
             names.update(self.groups(analysis.extent))
             # A group that emptied just before a crash is still owed its empty snapshot.
-            prefix = analysis_prefix(analysis.name)
-            names.update(key.removeprefix(f"{prefix}group/") for key in self.baselines.keys_of(prefix))
+            names.update(self.baselines.groups_of(analysis_prefix(analysis.name)))
         return [*sorted(names)]
 
     def save(self) -> None:
         super().save()
         metrics.GROUPS.labels(*self.labels).set(self.retained.window.group_count)
+
+    def _groups_aged(self, analysis: Analysis, since_ms: int) -> Iterator[str]:
+        """Those whose snapshot the passing of time has changed."""
+        question, clock_ms, window_ms = analysis.question, self.outlook.clock_ms, analysis.window.duration_ms
+        if question.half_life:
+            yield from self.retained.groups(analysis.extent, min(since_ms, clock_ms))
+        elif window_ms:
+            for edge_ms in {
+                window_ms,
+                window_ms + duration_ms(question.baseline_offset),
+                analysis.extent.duration_ms,
+            }:
+                yield from self.retained.groups_aged(Extent(None, edge_ms), since_ms, clock_ms)
+        yield from self.baselines.groups_of(analysis_prefix(analysis.name), with_incident=True)
 
     def _unclosed_within(self, extent: Extent) -> dict[str, Unclosed]:
         return unclosed_by_group(self.outlook.unclosed, extent.duration_ms, self.outlook.clock_ms)

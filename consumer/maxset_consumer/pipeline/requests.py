@@ -37,7 +37,7 @@ class OpenRequest:
     record: RequestRecord
     request_id: str
     analysis: ServedAnalysis
-    extent: Extent | None
+    window: Extent | None
     scope: Scope
     group: str | None
     question: Question
@@ -70,7 +70,7 @@ class RequestQueue:
             self._seen[shard][record.source] = record.offset + 1
         try:
             request = self._read(record)
-            analysis, scope, numbers, extent, question = interpret(request, self._analyses)
+            analysis, scope, numbers, window, question = interpret(request, self._analyses)
         except MaxsetError as error:
             first = next(iter(self._analyses.values()), None)
             if first and any(shard.id.number == first.home and shard in shards for shard in first.shards):
@@ -82,7 +82,7 @@ class RequestQueue:
                     record,
                     request.request_id,
                     analysis,
-                    extent,
+                    window,
                     scope,
                     request.group,
                     question,

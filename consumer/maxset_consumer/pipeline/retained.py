@@ -60,8 +60,8 @@ class RetainedWindow:
     def contents(self) -> Batch:
         """A revised window, as a batch that would make it again."""
         view = self.window.view()
-        baskets, effects = view.table.baskets(view.arrivals), np.full(view.baskets, Effect.PUT, np.uint8)
-        return Batch(baskets, view.positions, view.times, self.window.groups(), None, view.ids, effects)
+        effects = np.full(view.baskets, Effect.PUT, np.uint8)
+        return replace(_as_batch(view), groups=self.window.groups(), row_ids=view.ids, effects=effects)
 
     def advance(self, clock_ms: int) -> None:
         self.retention.advance(self.window, clock_ms)
@@ -115,10 +115,15 @@ class RetainedWindow:
         copy = RetainedWindow(self.plan, self._by_count)
         earlier: Sequence[Batch] = ()
         if view.baskets:
-            earlier = [Batch(view.table.baskets(view.arrivals), view.positions, view.times)]
-        for batch in (*earlier, Batch(later.baskets, later.origins, later.times)):
+            earlier = [_as_batch(view)]
+        for batch in (*earlier, replace(later, groups=None)):
             copy.add(batch, clock_ms)
         return copy.window.view()
+
+
+def _as_batch(view: View) -> Batch:
+    baskets = view.table.baskets(view.arrivals)
+    return Batch(baskets, view.positions, view.times, weights=view.weights, marks=view.marks)
 
 
 def _in_whole_records(origins: Int64s, left: Int64s, rule: Retention) -> Mask:

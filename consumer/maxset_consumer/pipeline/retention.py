@@ -190,6 +190,8 @@ def _add(window: Window, batch: Batch, times: Int64s | None, clock_ms: int) -> R
         now=np.datetime64(clock_ms, "ms"),
         groups=batch.groups,
         positions=batch.origins,
+        weights=batch.weights,
+        marks=batch.marks,
         ids=batch.row_ids,
         removals=None if effects is None else effects == Effect.REMOVE,
         same_items=keeping if keeping is not None and keeping.any() else None,

@@ -1,25 +1,30 @@
 """An analysis that is being published, as one worker has it: its shards, its timer and its status."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 from msgspec import UNSET
 
 from maxset_consumer.pipeline import metrics
+from maxset_consumer.pipeline.comparing import WindowFacts
 from maxset_consumer.pipeline.jobs import Job
 from maxset_consumer.pipeline.outbox import Outgoing
 from maxset_consumer.pipeline.pipeline import Pipeline
 from maxset_consumer.pipeline.retained import Subject
+from maxset_consumer.pipeline.series import Series
 from maxset_consumer.pipeline.shard import Shard
 from maxset_consumer.plan import Analysis
-from maxset_consumer.settings.mining import Extent
-from maxset_topics.messages import Reply, Scope, Status, analysis_prefix, key_of
+from maxset_consumer.settings.mining import Extent, reach_of
+from maxset_consumer.settings.questions import watches_for_incidents
+from maxset_topics.messages import Question, Reply, Scope, Snapshot, Status, analysis_prefix, key_of
 
 _GATHERING_MS = 10_000  # how long to wait for a first word from every partition
 # An unchanged snapshot is sent again in each round if it is this small, and otherwise only this often.
 _SMALL_BYTES = 16_384
 _REPEAT_MS = 300_000
+_COMPARING = ("explain", "trending", "baseline", "baseline_offset", "half_life")
 
 
 class Target(NamedTuple):
@@ -46,6 +51,7 @@ class ServedAnalysis:
         self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
         self._round_began_ms = self._published_ms = 0
         self._sent: dict[str, _Sent] = {}
+        self.series = Series(plan.name)
         metrics.CHANGES.labels(plan.name)  # so that its first rise shows
 
     def is_like(self, other: ServedAnalysis) -> bool:
@@ -63,11 +69,7 @@ class ServedAnalysis:
         is_same = (self.context.store.meaning, self.plan.extent) == (heir.context.store.meaning, plan.extent)
         prefix, heirs = analysis_prefix(plan.name), {shard.place: shard.baselines for shard in heir.shards}
         for shard in (shard for shard in self.shards if shard.place in heirs):
-            own = shard.baselines
-            keys = [
-                key for key in own.keys_of(prefix) if is_same or key.startswith(f"{prefix}{plan.scopes[0]}/")
-            ]
-            heirs[shard.place].replace(prefix, {key: own.get(key) if is_same else None for key in keys})
+            heirs[shard.place].inherit(shard.baselines, prefix, plan.scopes[0], is_same=is_same)
 
     @property
     def is_gathering(self) -> bool:
@@ -115,29 +117,27 @@ class ServedAnalysis:
         if self._round_began_ms > self._published_ms:
             self._published_ms, self.round_ended_ms = self._round_began_ms, self.context.now_ms
 
-    def subject(self, target: Target, extent: Extent | None = None) -> Subject:
-        whole, shown = (
-            self.pipeline.topic_window if target.scope == "topic" else None,
-            extent or self.plan.extent,
+    def request_job(self, target: Target, window: Extent | None, question: Question) -> Job:
+        subject = self._subject(target, window or self.plan.window, question)
+        if window:
+            subject.cover.window = _spelt(window)
+        # An open incident is no baseline for a request that compares as the analysis does.
+        is_alike = not window and all(
+            getattr(question, key) == getattr(self.plan.question, key) for key in _COMPARING
         )
-        view, cover = whole.subject(shown) if whole else target.shard.subject(shown, target.group)
-        cover = self.context.sources.named(cover)
-        cover.time_ms, cover.build = self.context.now_ms, self.context.reporter.build
-        cover.analysis = self.plan.name or UNSET
-        if extent or cover.build is not UNSET:
-            cover.window = str(Extent(shown.size) if shown.size else shown)
-        return Subject(view, cover)
+        return Job(subject, question, self._facts(target, subject.cover, is_watched=is_alike))
 
     def timer_job(self, target: Target) -> Job | None:
-        subject = self.subject(target)
+        subject = self._subject(target, self.plan.window, self.plan.question)
         cover, key = subject.cover, key_of(subject.cover)
         sent = self._sent.get(key)
-        if sent and sent.contents == _contents(subject) and cover.time_ms < sent.repeat_ms:
+        if sent and sent.contents == self._contents(subject) and cover.time_ms < sent.repeat_ms:
             return None
         # What has not been read yet says nothing about habits.
         watched = cover.scope == self.plan.scopes[0] and not (cover.loading or cover.missing_partitions)
+        facts = replace(self._facts(target, cover, is_watched=True), follows_incident=watched)
         margin = self.plan.change_margin if watched else None
-        return Job(subject, self.plan.question, margin, target.shard.baselines.get(key))
+        return Job(subject, self.plan.question, facts, margin, target.shard.baselines.get(key))
 
     def remember(self, shard: Shard, job: Job) -> None:
         """Note a snapshot of the timer's as sent, and send its changes."""
@@ -147,14 +147,45 @@ class ServedAnalysis:
             shard.baselines.forget(key)
         else:
             shard.baselines.set(key, job.baseline)
+        if job.incident and job.header:
+            shard.baselines.set_incident(key, job.incident)
+            self.series.count_incident(key, job.header)
+        if job.header and self.plan.exports_series and cover.scope == self.plan.scopes[0]:
+            self.series.export(key, job.header, job.counts)
         if cover.scope != "group":
             rest_ms = _REPEAT_MS if sum(map(len, job.parts)) > _SMALL_BYTES else 0
-            self._sent[key] = _Sent(_contents(job.subject), cover.time_ms + rest_ms)
+            self._sent[key] = _Sent(self._contents(job.subject), cover.time_ms + rest_ms)
         if job.change_margin is not None and job.baseline and job.baseline.limit:
             metrics.INCOMPLETE.labels(name, f"changes_{job.baseline.limit}").inc()
         metrics.CHANGES.labels(name).inc(len(job.changes))
         for change in job.changes:
             self.context.outbox.add(Outgoing("changes", key, change))
+
+    def _subject(self, target: Target, window: Extent, question: Question) -> Subject:
+        whole, extent = (
+            self.pipeline.topic_window if target.scope == "topic" else None,
+            reach_of(window, question),
+        )
+        view, cover = whole.subject(extent) if whole else target.shard.subject(extent, target.group)
+        cover = self.context.sources.named(cover)
+        cover.time_ms, cover.build = self.context.now_ms, self.context.reporter.build
+        cover.analysis, cover.window = (
+            self.plan.name or UNSET,
+            UNSET if cover.build is UNSET else _spelt(window),
+        )
+        return Subject(view, cover)
+
+    def _facts(self, target: Target, cover: Snapshot, *, is_watched: bool) -> WindowFacts:
+        is_watched &= cover.scope == self.plan.scopes[0] and watches_for_incidents(self.plan.question)
+        incident = target.shard.baselines.incident(key_of(cover)) if is_watched else None
+        return WindowFacts(self.context.plan.marked_by, self.context.sources.name, incident)
+
+    def _contents(self, subject: Subject) -> object:
+        """Equal for two snapshots of one window only if they hold the same baskets, and lack the same."""
+        (view, cover), question = subject, self.plan.question
+        clock_ms = view.clock_ms if question.baseline or question.half_life else None
+        newest = view.positions[-1:].tolist()
+        return cover.offsets, view.baskets, newest, cover.lacks, cover.missing_partitions, clock_ms
 
     def _due(self, last_ms: int) -> int | None:
         """When the tick after `last_ms` fell, if it has. Ticks that were missed are merged."""
@@ -171,7 +202,5 @@ class ServedAnalysis:
                     yield from (Target(shard, scope, group) for group in shard.due_groups(self.plan))
 
 
-def _contents(subject: Subject) -> object:
-    """Equal for two snapshots of one window only if they hold the same baskets, and lack the same."""
-    view, cover = subject
-    return (cover.offsets, view.baskets, view.positions[-1:].tolist(), cover.lacks, cover.missing_partitions)
+def _spelt(window: Extent) -> str:
+    return str(Extent(window.size) if window.size else window)

@@ -40,7 +40,7 @@ class Sources:
         return sorted(self.numbers.values())
 
     def name(self, number: Partition) -> Partition:
-        place = self.places[int(number)]
+        place = self.places.get(int(number), Place("", int(number)))  # its topic may have been dropped
         return place.partition if self.only_topic else str(place)
 
     def named(self, cover: Snapshot) -> Snapshot:

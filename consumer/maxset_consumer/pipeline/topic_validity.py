@@ -17,7 +17,7 @@ def allow_for_the_start(view: View, spare: NDArray[Any]) -> NDArray[Any]:
     """
     assert view.times is not None and view.size is not None
     halves = np.nan_to_num(spare).astype(np.int64) // 2
-    limits_ms = np.sort(view.times)[halves]
+    limits_ms = np.sort(view.times).take(halves, mode="clip")
     partitions = partitions_of(view.positions)
     order = np.lexsort((view.times, partitions))
     most_later = np.zeros(len(spare), np.int64)

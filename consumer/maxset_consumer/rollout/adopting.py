@@ -56,7 +56,7 @@ def adopt(catalogue: Catalogue, proposal: Proposal, topics: Topics, now_ms: int)
     stores, target, next_store = dict(catalogue.stores), {}, catalogue.next_store
     chosen: list[int] = []
     serving = {each.store for each in catalogue.serving.values()}
-    for settings in sorted(proposal.analyses, key=lambda each: -each.window.width):
+    for settings in sorted(proposal.analyses, key=lambda each: -each.reach.width):
         fitting = [number for number, store in stores.items() if fits(store, settings)]
         # The narrowest is what a rollback left behind, and may hold what the input no longer does.
         fitting.sort(key=lambda n: (n not in chosen, Extent(*stores[n].extent).width, n not in serving))
@@ -79,7 +79,7 @@ def adopt(catalogue: Catalogue, proposal: Proposal, topics: Topics, now_ms: int)
 
 
 def fits(store: Store, settings: WorkerSettings) -> bool:
-    return _means_the_same(store, settings) and Extent(*store.extent).covers(settings.window)
+    return _means_the_same(store, settings) and Extent(*store.extent).covers(settings.reach)
 
 
 def with_sources(catalogue: Catalogue, topics: Topics, now_ms: int) -> Catalogue:
@@ -139,12 +139,12 @@ def _new_store(catalogue: Catalogue, settings: WorkerSettings, topics: Topics, n
     narrower = [
         other
         for other, store in catalogue.stores.items()
-        if _means_the_same(store, settings) and settings.window.covers(Extent(*store.extent)) and not shards
+        if _means_the_same(store, settings) and settings.reach.covers(Extent(*store.extent)) and not shards
     ]
     return Store(
         settings.meaning,
         settings.topic,
-        (settings.window.size, settings.window.duration_ms),
+        (settings.reach.size, settings.reach.duration_ms),
         tuple(shards),
         is_rebuild=catalogue.revision > 0,
         seed=max(narrower, default=None),

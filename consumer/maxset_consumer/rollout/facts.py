@@ -31,7 +31,7 @@ def running_patterns(catalogue: Catalogue) -> set[str]:
 
 
 def widest(analyses: Collection[AnalysisSettings]) -> AnalysisSettings:
-    return max(analyses, key=lambda analysis: analysis.window.width)
+    return max(analyses, key=lambda analysis: analysis.reach.width)
 
 
 def subscription(catalogue: Catalogue, proposal: Proposal, topics: Topics) -> dict[str, int]:

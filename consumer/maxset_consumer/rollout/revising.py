@@ -43,7 +43,7 @@ def _with_takeovers(catalogue: Catalogue, reports: Mapping[Place, Report], rekey
         lacking = [reports[place].ready.get(goal.store) if place in reports else None for place in places]
         is_ready = None not in lacking
         own = before and catalogue.stores[before.store]
-        if before and own and own.meaning == store.meaning and Extent(*own.extent).covers(settings.window):
+        if before and own and own.meaning == store.meaning and Extent(*own.extent).covers(settings.reach):
             # Its present store will do, so it moves only to share one that lacks nothing of its window.
             is_whole = not any(settings.analysis_name in (names or ()) for names in lacking)
             return goal if is_ready and is_whole else replace(goal, store=before.store)
@@ -62,7 +62,7 @@ def _with_takeovers(catalogue: Catalogue, reports: Mapping[Place, Report], rekey
 def _needs(catalogue: Catalogue) -> dict[int, Extent]:
     deployed = all_deployed(catalogue)
     return {
-        number: widest(settings_of(each for each in deployed if each.store == number)).window
+        number: widest(settings_of(each for each in deployed if each.store == number)).reach
         for number in {each.store for each in deployed}
     }
 

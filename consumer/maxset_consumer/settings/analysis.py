@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from maxset_consumer.settings.base import GivenSettings, Names, Seconds, Settings, SettingsError, validated
 from maxset_consumer.settings.inputs import REGISTRY_KEYS, InputSettings
-from maxset_consumer.settings.mining import Extent, QuestionSettings, WindowExtent, WindowSettings
+from maxset_consumer.settings.mining import Extent, LookSettings, WindowExtent
 from maxset_consumer.settings.shape import ShapeSettings
 from maxset_topics.messages import Scope
 
@@ -36,7 +36,7 @@ class NameSettings(Settings):
         return self.analysis[0] if self.analysis else ""
 
 
-class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSettings):
+class AnalysisSettings(NameSettings, LookSettings, InputSettings):
     """Publishing"""
 
     window: WindowExtent = Field(
@@ -55,6 +55,7 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
     max_rules: PositiveInt = Field(1000, description="Publish only this many of the best rules.")
     changes: bool = Field(False, description="Publish the change feed.")
     change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
+    series: bool = Field(False, description="Export open incidents and named counts to Prometheus.")
     idle_after: Seconds = Field(
         10, description="A caught-up partition with no basket for this long is quiet."
     )
@@ -80,7 +81,7 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
 
     @property
     def needs_clock(self) -> bool:
-        return bool(self.window.duration_ms or self.basket_by or self.group_idle)
+        return bool(self.reach.duration_ms or self.basket_by or self.group_idle)
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -126,7 +127,7 @@ class AnalysisSettings(NameSettings, QuestionSettings, WindowSettings, InputSett
                 scope not in self.scopes for scope in wanted
             ),
             "--engine clostream cannot be used with --group-by": self.engine == "clostream" and self.group_by,
-            ELEMENTS_LEAVE_TOGETHER: self.validity and self.window.size and self.has_elements,
+            ELEMENTS_LEAVE_TOGETHER: self.validity and self.reach.size and self.has_elements,
             "--group-idle needs --group-by": self.group_idle and not self.group_by,
             "--time needs a time window, --basket-by or --group-idle": not self.needs_clock
             and any(reading.time for reading in self.readings),

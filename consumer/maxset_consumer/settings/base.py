@@ -12,6 +12,8 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from maxset.errors import MaxsetError
 from maxset_topics.durations import UNIT_SECONDS
 
+MOST_SECONDS = 100 * 365 * 86400
+
 
 class SettingsError(MaxsetError, ValueError):
     """A setting is missing, misspelled or at odds with another."""
@@ -90,7 +92,7 @@ def _file_text(value: object) -> object:
         raise ValueError(f"cannot read {value}: {error.strerror}") from None
 
 
-type Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, le=100 * 365 * 86400)]
+type Seconds = Annotated[float, BeforeValidator(parse_seconds), Field(gt=0, le=MOST_SECONDS)]
 # A repeated flag, or a variable of several lines, gives one entry a line. TOML lists are taken as they are.
 type Lines = Annotated[tuple[str, ...], BeforeValidator(_lines)]
 type Names = Annotated[tuple[str, ...], BeforeValidator(_names)]

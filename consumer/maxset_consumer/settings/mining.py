@@ -2,15 +2,24 @@
 
 import math
 import re
+from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, PositiveInt, model_validator
 
 from maxset.query import Kind
-from maxset_consumer.settings.base import NameLists, Names, Seconds, Settings, parse_seconds
-from maxset_consumer.settings.questions import CappedQuestion, to_query, with_defaults
+from maxset_consumer.settings.base import Lines, NameLists, Names, Seconds, Settings, parse_seconds
+from maxset_consumer.settings.questions import (
+    CappedQuestion,
+    duration_ms,
+    look_back_ms,
+    to_query,
+    with_defaults,
+)
+from maxset_consumer.settings.shape import EXPLAIN
 from maxset_topics.durations import duration_text
 from maxset_topics.messages import Question
+lazy from maxset.store.damping import horizon_ms
 
 DEFAULT_QUESTION = Question(min_support=0.01)
 
@@ -96,6 +105,14 @@ class QuestionSettings(Settings):
     max_rules: PositiveInt | None = Field(None, description="Only this many of the best rules.")
     count: NameLists | None = Field(None, description="Count this itemset, as a,b, however rare. Repeatable.")
     validity: bool | None = Field(None, description="Say how long each itemset is sure to stay frequent.")
+    explain: Lines = Field((), description=EXPLAIN)
+    trending: bool | None = Field(None, description="Rank the combinations that grew since the baseline.")
+    max_explanations: PositiveInt | None = Field(None, description="Only this many of them. Unless set, 10.")
+    baseline: Seconds | None = Field(None, description="Compare with this much time just before the window.")
+    baseline_offset: Seconds | None = Field(None, description="Take the baseline this much earlier.")
+    half_life: Seconds | None = Field(
+        None, description="A basket counts for half as much with each of these."
+    )
     timeout: Seconds | None = Field(None, description="Stop a search after this long, and say so.")
     max_itemsets: PositiveInt | None = Field(None, description="Stop a search at this many, and say so.")
 
@@ -103,8 +120,10 @@ class QuestionSettings(Settings):
         """Only what was set, as a request carries it."""
         is_capped = self.max_rules is not None and "max_rules" not in self.model_fields_set
         kind = CappedQuestion if is_capped else Question
+        values = {name: getattr(self, name) for name in Question.__struct_fields__ if name != "exclude"}
         # `--exclude` belongs to the records, and leaves items out before they are stored.
-        return kind(**{name: getattr(self, name) for name in Question.__struct_fields__ if name != "exclude"})
+        values["explain"] = self.explain or None
+        return kind(**values)
 
     def full_question(self) -> Question:
         """What was set, with the defaults for the rest."""
@@ -113,4 +132,34 @@ class QuestionSettings(Settings):
     @model_validator(mode="after")
     def _question_makes_sense(self) -> Self:
         to_query(self.full_question())
+        return self
+
+
+def reach_of(window: Extent, question: Question) -> Extent:
+    """The window and its baseline together."""
+    if (question.baseline or question.half_life) and (window.size or not window.duration_ms):
+        raise ValueError(
+            f"{'a baseline' if question.baseline else 'a half-life'} needs a time window, such as 15m"
+        )
+    return Extent(window.size, window.duration_ms and window.duration_ms + look_back_ms(question))
+
+
+class LookSettings(QuestionSettings, WindowSettings):
+    """Window"""
+
+    @property
+    def shown_window(self) -> Extent:
+        """A damped window needs no other end."""
+        if self.half_life and "window" not in self.model_fields_set:
+            return Extent(duration_ms=horizon_ms(duration_ms(self.half_life)))
+        return self.window
+
+    @cached_property
+    def reach(self) -> Extent:
+        """What has to be stored."""
+        return reach_of(self.shown_window, self.full_question())
+
+    @model_validator(mode="after")
+    def _has_a_reach(self) -> Self:
+        _ = self.reach
         return self

@@ -6,10 +6,13 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from maxset.query import Query, RuleQuery
-from maxset_topics.messages import Question
+from maxset.query import ExplainQuery, Query, QueryError, RuleQuery
+from maxset_consumer.settings.base import MOST_SECONDS, parse_seconds
+from maxset_topics.messages import Duration, Question
+lazy from maxset_topics.records.conditions import parse_conditions
 
 _THRESHOLDS = ("min_support", "min_count", "top")
+_PURPOSES = ("explain", "trending")
 _RULE_FILTERS = ("min_confidence", "min_lift", "consequent")
 
 
@@ -30,6 +33,8 @@ def with_defaults(question: Question, defaults: Question) -> Question:
     given, inherited = given_fields(question), given_fields(defaults)
     if given.keys() & _THRESHOLDS:
         inherited = {name: value for name, value in inherited.items() if name not in _THRESHOLDS}
+    if given.keys() & _PURPOSES:
+        inherited = {name: value for name, value in inherited.items() if name not in _PURPOSES}
     if given.keys() & _RULE_FILTERS:
         inherited["rules"] = True
     if question.max_rules is None:
@@ -46,10 +51,55 @@ def rule_options(question: Question) -> dict[str, Any]:
     return {name: getattr(question, name) for name in _RULE_FILTERS} | {cut: question.max_rules}
 
 
+def duration_ms(duration: Duration | None) -> int:
+    try:
+        seconds = float(str(parse_seconds(duration or 0)))
+    except ValueError as error:
+        raise QueryError(f"{error}, not {duration!r}") from None
+    if seconds and not 0.001 <= seconds <= MOST_SECONDS:
+        raise QueryError(f"a duration must be from 1ms to 100 years, not {duration!r}")
+    return round(seconds * 1000)
+
+
+def look_back_ms(question: Question) -> int:
+    """How long before the window its baseline starts."""
+    return duration_ms(question.baseline) + duration_ms(question.baseline_offset) if question.baseline else 0
+
+
+def conditions_of(question: Question) -> tuple[str, ...]:
+    return (question.explain,) if isinstance(question.explain, str) else question.explain or ()
+
+
+def explains(question: Question) -> bool:
+    return bool(question.explain or question.trending)
+
+
+def watches_for_incidents(question: Question) -> bool:
+    return explains(question) and bool(question.baseline)
+
+
+def _check_comparison(question: Question) -> None:
+    if question.explain:
+        parse_conditions(conditions_of(question), "explain")
+    ExplainQuery.of(top=question.max_explanations)
+    conflicts = {
+        "give explain or trending, not both": question.explain and question.trending,
+        "trending needs a baseline": question.trending and not question.baseline,
+        "baseline_offset needs a baseline": question.baseline_offset and not question.baseline,
+        "a baseline must be longer than 0": question.baseline and not duration_ms(question.baseline),
+        "half_life must be longer than 0": question.half_life and not duration_ms(question.half_life),
+        "a damped window has no validity": question.half_life and question.validity,
+    }
+    for message, present in conflicts.items():
+        if present:
+            raise QueryError(message)
+
+
 @lru_cache(16)  # a round asks the same of thousands of groups
 def to_query(question: Question, threads: int | None = None) -> Query:
     """The engine's part of a question. Raises `QueryError` if it makes no sense."""
     RuleQuery.of(**rule_options(question))
+    _check_comparison(question)
     names = {field.name for field in fields(Query)}
     return Query.of(
         threads=threads, **{name: value for name, value in given_fields(question).items() if name in names}

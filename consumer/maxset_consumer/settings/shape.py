@@ -11,6 +11,8 @@ from maxset_topics.records import Format
 lazy from maxset_topics.records import Extractor, Registry, Shape
 lazy from maxset_topics.records.lookup import read_lookup
 
+EXPLAIN = "Rank the combinations behind the records that meet this, written as for where. Repeatable."
+
 
 def _categories(value: object) -> object:
     if isinstance(value, str | Path):
@@ -49,6 +51,8 @@ class ShapeSettings(Settings):
     upsert_by: Lines = Field(
         (), description="A later record with this id replaces the earlier. Repeat it for a compound id."
     )
+    weight: str | None = Field(None, description="Path of how many baskets a record stands for.")
+    explain: Lines = Field((), description=EXPLAIN)
     cancels: bool = False  # the records stand for whole baskets of lines, and hide them unless they pass
 
     def shape(self) -> Shape:
@@ -69,6 +73,8 @@ class ShapeSettings(Settings):
             unwrap=self.unwrap,
             lookup=self.lookup,
             upsert_by=self.upsert_by or None,
+            weight=self.weight,
+            mark=self.explain,
         )
 
     @property

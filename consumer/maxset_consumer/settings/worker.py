@@ -11,6 +11,7 @@ from pydantic import ByteSize, Field, PositiveInt
 from maxset_consumer.settings.analysis import STORE_KEYS, AnalysisSettings
 from maxset_consumer.settings.base import Seconds, SettingsError, flag
 from maxset_consumer.settings.connection import ConnectionSettings
+from maxset_consumer.settings.questions import watches_for_incidents
 from maxset_topics.layout import OwnTopic, Role
 from maxset_topics.messages import SAFE_MESSAGE_BYTES
 
@@ -75,15 +76,13 @@ class Proposal:
 
 
 def share_baskets(one: AnalysisSettings, other: AnalysisSettings) -> bool:
-    return one.meaning == other.meaning and (
-        one.window.covers(other.window) or other.window.covers(one.window)
-    )
+    return one.meaning == other.meaning and (one.reach.covers(other.reach) or other.reach.covers(one.reach))
 
 
 def roles_of(analyses: Iterable[AnalysisSettings]) -> list[Role]:
     roles: list[Role] = ["results", "status", "requests", "state", "rejected"]
     for analysis in analyses:
-        if analysis.changes:
+        if analysis.changes or watches_for_incidents(analysis.full_question()):
             roles.append("changes")
         if analysis.rekeys:
             roles.append("rekeyed")

@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from maxset.columns import Int64s
 from maxset_consumer.client import key_of
-from maxset_topics.messages import Change, Items, Snapshot, Status
+from maxset_topics.messages import Change, Incident, Items, Snapshot, Status
 
 MAX_CHANGES = 2000
 MAX_POINTS = 360
@@ -33,7 +33,9 @@ class Point(NamedTuple):
     def of(cls, snapshot: Snapshot) -> Point:
         tracked = [*snapshot.counts, *snapshot.itemsets[:TRACKED_ITEMSETS]]
         hashes = np.array([hash(itemset.items) for itemset in tracked], np.int64)
-        return cls(snapshot.time_ms, hashes, np.array([itemset.count for itemset in tracked], np.int64))
+        return cls(
+            snapshot.time_ms, hashes, np.array([round(itemset.count) for itemset in tracked], np.int64)
+        )
 
     @property
     def nbytes(self) -> int:
@@ -71,7 +73,9 @@ class PageMemory:
         self._viewed = ""
         self._lock = threading.Lock()
 
-    def add(self, event: Snapshot | Change | Status) -> None:
+    def add(self, event: Snapshot | Change | Incident | Status) -> None:
+        if isinstance(event, Incident):
+            return  # its snapshot says the same
         with self._lock:
             if isinstance(event, Change):
                 self._changes.appendleft(event)
@@ -81,8 +85,8 @@ class PageMemory:
             else:
                 self._add_snapshot(event)
 
-    def start_changes(self, newest_first: Iterable[Change]) -> None:
-        self._changes = deque(newest_first, MAX_CHANGES)
+    def start_changes(self, newest_first: Iterable[Change | Incident]) -> None:
+        self._changes = deque((each for each in newest_first if isinstance(each, Change)), MAX_CHANGES)
         self.has_change_feed = True
 
     def oldest_status(self, analysis: object = UNSET) -> Status | None:

@@ -177,7 +177,7 @@ class Workload:
             if duty.waiting and self.pipelines[number].has_caught_up(place):
                 task, waiting = self.pipelines[number].tasks[place], settings_of(duty.waiting.values())
                 ready[number] = [
-                    a.analysis_name for a in waiting if isinstance(task, Shard) and task.may_lack(a.window)
+                    a.analysis_name for a in waiting if isinstance(task, Shard) and task.may_lack(a.reach)
                 ]
         return ready
 

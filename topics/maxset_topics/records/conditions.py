@@ -37,7 +37,7 @@ class Condition(NamedTuple):
         ]
 
 
-def parse_conditions(texts: Iterable[str]) -> tuple[Condition, ...]:
+def parse_conditions(texts: Iterable[str], setting: str = "where") -> tuple[Condition, ...]:
     """All must hold. Several lists of values for one path are pooled."""
     comparisons = []
     pooled: dict[tuple[str, bool], tuple[set[str], list[str]]] = {}
@@ -47,7 +47,8 @@ def parse_conditions(texts: Iterable[str]) -> tuple[Condition, ...]:
             continue
         match = _EQUALITY.fullmatch(text)
         if match is None or not match[3].strip() or match[1].endswith(("<", ">")):
-            raise ShapeError(f"where takes PATH=A,B, PATH!=A,B, PATH=PREFIX* or PATH>=NUMBER, not {text!r}")
+            forms = "PATH=A,B, PATH!=A,B, PATH=PREFIX* or PATH>=NUMBER"
+            raise ShapeError(f"{setting} takes {forms}, not {text!r}")
         values, prefixes = pooled.setdefault((match[1].strip(), match[2] == "!="), (set(), []))
         for quoted, bare in _VALUE.findall(match[3].strip()):
             value = quoted.replace('""', '"') + bare

@@ -15,6 +15,7 @@ REASONS = (
     "no_items",
     "bad_items",
     "bad_time",
+    "bad_weight",
     "bad_group",
     "bad_basket_id",
     "bad_row_id",

@@ -17,7 +17,9 @@ from maxset_topics.records.record_columns import Extracted, RecordColumns
 from maxset_topics.records.revisions import Revisions
 from maxset_topics.records.shape import Shape
 from maxset_topics.records.times import NO_TIME, TimeReader
-from maxset_topics.records.values import texts_of
+from maxset_topics.records.values import number_of, texts_of
+
+MAX_WEIGHT = 1_000_000_000
 
 
 def select(shape: Shape, batch: RecordColumns) -> Extracted:
@@ -30,6 +32,8 @@ def select(shape: Shape, batch: RecordColumns) -> Extracted:
     groups = _labels(batch, shape, (shape.group_by,), "bad_group") if shape.group_by else None
     ids = _labels(batch, shape, shape.id_paths, "bad_basket_id") if shape.id_paths else None
     times = None if shape.time is None else _times(batch, shape)
+    weights = None if shape.weight is None else _weights(batch, shape, shape.weight)
+    marks = [_meeting(batch, condition) for condition in shape.mark_conditions]
     with batch.setting_aside(keeping_items):
         baskets = _sift(batch, items)
 
@@ -46,6 +50,8 @@ def select(shape: Shape, batch: RecordColumns) -> Extracted:
         ids=None if ids is None else ids.take(rows),
         row_ids=row_ids,
         effects=effects,
+        weights=None if weights is None else weights.take(rows),
+        marks=np.all(marks, axis=0).take(rows) if marks else None,
         rejected=sorted(batch.rejected, key=itemgetter(0)),
         filtered=batch.filtered,
         tombstones=len(batch.tombstones),
@@ -69,9 +75,13 @@ def _apply_conditions(shape: Shape, batch: RecordColumns) -> None:
         batch.reject(batch.misshapen)
 
 
-def _filter(batch: RecordColumns, condition: Condition) -> None:
+def _meeting(batch: RecordColumns, condition: Condition) -> NDArray[np.bool_]:
     column = batch.values_at(condition.path)
-    unwanted = batch.open & (column.holds(condition.matches(column.values)) == condition.negated)
+    return np.asarray(column.holds(condition.matches(column.values)) != condition.negated)
+
+
+def _filter(batch: RecordColumns, condition: Condition) -> None:
+    unwanted = batch.open & ~_meeting(batch, condition)
     if condition.path.text in batch.unavailable:
         unwanted &= ~batch.unavailable[condition.path.text]
     batch.open &= ~unwanted
@@ -120,6 +130,21 @@ def _among_empty_ones(baskets: Baskets, filled: NDArray[np.bool_]) -> Baskets:
 
 def _labels(batch: RecordColumns, shape: Shape, paths: tuple[str, ...], reason: str) -> Labels:
     return read_labels(batch, {path: batch.values_at(shape.path(path)) for path in paths}, reason)
+
+
+def _weights(batch: RecordColumns, shape: Shape, path: str) -> Int64s:
+    """A record without one stands for itself, as in a stream that is sampled only in part."""
+
+    def read(value: Any) -> int:
+        number = 1 if value is None or value == "" else number_of(value)
+        if number is None or not 0 <= number <= MAX_WEIGHT or number != int(number):
+            raise Unusable(
+                "bad_weight", f"the value at {path} is not a whole number from 0 to {MAX_WEIGHT:,}"
+            )
+        return int(number)
+
+    codes, values = batch.values_at(shape.path(path)).whole()
+    return np.array(batch.convert(codes, values, read, 0), np.int64).take(codes)
 
 
 def _times(batch: RecordColumns, shape: Shape) -> tuple[Int64s, Int64s]:

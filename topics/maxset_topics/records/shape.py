@@ -34,6 +34,8 @@ class Shape:
     unwrap: Unwrap | None = None
     lookup: Mapping[str, Sequence[str]] = field(default_factory=dict, hash=False)  # items' categories
     upsert_by: str | tuple[str, ...] | None = None  # the id of the row that a record is a version of
+    weight: str | None = None  # how many baskets a record stands for
+    mark: tuple[str, ...] = ()  # conditions; the baskets that meet all of them are marked
 
     def __post_init__(self) -> None:
         if self.format not in get_args(Format):
@@ -45,6 +47,10 @@ class Shape:
             self._check_time_format(self.time_format)
         _ = self.paths  # parses every path, field and condition
         self._check_parting()
+        if self.weight and self.basket_by:
+            raise ShapeError("--weight is of a whole basket, and does not go with --basket-by")
+        if self.mark and self.basket_by and self.row_id_paths:
+            raise ShapeError("--explain does not go with lines that are revised; ask for it in a request")
 
     @property
     def items_path(self) -> str | None:
@@ -80,6 +86,10 @@ class Shape:
         return parse_conditions(self.where)
 
     @cached_property
+    def mark_conditions(self) -> tuple[Condition, ...]:
+        return parse_conditions(self.mark, "explain")
+
+    @cached_property
     def replacements(self) -> Mapping[str, Sequence[str]]:
         """The lookup, in which an excluded item gives no category. An accent may be written either way."""
         respelt = {normalize(form, item): self.lookup[item] for item in self.lookup for form in _ACCENT_FORMS}
@@ -94,8 +104,9 @@ class Shape:
     @cached_property
     def basket_paths(self) -> list[str]:
         """All that are read, but for a row's id."""
-        texts = [*self.item_sources, self.time, self.group_by, *self.id_paths]
-        return [*(text for text in texts if text is not None), *(each.path.text for each in self.conditions)]
+        texts = [*self.item_sources, self.time, self.group_by, *self.id_paths, self.weight]
+        texts += [each.path.text for each in (*self.conditions, *self.mark_conditions)]
+        return [text for text in texts if text is not None]
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
