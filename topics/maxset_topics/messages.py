@@ -2,7 +2,8 @@
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
+lazy import pandas as pd
 
 from maxset.query import Kind
 from maxset_topics.records.formats import MAX_LABEL_LENGTH
@@ -174,6 +175,15 @@ class IncidentNote(Struct, frozen=True):
         return self.change != "ended"
 
 
+type ListName = Literal["itemsets", "rules", "counts", "explanations"]
+_ROW_TYPES: dict[ListName, type[Struct]] = {
+    "itemsets": Itemset,
+    "rules": Rule,
+    "counts": Itemset,
+    "explanations": Explanation,
+}
+
+
 class Snapshot(Struct, kw_only=True, tag="snapshot"):
     """The itemsets of one window. Messages that share an `id` are parts: join their lists in order."""
 
@@ -216,6 +226,12 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
 
     def __post_init__(self) -> None:
         self.offsets, self.left_out = _with_numbers(self.offsets), _with_numbers(self.left_out)
+
+    def to_pandas(self, name: ListName = "itemsets") -> pd.DataFrame:
+        """One of its lists, with a column for each field that any row has. Needs pandas."""
+        rows = getattr(self, name) or []
+        frame = pd.DataFrame([*map(structs.astuple, rows)], columns=_ROW_TYPES[name].__struct_fields__)
+        return frame.dropna(axis="columns", how="all") if rows else frame
 
     @property
     def lacks(self) -> str | None:

@@ -6,15 +6,14 @@ from contextlib import ExitStack, closing, suppress
 from itertools import islice, takewhile
 from typing import NoReturn
 
-import msgspec
 from confluent_kafka import KafkaException
 
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
 from maxset_consumer.client.reader import Reader, Record
+from maxset_consumer.client.statuses import statuses_in
 from maxset_consumer.connection import Connection
 from maxset_consumer.ui.memory import MAX_CHANGES, PageMemory
 from maxset_topics.layout import TopicError
-from maxset_topics.messages import Status
 
 _RETRY_SECONDS = 2
 
@@ -59,8 +58,5 @@ def _follow(connection: Connection, memory: PageMemory, notice: Callable[[str], 
 
 
 def _add_statuses(records: list[Record], memory: PageMemory, notice: Callable[[str], None]) -> None:
-    for value in filter(None, (record.value for record in records)):
-        try:
-            memory.add(msgspec.json.decode(value, type=Status))
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            notice(f"Skipped a message: not a version 1 maxset status: {error}")
+    for status in statuses_in(records, notice):
+        memory.add(status)

@@ -1,25 +1,23 @@
 """What the page remembers, within a fixed budget: the latest snapshots, past counts and recent changes."""
 
 import threading
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec import UNSET
 
 from maxset.columns import Int64s
 from maxset_consumer.client import key_of
+from maxset_consumer.client.statuses import LatestStatuses
 from maxset_topics.messages import Change, Incident, Items, Snapshot, Status
 
 MAX_CHANGES = 2000
 MAX_POINTS = 360
 TRACKED_ITEMSETS = 2000
 _OVERHEAD_BYTES = 1000  # of the objects around a snapshot or a point
-_TIME = attrgetter("time_ms")
 
 
 class Point(NamedTuple):
@@ -69,7 +67,7 @@ class PageMemory:
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
         self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
-        self._statuses: defaultdict[object, dict[int, Status]] = defaultdict(dict)  # by analysis and shard
+        self._statuses = LatestStatuses()
         self._viewed = ""
         self._lock = threading.Lock()
 
@@ -80,8 +78,7 @@ class PageMemory:
             if isinstance(event, Change):
                 self._changes.appendleft(event)
             elif isinstance(event, Status):
-                own = self._statuses[event.analysis]
-                own[event.shard] = max(own.get(event.shard, event), event, key=_TIME)
+                self._statuses.add(event)
             else:
                 self._add_snapshot(event)
 
@@ -89,16 +86,12 @@ class PageMemory:
         self._changes = deque((each for each in newest_first if isinstance(each, Change)), MAX_CHANGES)
         self.has_change_feed = True
 
-    def oldest_status(self, analysis: object = UNSET) -> Status | None:
-        """The last word of the shard that has been silent longest. None unless each has been heard."""
+    def oldest_status(self, analysis: str = "") -> Status | None:
         with self._lock:
-            own = self._statuses.get(analysis, {})
-            shards = max(own.values(), key=_TIME).shards if own else 0
-            heard = [status for shard, status in own.items() if shard < shards]
-        return min(heard, key=_TIME) if heard and len(heard) == shards else None
+            return self._statuses.oldest(analysis)
 
     def has_heard_all(self) -> bool:
-        return bool(self._statuses) and all(map(self.oldest_status, [*self._statuses]))
+        return self._statuses.has_heard_all
 
     def window_keys(self) -> list[str]:
         with self._lock:

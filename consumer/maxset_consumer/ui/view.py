@@ -8,14 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from maxset_consumer.client.statuses import stale_after_ms
 from maxset_consumer.tables import caveats
 from maxset_consumer.ui.memory import PageMemory
 from maxset_topics.messages import Items, prefix_of
 
 MAX_ROWS = 100
 MAX_WINDOWS = 200
-_STALE_INTERVALS = 3
-_LEAST_STALE_MS = 10_000
 _UNKNOWN_STALE_MS = 60_000
 
 
@@ -46,7 +45,7 @@ def view(memory: PageMemory, selection: Selection) -> dict[str, Any]:
     )
     now_ms = time.time_ns() // 1_000_000
     # What has not changed is not published again, so other signs that the worker lives count too.
-    if status := memory.oldest_status(snapshot.analysis):
+    if status := memory.oldest_status(snapshot.analysis or ""):
         heard_ms, intervals = max(status.time_ms, snapshot.time_ms), [status.every_ms]
     else:
         heard_ms = memory.newest_ms if snapshot.scope == "group" else snapshot.time_ms
@@ -95,4 +94,4 @@ def _page_of(rows: Sequence[object]) -> dict[str, Any]:
 
 
 def _stale_after_ms(intervals: list[int]) -> float:
-    return max(_STALE_INTERVALS * median(intervals), _LEAST_STALE_MS) if intervals else _UNKNOWN_STALE_MS
+    return stale_after_ms(median(intervals)) if intervals else _UNKNOWN_STALE_MS
