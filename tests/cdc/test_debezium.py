@@ -108,7 +108,7 @@ def connect(server, real_bootstrap):
 def test_workers_that_are_killed_and_replay_give_what_sql_does(maxset, real_bootstrap, server, connect, name):
     database, random = server.another(name), Random(0)
     database.run(shop.SCHEMA + shop.changes(random, 200, only_inserts=True))
-    connector = Connector(connect, database)
+    connector = Connector(connect, database, {"skipped.operations": "none"})
     connector.catch_up()
     topics = {table: connector.topic(table) for table in ("orders", "lines")}
     Path("shop.toml").write_text(shop.settings_file(topics))
@@ -154,6 +154,14 @@ def test_workers_that_are_killed_and_replay_give_what_sql_does(maxset, real_boot
         connector.start()  # it takes its snapshot again
         connector.catch_up()
         database.run(shop.changes(random, 100))
+        check()
+        refill = (
+            "insert into lines select nextval('lines_id_seq'), id, '{}' from orders, generate_series(1, 2);"
+        )
+        # The rows on either side of it are written in the same milliseconds, to all partitions.
+        database.run(
+            f"begin; {refill.format('z')} truncate lines; {''.join(map(refill.format, 'abcd'))} commit;"
+        )
         check()
         subscriber.drain()
         assert subscriber.rejected == []

@@ -223,6 +223,17 @@ def test_a_version_that_cannot_be_used_takes_the_last_one_out_and_is_reported():
     assert [each.reason for each in world.rejected] == ["bad_items", "future", "too_many_groups"]
 
 
+def test_versions_of_one_millisecond_are_in_the_order_that_debezium_came_to_them():
+    world = Simulation(3, **ORDERS)
+    for moment in range(1, 22):
+        row = {"id": moment, "state": "paid", "items": ["old" if moment < 11 else "new"]}
+        event = {"op": "t", "source": {}} if moment == 11 else {"op": "c", "after": row}
+        world.send(event | {"ts_ns": moment}, moment % 3)
+    world.send(None, 0, key=b"21")
+    world.start()
+    assert held(world) == (9, {"new": 9})
+
+
 def test_tables_have_keys_and_truncates_of_their_own():
     world = Simulation(topic="sales,web", unwrap="debezium")
     world.inputs["web"] = 1

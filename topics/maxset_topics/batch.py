@@ -77,6 +77,7 @@ class Batch:
     row_ids: Baskets | None = None  # of the row that an entry is a version of
     effects: Bytes | None = None  # each an `Effect`
     stamps: Int64s | None = None  # Kafka timestamps, until versions have been put in order by them
+    sequence: Int64s | None = None  # beside them, what orders versions of one millisecond
     weights: Int64s | None = None  # how many baskets each stands for
     marks: Flags | None = None  # whether each meets the condition that is to be explained
 

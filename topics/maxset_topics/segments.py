@@ -67,6 +67,7 @@ class _StoredSegment(Struct, omit_defaults=True):
     row_ids: list[_Column] | None = None
     effects: _Column | None = None
     stamps: _Column | None = None
+    sequence: _Column | None = None
     weights: _Column | None = None
     marks: _Column | None = None
 
@@ -82,6 +83,7 @@ def encode(batch: Batch) -> bytes:
             None if batch.row_ids is None else _columns(batch.row_ids),
             None if batch.effects is None else _Column.of(batch.effects),
             None if batch.stamps is None else _Column.of(batch.stamps, as_steps=True),
+            None if batch.sequence is None else _Column.of(batch.sequence, as_steps=True),
             None if batch.weights is None else _Column.of(batch.weights),
             None if batch.marks is None else _Column.of(batch.marks),
         )
@@ -100,6 +102,7 @@ def decode(data: bytes) -> Batch:
             None if stored.row_ids is None else _baskets(stored.row_ids),
             None if stored.effects is None else stored.effects.numbers(),
             None if stored.stamps is None else stored.stamps.numbers(),
+            None if stored.sequence is None else stored.sequence.numbers(),
             None if stored.weights is None else stored.weights.numbers(),
             None if stored.marks is None else stored.marks.numbers(),
         )

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import partial
 from itertools import count, islice
 from typing import Any, NoReturn
 
-import numpy as np
 import structlog
 from pydantic import Field
 
-from maxset.columns import Flags, Int64s
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.answers import print_answers
 from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice
@@ -46,7 +43,7 @@ from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import ConnectionSettings
 from maxset_consumer.settings.inputs import InputSettings
 from maxset_consumer.wall_clock import wall_ms
-from maxset_topics.batch import OFFSET_BITS, Batch, partitions_of
+from maxset_topics.batch import Batch
 from maxset_topics.catalogue import InputTopic
 from maxset_topics.messages import Snapshot, Span
 from maxset_topics.state import Clock, Place
@@ -85,7 +82,7 @@ def _replay(connection: Connection, settings: ReplaySettings, printer: Printer) 
     for place, each in stretches.items():
         cover.offsets[sources.numbers[place]] = Span(each.start, each.start if are_whole else each.stop)
     if settings.revises:
-        same_topic = partial(_same_topic, sources)
+        same_topic = sources.same_topic
         versions = with_items(in_written_order(batches, timing, wall_ms), left_out.note_lacking, same_topic)
         batches = basket_versions(versions, settings.steps(), settings.until_ms, same_topic)
     elif joins:
@@ -150,11 +147,6 @@ def _read(
         left_out.tell()
         topic = sources.only_topic or "the input"
         raise MaxsetError(f"none of the {read:,} records in that stretch of {topic} gave a basket")
-
-
-def _same_topic(sources: Sources, origins: Int64s, origin: int) -> Flags:
-    topic = sources.places[origin >> OFFSET_BITS].topic
-    return np.isin(partitions_of(origins), [n for n, place in sources.places.items() if place.topic == topic])
 
 
 def _as_notice(_: object, __: str, event: Mapping[str, Any]) -> NoReturn:

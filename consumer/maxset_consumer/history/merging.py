@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
-
-from maxset.columns import Int64s
 from maxset_consumer.history.spool import Spool, in_pieces
 from maxset_consumer.pipeline import event_time
+from maxset_consumer.pipeline.written_order import WrittenOrder, count_until, last_moment, merged, stamps_of
 from maxset_consumer.plan import EventTime
 from maxset_topics.batch import Batch, partitions_of
 from maxset_topics.state import Clock
@@ -21,17 +19,13 @@ def in_written_order(
 ) -> Iterator[Batch]:
     """Each batch is of one partition. An entry without a time gets the one that a worker would give it."""
     with closing(Spool()) as spool:
-        latest: dict[int, int] = {}
+        order = WrittenOrder()
         for batch in batches:
-            source = int(partitions_of(batch.origins[:1])[0])
-            # Within a partition the order is that of the offsets, whatever the timestamps say.
-            stamps = np.maximum.accumulate(np.maximum(_stamps(batch), latest.get(source, 0)))
-            latest[source] = int(stamps[-1])
-            spool.put(source, replace(batch, stamps=stamps))
+            spool.put(int(partitions_of(batch.origins[:1])[0]), order.ascending(batch))
         clock = Clock()
         for batch in in_pieces(_merged({source: spool.take(source) for source in spool.numbers})):
             assert batch.times is not None
-            judged = event_time.judge(clock, batch.times, _stamps(batch), now_ms(), timing)
+            judged = event_time.judge(clock, batch.times, stamps_of(batch), now_ms(), timing)
             yield replace(batch, times=judged.times, stamps=None)
 
 
@@ -40,23 +34,17 @@ def _merged(sources: dict[int, Iterator[Batch]]) -> Iterator[Batch]:
     heads = {source: next(rest) for source, rest in sources.items()}
     while heads:
         # Nothing unread comes before the end of the head that ends first.
-        until_ms, ending = min((_stamps(head)[-1], source) for source, head in heads.items())
+        until, ending = min((last_moment(head), source) for source, head in heads.items())
         parts = []
         for source, head in list(heads.items()):
-            count = int(_stamps(head).searchsorted(until_ms, "right" if source <= ending else "left"))
+            count = count_until(head, until, inclusive=source <= ending)
             parts.append(head.take(slice(count)))
             heads[source] = _topped_up(head.take(slice(count, None)), sources[source])
         heads = {source: head for source, head in heads.items() if head}
-        whole = Batch.concat(parts)
-        yield whole.take(np.argsort(_stamps(whole), kind="stable"))
+        yield merged(parts)
 
 
 def _topped_up(head: Batch, rest: Iterator[Batch]) -> Batch:
     while len(head) < _LEAST_AHEAD and (more := next(rest, None)):
         head = Batch.concat([head, more])
     return head
-
-
-def _stamps(batch: Batch) -> Int64s:
-    assert batch.stamps is not None
-    return batch.stamps

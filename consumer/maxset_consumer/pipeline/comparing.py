@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from maxset.answers.explaining.incidents import IncidentState, IncidentWatch
 from maxset.answers.explaining.result import Explanations
+
 from maxset.answers.view import View
 from maxset.budget import Budget
 from maxset.columns import spelling

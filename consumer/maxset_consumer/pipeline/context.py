@@ -10,7 +10,7 @@ from maxset_consumer.pipeline.outbox import Outbox, route_of
 from maxset_consumer.pipeline.reporter import Reporter
 from maxset_consumer.pipeline.sources import Sources
 from maxset_consumer.plan import Analysis, StorePlan
-from maxset_topics.batch import OFFSET_BITS, offsets_of, partitions_of
+from maxset_topics.batch import offsets_of, partitions_of
 from maxset_topics.catalogue import Store
 from maxset_topics.messages import Rejected
 from maxset_topics.state import Blob, Place, TaskId
@@ -73,11 +73,7 @@ class Context:
         return np.take(self.shards, np.fromiter(map(route_of, groups), np.int64) % len(self.shards))
 
     def same_topic(self, origins: Int64s, origin: int) -> Flags:
-        places = self.sources.places
-        own = places.get(origin >> OFFSET_BITS)
-        return np.isin(
-            partitions_of(origins), [n for n, place in places.items() if own and place.topic == own.topic]
-        )
+        return self.sources.same_topic(origins, origin)
 
     def reject_lacking_items(self, origins: Int64s) -> None:
         detail = "its items are unchanged and were left out, and the window has no earlier version of it"

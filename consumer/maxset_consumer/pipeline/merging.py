@@ -15,12 +15,14 @@ from maxset_consumer.pipeline.floors import Floors
 from maxset_consumer.pipeline.progress import Progress
 from maxset_consumer.pipeline.stage import Outlook, Stage
 from maxset_consumer.pipeline.tasks import Task
+from maxset_consumer.pipeline.written_order import WrittenOrder, merged, stamps_of
 from maxset_consumer.plan import MergeVersions
 from maxset_topics.batch import NEVER, Batch, offsets_of, partitions_of
 from maxset_topics.messages import Snapshot, Span
 from maxset_topics.state import Merging, StateLog
 
 _RELEASE_ROWS = 65_536
+_IN_FLIGHT_MS = 500  # what a producer sent just before, to another partition, may land this much later
 
 
 class _Waiting(NamedTuple):
@@ -44,7 +46,7 @@ class MergeSources(Stage):
         self._progress = progress
         self._log = task.segment_log(self._state.waiting)
         self._waiting: defaultdict[int, deque[_Waiting]] = defaultdict(deque)
-        self._latest: dict[int, int] = {}  # each source's timestamp
+        self._order = WrittenOrder()
         self._arrivals: deque[tuple[int, int]] = deque()  # a time, and the greatest timestamp that had come
         self._new_rows = 0
 
@@ -60,12 +62,9 @@ class MergeSources(Stage):
             self._arrivals.popleft()
         if not parts:
             return None
-        batch = Batch.concat(parts)
-        assert batch.stamps is not None
-        if (np.diff(batch.stamps) < 0).any():
-            batch = batch.take(np.argsort(batch.stamps, kind="stable"))
+        batch = merged(parts)
         self.floors.note_merged(len(batch))
-        if self._may_narrow and len(self._latest.keys() | self._state.applied.keys()) > 1:
+        if self._may_narrow and len(self._order.latest.keys() | self._state.applied.keys()) > 1:
             self._state.ids_move = _ids_move(batch, self._window)
         return replace(batch, times=self._times(batch), stamps=None)
 
@@ -114,14 +113,11 @@ class MergeSources(Stage):
         return bool(self._window.size) and not (self._plan.are_lines or self._state.ids_move)
 
     def _hold(self, batch: Batch, *, is_stored: bool) -> None:
-        """Within a partition the order is that of the offsets, whatever the timestamps say."""
-        assert batch.stamps is not None
-        source = int(partitions_of(batch.origins[:1])[0])
-        stamps = np.maximum.accumulate(np.maximum(batch.stamps, self._latest.get(source, 0)))
-        self._waiting[source].append(_Waiting(replace(batch, stamps=stamps), stamps, is_stored))
-        self._latest[source] = int(stamps[-1])
-        greatest_ms = max(self._latest[source], self._arrivals[-1][1] if self._arrivals else 0)
-        self._arrivals.append((self.context.now_ms, greatest_ms))
+        batch = self._order.ascending(batch)
+        stamps = stamps_of(batch)
+        self._waiting[int(partitions_of(batch.origins[:1])[0])].append(_Waiting(batch, stamps, is_stored))
+        greatest_ms = max(int(stamps[-1]), self._arrivals[-1][1] if self._arrivals else 0)
+        self._arrivals.append((self.context.now_ms + _IN_FLIGHT_MS, greatest_ms))
 
     def _settled_ms(self) -> int:
         """No version that was written before one with this timestamp is still to come."""
@@ -131,7 +127,9 @@ class MergeSources(Stage):
         times, stamps = np.array([(0, 0), *self._arrivals]).T
         read_through = np.fromiter(map(progress.read_through_ms, sources), np.int64)
         proven = stamps[np.searchsorted(np.maximum.accumulate(times), read_through, side="right") - 1]
-        return int(np.maximum(proven, [self._latest.get(source, 0) - 1 for source in sources]).min())
+        return int(
+            np.maximum(proven, [self._order.latest.get(source, (0, 0))[0] - 1 for source in sources]).min()
+        )
 
     def _applied(self) -> dict[int, int]:
         applied = {number: source.next for number, source in self._progress().sources.items()}

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 from msgspec.structs import replace
 
+from maxset.columns import Flags, Int64s
 from maxset_consumer.settings.inputs import matches, only_topic
+from maxset_topics.batch import OFFSET_BITS, partitions_of
 from maxset_topics.catalogue import InputTopic
 from maxset_topics.messages import Partition, Snapshot
 from maxset_topics.state import Place
@@ -42,6 +45,14 @@ class Sources:
     def name(self, number: Partition) -> Partition:
         place = self.places.get(int(number), Place("", int(number)))  # its topic may have been dropped
         return place.partition if self.only_topic else str(place)
+
+    def same_topic(self, origins: Int64s, origin: int) -> Flags:
+        """Which origins are of the topic that one origin is of."""
+        own = self.places.get(origin >> OFFSET_BITS)
+        return np.isin(
+            partitions_of(origins),
+            [n for n, place in self.places.items() if own and place.topic == own.topic],
+        )
 
     def named(self, cover: Snapshot) -> Snapshot:
         """The cover, with names in place of the numbers of sources."""

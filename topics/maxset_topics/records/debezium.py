@@ -1,5 +1,6 @@
 """One row for each of Debezium's change events, whether in its envelope or flattened."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from maxset.columns import Int64s
 from maxset.encoding.tape import NULL, OBJECT
+from maxset_topics.batch import NEVER
 from maxset_topics.records import connect
 from maxset_topics.records.column import Column
 from maxset_topics.records.documents import Documents
@@ -16,7 +18,7 @@ from maxset_topics.records.finder import Finder
 from maxset_topics.records.opened import Opened
 from maxset_topics.records.paths import Path
 from maxset_topics.records.placeholders import are_placeholders, is_placeholder
-from maxset_topics.records.record_columns import RecordColumns
+from maxset_topics.records.record_columns import Extracted, RecordColumns
 from maxset_topics.records.rows import Rows
 from maxset_topics.records.shape import Shape
 
@@ -74,6 +76,14 @@ class ChangeRows(Rows):
                 if not path.starts_at_record and (mask := self._placeholders(path)).any()
             },
         )
+
+    def finish(self, extracted: Extracted) -> Extracted:
+        """A connector writes many events in a millisecond, and notes in each when it came to it."""
+        codes, values = Column.of_documents(self._events.member("ts_ns")).whole()
+        moments = np.array(
+            [each if type(each) is int and 0 < each < NEVER else 0 for each in values], np.int64
+        )
+        return super().finish(replace(extracted, sequence=moments.take(codes.take(extracted.origins))))
 
     def id_column(self, path: Path) -> Column:
         # Not read by its type, since a key may come without the schema that its value has.
