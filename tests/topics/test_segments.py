@@ -33,7 +33,7 @@ def test_a_segment_comes_back_as_it_was(rows):
 
 
 def test_row_ids_and_effects_follow_their_baskets():
-    effects = np.array(list(Effect), np.uint8)
+    effects = np.array(list(Effect)[:4], np.uint8)
     whole = Batch(
         Baskets.encode([["a"], [], [], []]),
         np.array([1, 2, 2, 3]),

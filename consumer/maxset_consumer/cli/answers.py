@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import msgspec
-from maxset.answers.explaining.incidents import IncidentState
 
+from maxset.answers.incidents import IncidentState
 from maxset_consumer.cli.render import Printer, notice, print_json
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.settings import HistorySettings

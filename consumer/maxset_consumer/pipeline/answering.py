@@ -8,10 +8,10 @@ from typing import cast
 
 import msgspec
 import numpy as np
-from maxset.answers.explaining.incidents import IncidentState
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from maxset.answers.incidents import IncidentState
 from maxset.answers.result import Result
 from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.view import View

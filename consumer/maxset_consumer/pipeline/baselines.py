@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from maxset.answers.explaining.incidents import IncidentState
-
+from maxset.answers.incidents import IncidentState
 from maxset.changes import Baseline
 from maxset_topics.messages import prefix_of
 from maxset_topics.segments import pack, unpack

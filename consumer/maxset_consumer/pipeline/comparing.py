@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from maxset.answers.explaining.incidents import IncidentState, IncidentWatch
 from maxset.answers.explaining.result import Explanations
-
+from maxset.answers.incidents import IncidentState, IncidentWatch
 from maxset.answers.view import View
 from maxset.budget import Budget
 from maxset.columns import spelling

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 import msgspec
-from maxset.answers.explaining.incidents import IncidentState
 
 from maxset import changes
+from maxset.answers.incidents import IncidentState
 from maxset.changes import Baseline
 from maxset.errors import MaxsetError
 from maxset.query import Cancel, Cancelled
