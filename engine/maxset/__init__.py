@@ -1,6 +1,9 @@
 """Exact frequent itemsets over a sliding window of baskets."""
 
 # Lazy, so that a program which only reads snapshots never waits for Numba to load.
+lazy from maxset.answers.companions.cart import Suggestion, Suggestions
+lazy from maxset.answers.companions.result import Companion, Companions, ItemCompanions
+lazy from maxset.answers.companions.sending import Sent, Update, update_for
 lazy from maxset.answers.explaining.result import Explanation, Explanations
 lazy from maxset.answers.incidents import IncidentEvent, IncidentState, IncidentWatch
 lazy from maxset.answers.result import Itemset, Result
@@ -23,11 +26,14 @@ __all__ = [
     "Cancel",
     "Cancelled",
     "ClosedTable",
+    "Companion",
+    "Companions",
     "Explanation",
     "Explanations",
     "IncidentEvent",
     "IncidentState",
     "IncidentWatch",
+    "ItemCompanions",
     "Itemset",
     "MaxsetError",
     "Query",
@@ -36,11 +42,16 @@ __all__ = [
     "Rule",
     "Rules",
     "SearchTooLarge",
+    "Sent",
+    "Suggestion",
+    "Suggestions",
     "TableFullError",
     "TimeError",
+    "Update",
     "View",
     "Window",
     "WindowError",
     "is_compiled",
+    "update_for",
     "warm_up",
 ]

@@ -15,10 +15,13 @@ from maxset.errors import MaxsetError
 
 Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Ranking = Literal["llr", "count", "confidence", "lift"]
+RANKINGS: tuple[Ranking, ...] = get_args(Ranking)
 DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
 MAX_EXPLANATIONS = 1000
 MAX_EXPLANATION_SIZE = 8
+MAX_COMPANIONS = 1000
 MAX_NUMBER = 2**62  # kernels count in 64 bits
 _fraction = lru_cache(16)(Fraction)
 
@@ -191,6 +194,38 @@ class ExplainQuery:
     def largest(self) -> int:
         """Trending searches every basket and not just a few, so by default it stops an item sooner."""
         return self.max_size or (3 if self.trending else 4)
+
+
+@dataclass(frozen=True)
+class CompanionQuery:
+    """The best `k` companions of each of `items`, or of every item. `min_count` applies to the pair."""
+
+    k: int
+    rank_by: Ranking = "llr"
+    min_count: int = 1
+    items: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    runners_up: int = 0  # ranked beyond `k`, and not shown
+
+    @classmethod
+    def of(cls, k: int, **fields: Any) -> Self:
+        """From a user's fields, where None means "not given"."""
+        return cls(k, **{name: value for name, value in fields.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        if self.rank_by not in RANKINGS:
+            raise QueryError(f"rank_by must be one of {', '.join(RANKINGS)}, not {self.rank_by!r}")
+        for name, most in (("k", MAX_COMPANIONS), ("min_count", MAX_NUMBER), ("runners_up", MAX_COMPANIONS)):
+            if (value := getattr(self, name)) != 0 or name != "runners_up":
+                check_whole(name, value, most)
+            object.__setattr__(self, name, int(value))
+        object.__setattr__(self, "exclude", _item_names("exclude", self.exclude))
+        if self.items is not None:
+            object.__setattr__(self, "items", _item_names("items", self.items))
+
+    def least_count(self, unit: int) -> int:
+        """`min_count`, where one basket counts for `unit`."""
+        return min(self.min_count * unit, MAX_NUMBER)
 
 
 def _check_timeout(timeout: float | None) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from maxset.answers.companions.sending import update_for
 from maxset.baskets import Baskets
 from maxset.encoding import tape, transcoding
 from maxset.incremental.border import tallying
@@ -26,6 +27,8 @@ def warm_up() -> None:
     result.json_chunks(1 << 20, validity=True)
     result.rules().json_chunks(1 << 20)
     window.count(["a"])
+    companions = window.companions(1, items=["a", 1])
+    update_for(companions, update_for(companions, None).sent, 0.1, near_ties=True)
     window.explain(condition=[0, 1]).json_chunks(1 << 20)
     window.drop(["a"])
     window.extend(baskets, now=0, groups=["a"] * len(baskets))

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from maxset.answers.companions.cart import Suggestions
+from maxset.answers.companions.result import Companions
 from maxset.answers.explaining.result import Explanations
 from maxset.answers.result import Result
 from maxset.answers.view import View
@@ -275,6 +277,14 @@ class Window:
             raise WindowError("a baseline given as a duration needs a time window that is longer than it")
         recent = (self.duration_ms - length_ms) / 1000
         return view.stretch(recent).explain(view.stretch(baseline, before=recent), **options)
+
+    def companions(self, k: int, **options: Any) -> Companions:
+        """The best `k` companions of each item. See `View.companions`."""
+        return self.view().companions(k, **options)
+
+    def complete(self, cart: Iterable[str | int], k: int, **options: Any) -> Suggestions:
+        """The best `k` next items for a cart. See `View.complete`."""
+        return self.view().complete(cart, k, **options)
 
     def count(self, items: Iterable[Any]) -> Count:
         """How many baskets hold all these items."""

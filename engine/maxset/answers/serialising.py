@@ -14,7 +14,7 @@ from maxset.columns.interner import Strings
 from maxset.native.intrinsics import copy
 from maxset.native.jit import kernel
 
-type Column = Baskets | NumberLists | NDArray[Any]
+type Column = Baskets | NumberLists | Named | Nested | NDArray[Any]
 type Columns = Mapping[str, Column]
 
 _QUOTE, _COMMA, _OPEN, _CLOSE = b'",[]'
@@ -26,6 +26,28 @@ class NumberLists:
     def __init__(self, starts: Int64s, numbers: NDArray[Any]) -> None:
         self.starts = starts
         self.numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+
+class Named:
+    """A column in which row `r` is the one name `names[codes[r]]`."""
+
+    def __init__(self, codes: Int32s, names: Strings) -> None:
+        self.codes = codes
+        self.names = names
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+class Nested:
+    """A column in which row `r` is a list of objects: the rows of `columns` from `starts[r]` to the next."""
+
+    def __init__(self, starts: Int64s, columns: Columns) -> None:
+        self.starts = starts
+        self.columns = columns
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -51,14 +73,7 @@ def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     rows = len(next(iter(columns.values())))
     if not rows:
         return [memoryview(b"[]")]
-    fields = []
-    for place, (name, column) in enumerate(columns.items(), 1):
-        before = (b"{" if place == 1 else b",") + orjson.dumps(name) + b":"
-        fields.append(_field(before, column, b"}," if place == len(columns) else b""))
-    sizes = np.zeros(rows, np.int64)
-    for field in fields:
-        _measure(field, sizes)
-    starts = ragged.starts_of(sizes)
+    fields, starts = _laid_out(columns, rows, b"},")
     cursors, edges, first = starts[:-1].copy(), [0], 0
     while first < rows:
         # Brackets add two bytes and the last comma goes.
@@ -76,15 +91,44 @@ def json_arrays(columns: Columns, max_bytes: int) -> list[memoryview]:
     return arrays
 
 
+def json_objects(columns: Columns) -> Strings:
+    """One JSON object for each row."""
+    rows = len(next(iter(columns.values())))
+    fields, starts = _laid_out(columns if rows else {}, rows, b"}")
+    cursors, text = starts[:-1].copy(), np.empty(starts[-1], np.uint8)
+    for field in fields:
+        _write(field, cursors, text)
+    return Strings(starts, text)
+
+
+def _laid_out(columns: Columns, rows: int, ending: bytes) -> tuple[list[_Field], Int64s]:
+    """The fields of an object, and where each row's object starts if they are written end to end."""
+    fields = []
+    for place, (name, column) in enumerate(columns.items(), 1):
+        before = (b"{" if place == 1 else b",") + orjson.dumps(name) + b":"
+        fields.append(_field(before, column, ending if place == len(columns) else b""))
+    sizes = np.zeros(rows, np.int64)
+    for field in fields:
+        _measure(field, sizes)
+    return fields, ragged.starts_of(sizes)
+
+
 def _field(before: bytes, column: Column, after: bytes) -> _Field:
     if isinstance(column, NumberLists):
         # One more number than any row has, since an array of none has no text to part.
         return _field(before + b"[", np.append(column.numbers, 0), b"]" + after)._replace(
             starts=column.starts
         )
-    if isinstance(column, Baskets):
+    if isinstance(column, Named):
+        return _Field(
+            _bytes(before), _bytes(after), np.arange(len(column) + 1), column.codes, column.names, True
+        )
+    if isinstance(column, Baskets | Nested):
         ends = _bytes(before + b"["), _bytes(b"]" + after)
-        return _Field(*ends, column.starts, column.items, column.dictionary, True)
+        if isinstance(column, Baskets):
+            return _Field(*ends, column.starts, column.items, column.dictionary, True)
+        codes = np.arange(column.starts[-1], dtype=np.int32)
+        return _Field(*ends, column.starts, codes, json_objects(column.columns), False)
     # Ordered columns repeat themselves, so each run of equal numbers is spelled once.
     fresh = np.ones(len(column), np.bool_)
     np.not_equal(column[1:], column[:-1], out=fresh[1:])

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from maxset.answers.companions.cart import Suggestions, complete_cart
+from maxset.answers.companions.finding import find_companions
+from maxset.answers.companions.result import Companions
 from maxset.answers.counting import count_sets
 from maxset.answers.explaining.evidence import KnownCause
 from maxset.answers.explaining.explain import explain
@@ -17,7 +20,7 @@ from maxset.answers.result import Result
 from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Count, Flags, Int32s, Int64s, Rows
-from maxset.query import MAX_NUMBER, Cancel, ExplainQuery, Query, QueryError, check_whole
+from maxset.query import MAX_NUMBER, Cancel, CompanionQuery, ExplainQuery, Query, QueryError, check_whole
 from maxset.search import Finder
 from maxset.store.contents import Contents, in_baskets
 from maxset.store.labels import labels_of
@@ -164,6 +167,40 @@ class View:
         )
         return explain(self._contents, None if baseline is None else baseline._contents, query, known, budget)
 
+    def companions(
+        self,
+        k: int,
+        *,
+        rank_by: str | None = None,
+        min_count: int | None = 1,
+        items: Iterable[str | int] | None = None,
+        exclude: Iterable[str | int] = (),
+        runners_up: int = 0,
+        budget: Budget | None = None,
+    ) -> Companions:
+        """The best `k` companions of each item, or of `items`, by "llr", "count", "confidence" or "lift".
+
+        `runners_up` ranks that many more and does not show them, so that `update_for` can tell near ties.
+        """
+        query = CompanionQuery.of(
+            k, rank_by=rank_by, min_count=min_count, items=items, exclude=exclude, runners_up=runners_up
+        )
+        return find_companions(self._contents, query, _step_of(budget))
+
+    def complete(
+        self,
+        cart: Iterable[str | int],
+        k: int,
+        *,
+        rank_by: str | None = None,
+        min_count: int | None = 1,
+        exclude: Iterable[str | int] = (),
+        budget: Budget | None = None,
+    ) -> Suggestions:
+        """The best `k` next items for a cart, each with the part of the cart that it rests on."""
+        query = CompanionQuery.of(k, rank_by=rank_by, min_count=min_count, items=cart, exclude=exclude)
+        return complete_cart(self._contents, query, _step_of(budget))
+
     def counts_of(self, result: Result) -> NDArray[Any]:
         """How many of these baskets hold each itemset of any window's result, in its order."""
         itemsets, table = result.ordered.itemsets, self.table
@@ -191,6 +228,10 @@ class View:
         if self.times is None:
             raise QueryError(f"{what} needs the time of each basket")
         return int(self.times.max()) if self.clock_ms is None else self.clock_ms
+
+
+def _step_of(budget: Budget | None) -> Budget:
+    return Budget(Query.max_itemsets) if budget is None else budget.step()
 
 
 def _read_only[Value: np.generic](array: NDArray[Value]) -> NDArray[Value]:

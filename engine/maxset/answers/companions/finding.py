@@ -1,0 +1,112 @@
+"""Finds the companions of a frozen window's items, within the budget."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from maxset.answers.companions.holders import Holders, holders_of, holding_any
+from maxset.answers.companions.result import Companions, Lists
+from maxset.answers.companions.scoring import BY_COUNT, ORDERS
+from maxset.answers.companions.selecting import Best, Goal, Tally, select, settle
+from maxset.budget import Budget, OutOfTime
+from maxset.columns import Int32s, Int64s, Rows, ragged
+from maxset.columns.interner import Strings
+from maxset.query import CompanionQuery
+from maxset.store.contents import Contents
+from maxset.store.max_set import Table
+
+_STEPS_A_SLICE = 1 << 24  # some tens of milliseconds, after which the budget is looked at
+_STEPS_A_COMPANION = 64
+_RECODED_AT_ONCE = 1 << 16
+
+
+def find_companions(contents: Contents, query: CompanionQuery, budget: Budget) -> Companions:
+    table = contents.table
+    rows = contents.rows(known_ids(table, query.exclude))
+    is_wanted = is_met = rows.item_counts > 0
+    if query.items is not None:
+        named = known_ids(table, query.items)
+        rows = holding_any(rows, named)
+        is_wanted = np.isin(np.arange(table.item_count), named)
+        is_met = np.bincount(rows.items, minlength=table.item_count) > 0
+    ids = in_name_order(table, np.flatnonzero(is_met).astype(np.int32))
+    item_counts, items = rows.item_counts[ids], np.flatnonzero(is_wanted[ids]).astype(np.int32)
+    goal = Goal(
+        query.k + query.runners_up, ORDERS[query.rank_by], query.least_count(contents.unit), contents.weight
+    )
+    lists, limit = _best_lists(rows, ids, items, goal, budget)
+    names = Strings(*ragged.take(*table.names, ids))
+    return Companions(query, names, item_counts, lists, contents.weight, contents.unit, limit)
+
+
+def known_ids(table: Table, items: tuple[str, ...]) -> Int32s:
+    ids = table.encode([items])[1]
+    return ids[ids >= 0]
+
+
+def in_name_order(table: Table, ids: Int32s) -> Int32s:
+    ordered = np.empty_like(ids)
+    ordered[table.name_ranks(ids)] = ids
+    return ordered
+
+
+def _best_lists(
+    rows: Rows, ids: Int32s, items: Int32s, goal: Goal, budget: Budget
+) -> tuple[Lists, str | None]:
+    """The lists of `items`, or of the first of them. They and their companions are places in `ids`."""
+    name_ranks = np.arange(len(ids), dtype=np.int32)
+    if goal.order != BY_COUNT:  # then the rarer of two is the better
+        name_ranks = name_ranks[rows.item_counts[ids].argsort(kind="stable")]
+    rows, codes = _recoded(rows, ids[name_ranks]), name_ranks.argsort().astype(np.int32)[items]
+    is_wanted = np.zeros(len(ids), np.bool_)
+    is_wanted[codes] = True
+    holders, tally = holders_of(rows, is_wanted), Tally.of(len(ids))
+    lengths = np.zeros(len(items), np.int64)
+    companions, counts = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+    done, room, limit = 0, budget.most_items(len(items)), None
+    doubts = np.zeros(len(ids), np.bool_)
+    try:
+        for part, size in _slices(holders, codes, goal.most):
+            budget.check()
+            best = Best(
+                np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size, np.float64), doubts
+            )
+            size = select(rows, holders, name_ranks, goal, codes[part], tally, best, lengths[part])
+            if (room := room - size) < 0:
+                limit = "memory"
+                break
+            starts = ragged.starts_of(lengths[part])
+            for place in np.flatnonzero(doubts[codes[part]]).tolist():
+                budget.check()
+                pairs = slice(starts[place], starts[place + 1])
+                best.codes[pairs], best.counts[pairs] = settle(
+                    rows, holders, name_ranks, goal, codes[part][place]
+                )
+            companions.append(name_ranks.take(best.codes[:size]))
+            counts.append(best.counts[:size].copy())
+            done = part.stop
+    except OutOfTime:
+        limit = "timeout"
+    starts = ragged.starts_of(lengths[:done])
+    return Lists(items[:done], starts, np.concatenate(companions), np.concatenate(counts)), limit
+
+
+def _recoded(rows: Rows, ids: Int32s) -> Rows:
+    """The rows with each item as its place in `ids`. Overwrites them, for they are as large as the window."""
+    codes = np.zeros(len(rows.item_counts), np.int32)
+    codes[ids] = np.arange(len(ids))
+    for first in range(0, len(rows.items), _RECODED_AT_ONCE):
+        part = rows.items[first : first + _RECODED_AT_ONCE]
+        part[:] = codes.take(part)
+    return rows._replace(item_counts=rows.item_counts[ids])
+
+
+def _slices(holders: Holders, codes: Int32s, most: int) -> Iterator[tuple[slice, int]]:
+    """Runs of items that take about equally long, each with the room that `select` needs for their lists."""
+    sizes: Int64s = holders.sizes[codes]
+    longest = np.minimum(sizes, most)
+    steps, first = ragged.starts_of(sizes + _STEPS_A_COMPANION * longest), 0
+    while first < len(codes):
+        end = min(int(steps.searchsorted(steps[first] + _STEPS_A_SLICE)), len(codes))
+        yield slice(first, end), int(longest[first:end].sum()) + 1
+        first = end

@@ -1,0 +1,165 @@
+"""Each item's best companions, as columns."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+lazy import pandas as pd
+
+from maxset.answers.companions.scoring import Figures, figures_of
+from maxset.answers.serialising import Columns, Named, Nested, json_objects
+from maxset.columns import Count, Int32s, Int64s, ragged, spelling
+from maxset.columns.interner import Strings
+from maxset.query import CompanionQuery, QueryError
+from maxset.store.contents import in_baskets
+
+_COMPANIONS_AT_ONCE = 1 << 15  # turned into text or objects
+
+
+class Companion(NamedTuple):
+    item: str
+    count: Count  # of the baskets that hold both
+    confidence: float
+    lift: float
+    score: float
+
+
+class ItemCompanions(NamedTuple):
+    item: str
+    count: Count
+    baskets: Count
+    companions: tuple[Companion, ...]
+
+
+class Lists(NamedTuple):
+    """`items[i]` has the companions from `starts[i]` to `starts[i + 1]`, best first."""
+
+    items: Int32s
+    starts: Int64s
+    companions: Int32s
+    counts: Int64s
+
+    def take(self, chosen: Int64s, most: int) -> Lists:
+        """The first `most` companions of these lists."""
+        lengths = np.minimum(self.starts[chosen + 1] - self.starts[chosen], most)
+        starts, pairs = spread(self.starts[chosen], lengths)
+        return Lists(self.items[chosen], starts, self.companions[pairs], self.counts[pairs])
+
+
+def spread(firsts: Int64s, lengths: Int64s) -> tuple[Int64s, Int64s]:
+    """Ranges of numbers laid end to end: their starts, and the numbers."""
+    starts = ragged.starts_of(lengths)
+    return starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
+
+
+class Companions:
+    """A list for each item, in item order. If a limit cut it, the last items are missing, and the rest right.
+
+    It holds nothing of the window.
+    """
+
+    def __init__(
+        self,
+        query: CompanionQuery,
+        dictionary: Strings,
+        item_counts: Int64s,
+        ranked: Lists,
+        weight: int,
+        unit: int,
+        limit: str | None,
+    ) -> None:
+        self.query = query
+        self.baskets = in_baskets(weight, unit)
+        self.limit = limit
+        self.complete = limit is None
+        self.dictionary = dictionary  # the names that codes stand for, ascending
+        self.ranked = ranked  # with the runners-up
+        self._item_counts = item_counts
+        self._weight = weight
+        self._unit = unit
+
+    def __len__(self) -> int:
+        return len(self.ranked.items)
+
+    def __repr__(self) -> str:
+        cut = "" if self.complete else f", cut short by {self.limit}"
+        return f"<Companions: {len(self):,} items of {self.baskets:,} baskets, by {self.query.rank_by}{cut}>"
+
+    def __iter__(self) -> Iterator[ItemCompanions]:
+        name = self._names.__getitem__
+        for lists in self._parts(None):
+            figures = (column.tolist() for column in self.pair_figures(lists).values())
+            companions = list(map(Companion, map(name, lists.companions.tolist()), *figures, strict=True))
+            yield from map(
+                ItemCompanions,
+                map(name, lists.items.tolist()),
+                *(column.tolist() for column in self.item_figures(lists).values()),
+                map(tuple, ragged.split(lists.starts, companions)),
+                strict=True,
+            )
+
+    def names(self, chosen: ArrayLike | None = None) -> list[str]:
+        """The items, or the chosen ones: places in this result, or a mask. Always in item order."""
+        return spelling.decode(self.dictionary, self.ranked.items[self._places(chosen)])
+
+    def json_rows(self, chosen: ArrayLike | None = None) -> list[bytes]:
+        """One JSON object for each of `names(chosen)`."""
+        rows: list[bytes] = []
+        for lists in self._parts(chosen):
+            pairs: Columns = {"item": Named(lists.companions, self.dictionary), **self.pair_figures(lists)}
+            items: Columns = {"item": Named(lists.items, self.dictionary), **self.item_figures(lists)}
+            starts, data = json_objects({**items, "companions": Nested(lists.starts, pairs)})
+            text = data.tobytes()
+            rows += [text[first:end] for first, end in pairwise(starts.tolist())]
+        return rows
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each companion, so none for an item that has no companion. Needs pandas."""
+        lists, names = self.lists(), np.array(self._names, np.object_)
+        lengths = ragged.lengths_of(lists.starts)
+        return pd.DataFrame(
+            {
+                "item": names[lists.items].repeat(lengths),
+                "item_count": self.item_figures(lists)["count"].repeat(lengths),
+                "rank": spread(np.ones_like(lengths), lengths)[1],
+                "companion": names[lists.companions],
+                **self.pair_figures(lists),
+            }
+        )
+
+    def lists(self, chosen: ArrayLike | None = None) -> Lists:
+        """The lists as they are shown, without the runners-up."""
+        return self.ranked.take(self._places(chosen), self.query.k)
+
+    def item_figures(self, lists: Lists) -> Figures:
+        counts = in_baskets(self._item_counts[lists.items], self._unit)
+        return {"count": counts, "baskets": np.full(len(counts), self.baskets)}
+
+    def pair_figures(self, lists: Lists) -> Figures:
+        given = self._item_counts[lists.items].repeat(ragged.lengths_of(lists.starts))
+        other = self._item_counts[lists.companions]
+        return figures_of(lists.counts, given, other, self._weight, self._unit, self.query.rank_by)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return spelling.decode(self.dictionary)
+
+    def _parts(self, chosen: ArrayLike | None) -> Iterator[Lists]:
+        places, size = self._places(chosen), _COMPANIONS_AT_ONCE // self.query.k
+        for first in range(0, len(places), size):
+            yield self.ranked.take(places[first : first + size], self.query.k)
+
+    def _places(self, chosen: ArrayLike | None) -> Int64s:
+        if chosen is None:
+            return np.arange(len(self))
+        places = np.asarray(chosen)
+        if places.dtype == np.bool_ and places.shape == (len(self),):
+            return np.flatnonzero(places)
+        if places.ndim != 1 or (
+            len(places) and (places.dtype.kind not in "iu" or places.min() < 0 or places.max() >= len(self))
+        ):
+            raise QueryError(f"choose among the {len(self):,} items by their places from 0, or by a mask")
+        return np.unique(places.astype(np.int64))
