@@ -224,6 +224,7 @@ def _grouping_sets(records: Records, top: int) -> tuple[float, list[tuple[tuple[
     fields = [f"f{field}" for field in range(records.values.shape[1])]
     frame = pd.DataFrame(records.values, columns=fields).assign(new=records.times >= 240, bad=records.marks)
     database = duckdb.connect(config={"threads": 1, "memory_limit": "8GB"})
+    database.execute("set enable_progress_bar = false")
     database.from_df(frame).create("records")
     sets = [f"({', '.join(some)})" for size in range(1, 5) for some in combinations(fields, size)]
     old = frame[~frame.new]

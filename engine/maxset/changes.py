@@ -7,12 +7,14 @@ result: one that stopped being maximal, or was cut off by a limit, has not chang
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import batched, islice
 from typing import Literal, NamedTuple
 
+from maxset.answers.smallest_moves import Share, Tracer, evidence
 from maxset.budget import Budget, OutOfTime
 from maxset.columns import Bag, Count
 from maxset.query import Cancel, Query, QueryError
@@ -81,8 +83,9 @@ def compare(result: Result, baseline: Baseline | None, margin: float) -> tuple[l
     """The changes since `baseline`, and the next baseline. A first look, or a new query, reports none.
 
     A change needs the larger of two shares to pass the smaller by `margin` (0.25 is a quarter), and by more
-    than sampling noise explains. With a margin of 0, every difference is a change. A look that runs
-    out of time reports nothing and keeps the marks, so the next one reports what it missed.
+    than sampling noise explains. Only the smallest sets that moved are reported, and a superset if it moved
+    by more than they explain. With a margin of 0, every difference is a change. A look that runs out of time
+    reports nothing and keeps the marks, so the next one reports what it missed.
     """
     if not 0 <= margin < math.inf:
         raise QueryError(f"the margin of a change must be a number of 0 or more, not {margin!r}")
@@ -120,13 +123,26 @@ def _look(
 
     test = _MoveTest(query, baskets, unit, margin, len(counts))
     surging = _surging(now, test, {i: n for i, n in counts.items() if test.is_pending(marks[i], n)}, budget)
+    moved = {
+        items: direction
+        for items, count in counts.items()
+        if (direction := "appeared" if items in surging else test.direction(marks[items], count))
+    }
+    reported = moved
+    if margin and any(len(items) > 1 for items in moved):
+        with suppress(OutOfTime):  # then all are reported, or the next look would only run out again
+            reported, subsets = _smallest(moved, marks, test, (baseline.held, now), budget.step())
+            marks |= {items: mark for items, (mark, _) in subsets.items()}
+            counts |= {items: count for items, (_, count) in subsets.items()}
     changes, kept = [], {}
     for items, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])):
         mark = marks[items]
-        if direction := "appeared" if items in surging else test.direction(mark, count):
+        if direction := reported.get(items):
             old, *rest = (in_baskets(number, unit) for number in (mark.count, count, mark.baskets, baskets))
             changes.append(Change(items, direction, None if mark.state == "at most" else old, *rest))
             mark = Mark(count, baskets, "reported")
+        elif items in moved:
+            mark = Mark(count, baskets, "reported" if mark.state == "reported" else "seen")
         elif test.is_outgrown(mark, count):
             mark = Mark(count, baskets)
         if test.is_worth_watching(mark, count):
@@ -144,6 +160,38 @@ def _look(
     return changes, following
 
 
+def _smallest(
+    moved: dict[Items, Direction],
+    marks: dict[Items, Mark],
+    test: _MoveTest,
+    looks: tuple[_Held | None, _Held],
+    budget: Budget,
+) -> tuple[dict[Items, Direction], dict[Items, tuple[Mark, int]]]:
+    """The changes to report, and the mark and count of those sets among them that were not watched."""
+    last, now = looks
+    table, bag = last or now
+    before = table, bag.first(bag.weight // 2)  # a window that slides has taken in part of the move already
+
+    def count(itemsets: list[frozenset[str]]) -> Iterator[tuple[int, int]]:
+        budget.check()
+        for some in batched(itemsets, MAX_WATCHED, strict=False):
+            yield from zip(count_named(*before, some, budget), count_named(*now, some, budget), strict=True)
+
+    tracer = Tracer(count, test.differ, test.query)
+    moves = {(frozenset(items), direction in ("appeared", "rose")) for items, direction in moved.items()}
+    smallest = {tuple(sorted(items)): is_up for items, is_up in tracer.smallest(moves)}
+    # What was reported is followed to its end, whatever explains that.
+    ended = {items for items in moved if (moved[items], marks[items].state) == ("disappeared", "reported")}
+    reported = {items: moved[items] for items in moved if items in smallest or items in ended}
+    unwatched, subsets = sorted(smallest.keys() - marks.keys()), {}
+    for items, last_count in zip(unwatched, count_named(table, bag, unwatched, budget), strict=True):
+        (old, new), mark = tracer.counts[frozenset(items)], Mark(last_count, bag.weight)
+        direction = test.direction(mark, new)
+        subsets[items] = mark if direction else Mark(old, bag.weight // 2), new
+        reported[items] = direction or test.named(mark, new, smallest[items])
+    return reported, subsets
+
+
 def _affordable[Value](itemsets: Iterable[tuple[Items, Value]], budget: Budget) -> dict[Items, Value]:
     """The first of these itemsets, as many as may be watched."""
     kept, room = {}, budget.most_json(0)
@@ -159,7 +207,7 @@ class _MoveTest:
     """Tells a real move from a borderline one."""
 
     def __init__(self, query: Query, baskets: int, unit: int, margin: float, watched: int) -> None:
-        self._query = query
+        self.query = query
         self._baskets = baskets
         self._unit = unit
         self._margin = margin
@@ -169,7 +217,7 @@ class _MoveTest:
     def direction(self, mark: Mark, count: int) -> Direction | None:
         was, is_now = self._is_frequent(*mark[:2]), self._is_frequent(count, self._baskets)
         now = Mark(count, self._baskets)
-        if was and is_now and self.differ(mark, now):
+        if was and is_now and self.differ(mark[:2], now[:2]):
             return "rose" if count * mark.baskets > mark.count * self._baskets else "fell"
         if was != is_now and self._has_crossed(mark, now):
             return "appeared" if is_now else "disappeared"
@@ -182,7 +230,7 @@ class _MoveTest:
     def is_outgrown(self, mark: Mark, count: int) -> bool:
         """Whether a filling window now gives a far better estimate than the mark."""
         same_side = self._is_frequent(*mark[:2]) == self._is_frequent(count, self._baskets)
-        unreported = mark.state != "reported" and (same_side or self._query.min_support is not None)
+        unreported = mark.state != "reported" and (same_side or self.query.min_support is not None)
         return unreported and 0 < 2 * mark.baskets <= self._baskets
 
     def is_worth_watching(self, mark: Mark, count: int) -> bool:
@@ -190,32 +238,32 @@ class _MoveTest:
             return True
         return self._is_frequent(*mark[:2]) and self._has_crossed(mark, Mark(0, self._baskets))
 
-    def differ(self, one: Mark, other: Mark) -> bool:
+    def named(self, mark: Mark, count: int, is_up: bool) -> Direction:
+        """What to call a move that is known to be real."""
+        if is_up:
+            return "appeared" if self.is_pending(mark, count) else "rose"
+        return "fell" if self._is_frequent(count, self._baskets) else "disappeared"
+
+    def differ(self, one: Share, other: Share) -> bool:
         """Whether two shares differ by the margin, and by a likelihood-ratio test of two proportions."""
-        low, high = sorted((one.count * other.baskets, other.count * one.baskets))
+        low, high = sorted((one[0] * other[1], other[0] * one[1]))
         if high == low or high < low * (1 + self._margin):
             return False
-        pooled = _log_likelihood(one.count + other.count, one.baskets + other.baskets)
-        evidence = _log_likelihood(*one[:2]) + _log_likelihood(*other[:2]) - pooled
-        return not self._margin or evidence >= self._least_evidence
+        return not self._margin or evidence(one, other) >= self._least_evidence
 
     def _has_crossed(self, mark: Mark, now: Mark) -> bool:
         if not self._margin or (mark.state == "reported" and not now.count):
             return True
-        if self._query.min_support is not None and mark.baskets and now.baskets:
-            return self.differ(mark, now)
+        if self.query.min_support is not None and mark.baskets and now.baskets:
+            return self.differ(mark[:2], now[:2])
         # A fixed count is also crossed when the traffic changes and the share does not.
         baskets = max(mark.baskets, now.baskets)
-        return self.differ(Mark(mark.count, baskets), Mark(now.count, baskets))
+        return self.differ((mark.count, baskets), (now.count, baskets))
 
     def _is_frequent(self, count: int, baskets: int) -> bool:
         if baskets not in self._thresholds:
-            self._thresholds[baskets] = self._query.threshold(baskets, self._unit)
+            self._thresholds[baskets] = self.query.threshold(baskets, self._unit)
         return count >= self._thresholds[baskets]
-
-
-def _log_likelihood(count: int, baskets: int) -> float:
-    return sum(part * math.log(part / baskets) for part in (count, baskets - count) if part)
 
 
 def _first_marks(
@@ -262,8 +310,7 @@ def _surging(held: _Held, test: _MoveTest, pending: dict[Items, int], budget: Bu
     return {
         items
         for (items, count), early in zip(pending.items(), older_counts, strict=True)
-        if early * baskets < count * older
-        and test.differ(Mark(early, older), Mark(count - early, baskets - older))
+        if early * baskets < count * older and test.differ((early, older), (count - early, baskets - older))
     }
 
 

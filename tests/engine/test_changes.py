@@ -176,3 +176,65 @@ def test_a_time_window_that_empties_and_fills_again(threshold):
 def test_a_bad_margin_is_named(margin):
     with pytest.raises(QueryError, match="margin"):
         Feed(10, margin=margin, min_count=1).look([])
+
+
+def test_a_superset_is_reported_only_beyond_what_its_subsets_explain():
+    before = {"xa": 400, "xb": 400, "xc": 400, "a": 4000, "b": 4000, "c": 4000}
+    for after, expected in [
+        ({"xa": 1200, "xb": 1200, "xc": 1200}, [("x",)]),
+        ({"xa": 4000, "xb": 800, "xc": 800, "a": 400}, [("x",), ("a", "x")]),
+    ]:
+        for kind in ("maximal", "frequent"):
+            feed = Feed(20_000, kind=kind, min_count=100)
+            feed.look(mixed(20_000, **before))
+            found = feed.look(mixed(20_000, **before | after))
+            assert [change.items for change in found] == expected
+            assert found[0][1:] == ("rose", 1200, sum(after.values()) - after.get("a", 0), 20_000, 20_000)
+            feed.restart()
+            assert feed.look([]) == []
+
+
+def test_the_smallest_sets_are_still_those_of_the_query():
+    for query, expected in [({"min_size": 2}, ["ax", "bx"]), ({"containing": ("a",)}, ["ax"])]:
+        feed = Feed(5000, min_count=50, **query)
+        feed.look(mixed(5000, xa=100, xb=100, a=2000, b=2000))
+        found = feed.look(mixed(5000, xa=400, xb=400, a=1700, b=1700))
+        assert ["".join(change.items) for change in found] == expected
+
+
+@pytest.mark.parametrize("step", [2_000, 20_000])
+def test_one_incident_is_a_few_changes(step):
+    def log(seed, share):
+        rng = random.Random(seed)
+        for _ in range(step):
+            items = [f"{field}={rng.randrange(3)}" for field in "abcdef"]
+            fails = rng.random() < (share if items[:2] == ["a=0", "b=0"] else 0.004)
+            yield [*items, *["error"] * fails]
+
+    feed = Feed(20_000, min_support=0.002)
+    looks = 20_000 // step
+    for seed in range(looks):
+        feed.look(log(seed, 0.004))
+    found = [change for seed in range(looks) for change in feed.look(log(100 + seed, 0.7))]
+    assert {change.items for change in found} <= {
+        ("error",), ("a=0", "error"), ("b=0", "error"), ("a=0", "b=0", "error")
+    }  # fmt: skip
+    assert found[0].items == ("error",) and len(found) <= 4 * looks
+
+
+def test_a_baseline_stored_by_the_first_release_still_works():
+    stored = (
+        b'{"version":1,"question":"Query(kind=\'maximal\', min_support=None, min_count=50, top=None,'
+        b' min_size=1, max_size=None, containing=(), threads=None, timeout=None, max_itemsets=1)",'
+        b'"baskets":1000,"exhaustive":true,"names":["a","b"],"watched":[[[0,1],[100,1000,"seen"]]]}'
+    )
+    feed = Feed(1000, min_count=50)
+    feed.baseline = msgspec.json.decode(stored, type=Baseline)
+    assert feed.look(mixed(ab=300)) == [Change(("a", "b"), "rose", 100, 300, 1000, 1000)]
+
+
+def test_a_new_habit_is_named_whole_and_not_by_its_pairs():
+    feed, alone = Feed(5000, kind="frequent", min_count=50), {"a": 1000, "b": 1000, "c": 1000}
+    feed.look(mixed(5000, **alone))
+    found = feed.look(mixed(5000, abc=200, ab=5, bc=5, ac=5, **alone))
+    assert [change[:2] for change in found] == [(("a", "b", "c"), "appeared")]
