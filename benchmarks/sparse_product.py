@@ -47,8 +47,8 @@ def agrees(result: Companions, names: list[str], pairs: Pairs) -> bool:
     return (
         result.complete
         and result.names() == names
-        and np.array_equal(lists.items.repeat(np.diff(lists.starts)), pairs.items)
-        and np.array_equal(lists.companions, pairs.companions)
+        and np.array_equal(np.arange(len(result)).repeat(np.diff(lists.starts)), pairs.items)
+        and np.array_equal(lists.items.searchsorted(lists.companions), pairs.companions)
         and np.array_equal(lists.counts, pairs.counts)
         and np.allclose(result.pair_figures(lists)["score"], pairs.scores, rtol=1e-12, atol=1e-8)
     )
@@ -66,7 +66,9 @@ def _scores(both: NDArray, given: NDArray, other: NDArray, total: int, rank_by: 
     margin = x_log_x + x_log_x[::-1]
     only_given = given - both
     half = x_log_x.take(both) + x_log_x.take(only_given) + x_log_x.take(other - both)
-    half += x_log_x.take(total - other - only_given) - margin.take(given) - margin.take(other) + x_log_x[total]
+    half += (
+        x_log_x.take(total - other - only_given) - margin.take(given) - margin.take(other) + x_log_x[total]
+    )
     return 2 * half * (observed > expected)
 
 

@@ -38,6 +38,9 @@ def warm_up() -> None:
     holed.extend([["a"]] * 3)
     holed.remove_where([False, True, False])
     holed.extend([["a"]] * 2)
+    for _ in range(2):  # afresh, then from kept counts
+        window.extend([["a", "b"]], now=1, groups=["b"])
+        window.companions(1, rank_by="count")
     for _ in range(3):  # a search, then a tree of counts, then an update of it
         window.extend([["a", "b"]], now=1, groups=["b"])
         window.mine(min_count=100)

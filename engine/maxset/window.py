@@ -18,6 +18,7 @@ from maxset.columns import Count, Int32s, Int64s, spelling
 from maxset.encoding.lists import is_plain
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
+from maxset.incremental.pairs.index import PairIndex
 from maxset.interrupts import Uninterrupted
 from maxset.query import Query
 from maxset.search import Finder, find_afresh
@@ -85,7 +86,8 @@ class Window:
             self.duration_ms = min(self.duration_ms or horizon, horizon)
         self._retention = KeepLast(self.size) if self.duration_ms is None else KeepRecent(self.duration_ms)
         self._borders = BorderIndex()
-        self._indexes = [self._borders, *indexes]
+        self._pairs = PairIndex()
+        self._indexes = [self._borders, self._pairs, *indexes]
         self._store = BasketStore(self._indexes, self.size)
         self._lock = threading.RLock()
         self._labelled: tuple[bool, ...] | None = None  # whether baskets have groups, positions and ids
@@ -120,7 +122,7 @@ class Window:
     @property
     def updates(self) -> int:
         """How many queries were answered by updating kept counts, and not by mining afresh."""
-        return self._borders.updates
+        return self._borders.updates + self._pairs.updates
 
     def add(
         self,
@@ -258,7 +260,7 @@ class Window:
             contents = Contents(store.table(), store.arrivals.live(), *facts, store.groups is not None, *rest)
             for index in self._indexes:
                 finder = index.finder(contents, finder)
-            return View(contents, finder)
+            return View(contents, finder, self._pairs)
 
     def mine(self, kind: str | None = None, **query: Any) -> Result:
         """Find itemsets. The arguments are the fields of `Query`."""

@@ -108,7 +108,7 @@ def test_a_cut_result_says_so_and_holds_only_right_lists(monkeypatch):
     whole = list(window.companions(3, rank_by="count"))
     late = window.companions(3, budget=Budget(1, seconds=0))
     assert (late.limit, late.complete, list(late)) == ("timeout", False, [])
-    monkeypatch.setattr("maxset.answers.companions.finding._STEPS_A_SLICE", 1)
+    monkeypatch.setattr("maxset.columns.holders._STEPS_A_SLICE", 1)
     monkeypatch.setattr(Budget, "most_items", lambda *_: 14)
     cut = window.companions(3, rank_by="count")
     assert (cut.limit, cut.complete, list(cut)) == ("memory", False, whole[:4])

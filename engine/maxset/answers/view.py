@@ -20,6 +20,7 @@ from maxset.answers.result import Result
 from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Count, Flags, Int32s, Int64s, Rows
+from maxset.incremental.pairs.index import PairIndex
 from maxset.query import MAX_NUMBER, Cancel, CompanionQuery, ExplainQuery, Query, QueryError, check_whole
 from maxset.search import Finder
 from maxset.store.contents import Contents, in_baskets
@@ -34,9 +35,10 @@ class View:
     It shares the window's arrays, and keeps them in memory for as long as it lives.
     """
 
-    def __init__(self, contents: Contents, finder: Finder) -> None:
+    def __init__(self, contents: Contents, finder: Finder, pairs: PairIndex | None = None) -> None:
         self._contents = contents
         self._finder = finder
+        self._pairs = pairs
         self.baskets = contents.live.count  # whatever their weights, so the length of each column and mask
         self.size = contents.size
         self.duration_ms = contents.duration_ms
@@ -103,7 +105,7 @@ class View:
             contents = replace(contents, clock_ms=int(clock_ms))
         if not flags.all():
             contents = contents.where(flags)
-        return View(contents, self._finder)
+        return View(contents, self._finder, self._pairs)
 
     def as_window(self, size: int | None, duration_ms: int | None, *, grouped: bool | None = None) -> View:
         """The same baskets, taken to be all that a window of this extent holds.
@@ -123,7 +125,7 @@ class View:
         contents = replace(
             contents, size=size, duration_ms=duration_ms, clock_ms=clock_ms, grouped=grouped, whole=None
         )
-        return View(contents, self._finder)
+        return View(contents, self._finder, self._pairs)
 
     def stretch(self, duration: Duration, before: Duration = 0) -> View:
         """The baskets of a `duration` that ends `before` the clock, as a time window of their own."""
@@ -140,7 +142,9 @@ class View:
     def damped(self, half_life: Duration) -> View:
         """The same baskets, each counting for half as much with every `half_life` of its age."""
         half_life_ms, clock_ms = duration_ms(half_life, "half_life"), self._clock("a half_life")
-        return View(replace(self._contents, half_life_ms=half_life_ms, clock_ms=clock_ms), self._finder)
+        return View(
+            replace(self._contents, half_life_ms=half_life_ms, clock_ms=clock_ms), self._finder, self._pairs
+        )
 
     def run(self, query: Query, cancel: Cancel | None = None, seconds: float | None = None) -> Result:
         """`seconds` covers the search and all that is made of its result; the query's timeout, each step."""
@@ -185,7 +189,7 @@ class View:
         query = CompanionQuery.of(
             k, rank_by=rank_by, min_count=min_count, items=items, exclude=exclude, runners_up=runners_up
         )
-        return find_companions(self._contents, query, _step_of(budget))
+        return find_companions(self._contents, self._pairs, query, _step_of(budget))
 
     def complete(
         self,

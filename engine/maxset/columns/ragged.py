@@ -26,6 +26,12 @@ def lengths_of(starts: Int64s) -> Int64s:
     return starts[1:] - starts[:-1]
 
 
+def spread(firsts: Int64s, lengths: Int64s) -> tuple[Int64s, Int64s]:
+    """Ranges of numbers laid end to end: their starts, and the numbers."""
+    starts = starts_of(lengths)
+    return starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
+
+
 def owners(starts: Int64s, spots: Indices) -> Int64s:
     """The list that each of these places among the values belongs to."""
     return starts.searchsorted(spots, side="right") - 1

@@ -13,10 +13,10 @@ import orjson
 lazy import pandas as pd
 
 from maxset.answers.companions.finding import in_name_order, known_ids
-from maxset.answers.companions.holders import counts_in, holders_of, holding_any
 from maxset.answers.companions.scoring import ROUNDING, figures_of, llrs
 from maxset.budget import Budget, OutOfTime
 from maxset.columns import Count, Floats, Int32s, Int64s, Rows, spelling
+from maxset.columns.holders import counts_in, holders_of, holding_any
 from maxset.query import CompanionQuery
 from maxset.store.contents import Contents, in_baskets
 from maxset.store.max_set import Table

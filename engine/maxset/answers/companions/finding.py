@@ -1,26 +1,37 @@
 """Finds the companions of a frozen window's items, within the budget."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from maxset.answers.companions.holders import Holders, holders_of, holding_any
-from maxset.answers.companions.result import Companions, Lists
+from maxset.answers.companions.result import Companions
 from maxset.answers.companions.scoring import BY_COUNT, ORDERS
 from maxset.answers.companions.selecting import Best, Goal, Tally, select, settle
 from maxset.budget import Budget, OutOfTime
-from maxset.columns import Int32s, Int64s, Rows, ragged
+from maxset.columns import Int32s, Rows, ragged
+from maxset.columns.holders import holders_of, holding_any, slices
 from maxset.columns.interner import Strings
+from maxset.columns.lists import Lists, Ranked
+from maxset.incremental.pairs.index import PairIndex
 from maxset.query import CompanionQuery
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table
 
-_STEPS_A_SLICE = 1 << 24  # some tens of milliseconds, after which the budget is looked at
 _STEPS_A_COMPANION = 64
 _RECODED_AT_ONCE = 1 << 16
 
 
-def find_companions(contents: Contents, query: CompanionQuery, budget: Budget) -> Companions:
+def find_companions(
+    contents: Contents, index: PairIndex | None, query: CompanionQuery, budget: Budget
+) -> Companions:
+    ranked = None
+    # In other orders, a change in one item's count can move it in the list of every item that it ever met.
+    if index and ORDERS[query.rank_by] == BY_COUNT and query.items is None:
+        ranked = index.ranked(contents, query, budget)
+    if ranked is None or len(ranked.lists.counts) > budget.most_items(len(ranked.lists.items)):
+        ranked = _afresh(contents, query, budget)
+    return Companions(query, ranked, contents.weight, contents.unit)
+
+
+def _afresh(contents: Contents, query: CompanionQuery, budget: Budget) -> Ranked:
     table = contents.table
     rows = contents.rows(known_ids(table, query.exclude))
     is_wanted = is_met = rows.item_counts > 0
@@ -36,7 +47,7 @@ def find_companions(contents: Contents, query: CompanionQuery, budget: Budget) -
     )
     lists, limit = _best_lists(rows, ids, items, goal, budget)
     names = Strings(*ragged.take(*table.names, ids))
-    return Companions(query, names, item_counts, lists, contents.weight, contents.unit, limit)
+    return Ranked(names, item_counts, lists, limit)
 
 
 def known_ids(table: Table, items: tuple[str, ...]) -> Int32s:
@@ -64,10 +75,11 @@ def _best_lists(
     lengths = np.zeros(len(items), np.int64)
     companions, counts = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
     done, room, limit = 0, budget.most_items(len(items)), None
-    doubts = np.zeros(len(ids), np.bool_)
+    doubts, longest = np.zeros(len(ids), np.bool_), np.minimum(holders.sizes[codes], goal.most)
     try:
-        for part, size in _slices(holders, codes, goal.most):
+        for part in slices(holders.sizes[codes] + _STEPS_A_COMPANION * longest):
             budget.check()
+            size = int(longest[part].sum()) + 1  # one more, for a companion that drops off the end
             best = Best(
                 np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size, np.float64), doubts
             )
@@ -99,14 +111,3 @@ def _recoded(rows: Rows, ids: Int32s) -> Rows:
         part = rows.items[first : first + _RECODED_AT_ONCE]
         part[:] = codes.take(part)
     return rows._replace(item_counts=rows.item_counts[ids])
-
-
-def _slices(holders: Holders, codes: Int32s, most: int) -> Iterator[tuple[slice, int]]:
-    """Runs of items that take about equally long, each with the room that `select` needs for their lists."""
-    sizes: Int64s = holders.sizes[codes]
-    longest = np.minimum(sizes, most)
-    steps, first = ragged.starts_of(sizes + _STEPS_A_COMPANION * longest), 0
-    while first < len(codes):
-        end = min(int(steps.searchsorted(steps[first] + _STEPS_A_SLICE)), len(codes))
-        yield slice(first, end), int(longest[first:end].sum()) + 1
-        first = end

@@ -11,8 +11,8 @@ lazy import pandas as pd
 
 from maxset.answers.companions.scoring import Figures, figures_of
 from maxset.answers.serialising import Columns, Named, Nested, json_objects
-from maxset.columns import Count, Int32s, Int64s, ragged, spelling
-from maxset.columns.interner import Strings
+from maxset.columns import Count, Int64s, ragged, spelling
+from maxset.columns.lists import Lists, Ranked
 from maxset.query import CompanionQuery, QueryError
 from maxset.store.contents import in_baskets
 
@@ -34,50 +34,20 @@ class ItemCompanions(NamedTuple):
     companions: tuple[Companion, ...]
 
 
-class Lists(NamedTuple):
-    """`items[i]` has the companions from `starts[i]` to `starts[i + 1]`, best first."""
-
-    items: Int32s
-    starts: Int64s
-    companions: Int32s
-    counts: Int64s
-
-    def take(self, chosen: Int64s, most: int) -> Lists:
-        """The first `most` companions of these lists."""
-        lengths = np.minimum(self.starts[chosen + 1] - self.starts[chosen], most)
-        starts, pairs = spread(self.starts[chosen], lengths)
-        return Lists(self.items[chosen], starts, self.companions[pairs], self.counts[pairs])
-
-
-def spread(firsts: Int64s, lengths: Int64s) -> tuple[Int64s, Int64s]:
-    """Ranges of numbers laid end to end: their starts, and the numbers."""
-    starts = ragged.starts_of(lengths)
-    return starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
-
-
 class Companions:
     """A list for each item, in item order. If a limit cut it, the last items are missing, and the rest right.
 
     It holds nothing of the window.
     """
 
-    def __init__(
-        self,
-        query: CompanionQuery,
-        dictionary: Strings,
-        item_counts: Int64s,
-        ranked: Lists,
-        weight: int,
-        unit: int,
-        limit: str | None,
-    ) -> None:
+    def __init__(self, query: CompanionQuery, ranked: Ranked, weight: int, unit: int) -> None:
         self.query = query
         self.baskets = in_baskets(weight, unit)
-        self.limit = limit
-        self.complete = limit is None
-        self.dictionary = dictionary  # the names that codes stand for, ascending
-        self.ranked = ranked  # with the runners-up
-        self._item_counts = item_counts
+        self.limit = ranked.limit
+        self.complete = ranked.limit is None
+        self.dictionary = ranked.names
+        self.ranked = ranked.lists  # with the runners-up
+        self._item_counts = ranked.item_counts
         self._weight = weight
         self._unit = unit
 
@@ -124,7 +94,7 @@ class Companions:
             {
                 "item": names[lists.items].repeat(lengths),
                 "item_count": self.item_figures(lists)["count"].repeat(lengths),
-                "rank": spread(np.ones_like(lengths), lengths)[1],
+                "rank": ragged.spread(np.ones_like(lengths), lengths)[1],
                 "companion": names[lists.companions],
                 **self.pair_figures(lists),
             }

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxset.answers.companions.holders import Holders, counts_in
 from maxset.answers.companions.scoring import BY_LLR, ROUNDING, lead, llrs, precise_llr, sort_key
 from maxset.columns import Flags, Floats, Int32s, Int64s, Rows
+from maxset.columns.holders import Holders, counts_in
 from maxset.native.intrinsics import lowest_bit, prefetch, unsigned
 from maxset.native.jit import lean_kernel, rare_step, step
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.answers.companions.result import Companions, Lists, spread
+from maxset.answers.companions.result import Companions
 from maxset.answers.companions.scoring import Figures
 from maxset.baskets import Baskets
 from maxset.columns import Flags, Int32s, Int64s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
+from maxset.columns.lists import Lists
 from maxset.native.jit import kernel
 from maxset.query import QueryError
 
@@ -82,7 +83,10 @@ def update_for(
     held = np.flatnonzero(lengths[places] == ragged.lengths_of(sent.starts))
     places = places[held]
     lengths = lengths[places]
-    (starts, held_pairs), pairs = spread(sent.starts[held], lengths), spread(lists.starts[places], lengths)[1]
+    (starts, held_pairs), pairs = (
+        ragged.spread(sent.starts[held], lengths),
+        ragged.spread(lists.starts[places], lengths)[1],
+    )
     companions = codes[sent.companions[held_pairs]]
     is_displaced = companions != lists.companions[pairs]
     now, is_wrong = _take(fresh.pair_figures, pairs), is_displaced

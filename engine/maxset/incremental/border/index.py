@@ -4,7 +4,6 @@ Costs are estimated in steps of about a nanosecond, and not timed, so a stream a
 """
 
 import threading
-import weakref
 from functools import partial
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from maxset.budget import Budget
 from maxset.columns import Found, Int32s, ragged
 from maxset.incremental import Index
+from maxset.incremental.allowance import all_kept, room_to_keep
 from maxset.incremental.border.reading import read
 from maxset.incremental.border.updater import BYTES_A_CELL, BYTES_A_NODE, TooCostly, TreeUpdater
 from maxset.search import Finder, SearchTask
@@ -32,13 +32,6 @@ _MOST_NODES = 1 << 21
 _MOST_CELLS = 1 << 24
 _MOST_WEIGHT = 2**31 - 1  # a tree counts in 32 bits
 _FREE_ROWS = 1 << 20  # that the trees of any window may index
-
-# Trees outlast their queries, and a process may have many windows, so all of them share one budget.
-_updaters = weakref.WeakSet[TreeUpdater]()
-
-
-def _room_for_trees(budget: Budget) -> int:
-    return budget.spare_bytes - sum(updater.tree_bytes for updater in _updaters)
 
 
 class _Threshold:
@@ -81,7 +74,7 @@ class _Threshold:
         try:
             if updater is None:
                 updater = TreeUpdater(contents, *self._most_nodes_and_cells(budget), budget)
-                _updaters.add(updater)
+                all_kept.add(updater)
                 updater.allow(min(_BUILD_ALLOWANCE * self._fresh_steps, in_time), budget)
             else:
                 updater.allow(min(self._fresh_steps, in_time), budget)
@@ -94,7 +87,7 @@ class _Threshold:
             self._settle()
             return None
         self._saved += self._fresh_steps - (updater.steps - first_step)
-        if updater.is_stale() or _room_for_trees(budget) < 0:
+        if updater.is_stale() or room_to_keep(budget) < 0:
             self._settle()
         else:
             self.updater = updater
@@ -117,7 +110,7 @@ class _Threshold:
         self._wait -= 1
 
     def _most_nodes_and_cells(self, budget: Budget) -> tuple[int, int]:
-        half = max(_room_for_trees(budget) // 2, BYTES_A_NODE)
+        half = max(room_to_keep(budget) // 2, BYTES_A_NODE)
         nodes = min(int(self._fresh_steps // _STEPS_A_NODE), half // BYTES_A_NODE, _MOST_NODES)
         return nodes, min(half // BYTES_A_CELL, _MOST_CELLS)
 

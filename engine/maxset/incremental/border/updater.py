@@ -52,10 +52,10 @@ class TreeUpdater:
 
     @property
     def nbytes(self) -> int:
-        return self.tree.item_cells.nbytes + self.rows.nbytes + self.tree_bytes
+        return self.tree.item_cells.nbytes + self.rows.nbytes + self.kept_bytes
 
     @property
-    def tree_bytes(self) -> int:
+    def kept_bytes(self) -> int:
         """The part that follows the answer, and not the size of the window."""
         return BYTES_A_NODE * self.node_count + BYTES_A_CELL * int(self.tree.used[CELLS_USED])
 

@@ -1,5 +1,6 @@
 """The rows that hold each item."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from maxset.native.intrinsics import unsigned
 from maxset.native.jit import kernel
 
 _ROWS_AT_ONCE = 1 << 16
+_STEPS_A_SLICE = 1 << 24  # some tens of milliseconds
 
 
 class Holders(NamedTuple):
@@ -50,6 +52,15 @@ def counts_in(rows: Rows, chosen: ragged.Indices) -> Int64s:
         starts, items = ragged.take(rows.starts, rows.items, part)
         np.add.at(counts, items, rows.weights[part].repeat(ragged.lengths_of(starts)))
     return counts
+
+
+def slices(steps: Int64s) -> Iterator[slice]:
+    """Runs of items that take so many steps each, short enough to look at a budget between them."""
+    reached, first = ragged.starts_of(steps), 0
+    while first < len(steps):
+        end = min(int(reached.searchsorted(reached[first] + _STEPS_A_SLICE)), len(steps))
+        yield slice(first, end)
+        first = end
 
 
 @kernel
