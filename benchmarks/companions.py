@@ -2,7 +2,7 @@
 
 import multiprocessing
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks import datasets, sparse_product
 from benchmarks.measure import Measure, check, timed
-from maxset import Baskets, Window, update_for, warm_up
+from maxset import Baskets, Suggestions, Window, update_for, warm_up
 from maxset.columns import ragged
 from maxset.query import RANKINGS
 
-K, ROUNDS, SLIDES = 10, 5, 25
+K, ROUNDS, SLIDES, CARTS = 10, 5, 25, 500
 MARGINS = ((0.0, False), (0.1, False), (0.1, True), (0.25, True))  # each with `near_ties`
 ITEMS, BASKETS, BATCH, LONG_BASKET = 200_000, 5_000_000, 100_000, 10_000
 
@@ -26,6 +26,7 @@ def run() -> Iterator[Measure]:
         baskets = Baskets.encode(datasets.load(name))
         yield from _against_scipy(name, baskets)
         yield _after_a_slide(name, baskets)
+        yield from _carts(name, baskets)
         for share in (0.01, 0.001):
             yield from _keys_sent(name, baskets, share)
     # A process of its own, so that it has no freed memory to use again.
@@ -83,6 +84,22 @@ def _after_a_slide(name: str, baskets: Baskets) -> Measure:
     built = f"{turns[1][0]:.0f} ms to build, and the window then has {window.nbytes / 1e6:.0f} MB"
     detail = f"{kept:.1f} ms against {afresh:.1f}; {built}"
     return Measure(f"{name} by count, after a 1% slide", afresh / kept, "x afresh", 5, detail=detail)
+
+
+def _carts(name: str, baskets: Baskets) -> Iterator[Measure]:
+    """One item is hidden from each of the last baskets. The window holds those before them."""
+    rng, view = np.random.default_rng(0), _window_of(baskets.take(slice(-CARTS))).view()
+    later = [rng.permutation(basket).tolist() for basket in baskets.take(slice(-CARTS, None)).to_lists()]
+    trials = [(hidden, cart) for hidden, *cart in filter(None, later) if cart]
+
+    def found(suggest: Callable[[list[str]], Suggestions]) -> float:
+        return 100 * np.mean([hidden in {each.item for each in suggest(cart)} for hidden, cart in trials])
+
+    usual = found(lambda cart: view.complete([], K, exclude=cart))
+    for rank_by in ("llr", "confidence"):
+        seconds, share = timed(partial(found, partial(view.complete, k=K, rank_by=rank_by)))
+        detail = f"the best sellers have {usual:.0f}%; {1000 * seconds / len(trials):.0f} ms a cart"
+        yield Measure(f"{name}, hidden item in a cart's top {K} by {rank_by}", share, "%", detail=detail)
 
 
 def _keys_sent(name: str, baskets: Baskets, share: float) -> Iterator[Measure]:

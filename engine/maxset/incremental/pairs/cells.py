@@ -14,7 +14,6 @@ from maxset.native.jit import lean_kernel, rare_step, step
 CODE_BITS = 32
 CODE_MASK = (1 << CODE_BITS) - 1
 _GOLDEN = 0x9E3779B1
-_LOOK_AHEAD = 24
 
 
 class Tables(NamedTuple):
@@ -43,7 +42,8 @@ class Changes(NamedTuple):
 
     by_code: Int64s  # all zero between items
     is_met: Int32s  # likewise
-    codes: Int32s
+    codes: Int32s  # those that it met
+    cells: Int64s  # those that may lead
 
 
 @lean_kernel
@@ -57,54 +57,104 @@ def apply(
     changes: Changes,
 ) -> bool:
     """Add rows, whose weights may be negative, to these items' counts. False if the cells ran out."""
-    by_code, is_met, codes = changes
-    cells, counts, dense_size = tables.cells, tables.counts, tables.dense_size
+    is_met = changes.is_met
     for item in items:
-        met = _gather(rows, holders, item, changes)
-        rows.item_counts[item] += by_code[item]
-        by_code[item] = 0
-        listed, length = leaders.cells[item], 0
-        for place in range(leaders.lengths[item]):  # those that change will be offered anew
-            listed[length] = listed[place]
-            length += by_code[unsigned(listed[place] & CODE_MASK)] == 0
-        bar = leaders.bars[item]
-        first, size, filled = tables.firsts[item], tables.sizes[item], tables.filled[item]
-        for index in range(met):
-            code, later = codes[unsigned(index)], codes[unsigned(min(index + _LOOK_AHEAD, met - 1))]
-            change = by_code[unsigned(code)]
-            by_code[unsigned(code)] = is_met[unsigned(code)] = 0
-            if size < dense_size and 8 * (filled + 1) > 7 * size:
-                first, size = _moved(tables, first, size, (filled + met - index) * 3 // 2 + 4)
-                if first < 0:
-                    return False
-            if size == dense_size:
-                prefetch(counts, 2 * first + later)
-                count = counts[unsigned(2 * first + code)] = counts[unsigned(2 * first + code)] + change
-            else:
-                prefetch(cells, first + _home(later, size))
-                count = _add(cells, first, size, code, change)
-                filled += (count != 0) - (count != change)  # Plainly: is it held now, less was it before
-            if count >= max(bar >> CODE_BITS, 1) and change != 0:
-                length, bar = _offer(listed, length, bar, count << CODE_BITS | code, name_ranks)
+        listed, length, bar = leaders.cells[item], 0, leaders.bars[item]
+        least, found = max(bar >> CODE_BITS, 1), 0
+        if tables.sizes[item] < tables.dense_size:
+            found = _update_hashed(rows, holders, item, tables, changes, least)
+            if found < 0:
+                return False
+        if tables.sizes[item] == tables.dense_size:  # perhaps only now
+            found = _update_dense(rows, holders, item, tables, changes, least)
+        for cell in leaders.cells[item, : leaders.lengths[item]]:  # those that changed are offered anew
+            listed[length] = cell
+            length += 1 - is_met[unsigned(cell & CODE_MASK)]
+        for cell in changes.cells[:found]:
+            is_met[unsigned(cell & CODE_MASK)] = 0
+            if cell >> CODE_BITS >= least:
+                length, bar = _offer(listed, length, bar, cell, name_ranks)
         if bar and length < leaders.wanted:
-            length = bar = 0
-            for place in range(2 * size if size == dense_size else size):
-                cell = (
-                    counts[2 * first + place] << CODE_BITS | place
-                    if size == dense_size
-                    else cells[first + place]
-                )
-                if cell >> CODE_BITS >= max(bar >> CODE_BITS, 1):
-                    length, bar = _offer(listed, length, bar, cell, name_ranks)
-        tables.firsts[item], tables.sizes[item], tables.filled[item] = first, size, filled
+            length, bar = _draw(tables, item, listed, name_ranks)
         leaders.lengths[item], leaders.bars[item] = length, bar
     return True
+
+
+@rare_step
+def _update_dense(
+    rows: Rows, holders: Holders, item: int, tables: Tables, changes: Changes, least: int
+) -> int:
+    """Returns how many changed cells count or counted `least`. They are listed, and marked, in `changes`."""
+    _, is_met, _, cells = changes
+    counts, found = tables.counts[2 * tables.firsts[item] :], 0
+    for row in holders.rows[holders.starts[item] : holders.starts[item + 1]]:
+        weight = rows.weights[row]
+        rows.item_counts[item] += weight
+        notable = least - max(weight, 0)
+        for at in range(unsigned(rows.starts[row]), unsigned(rows.starts[row + 1])):
+            code = unsigned(rows.items[at])
+            was = counts[code]
+            counts[code] = was + weight
+            if was >= notable and not is_met[code]:
+                is_met[code], cells[found] = 1, code
+                found += 1
+    counts[item] = 0
+    for index in range(found):
+        cells[index] |= counts[cells[index]] << CODE_BITS
+    return found
+
+
+@rare_step
+def _update_hashed(
+    rows: Rows, holders: Holders, item: int, tables: Tables, changes: Changes, least: int
+) -> int:
+    """Like `_update_dense`, or -1 if there is no room. If it makes the table dense, it counts nothing."""
+    by_code, is_met, codes, cells = changes
+    met = _gather(rows, holders, item, changes)
+    if 4 * (tables.filled[item] + met) > 3 * tables.sizes[item] and not _grow(tables, item, met):
+        return -1
+    first, size, filled, found = tables.firsts[item], tables.sizes[item], tables.filled[item], 0
+    if size == tables.dense_size:
+        for code in codes[:met]:
+            by_code[code] = is_met[code] = 0
+        return 0
+    rows.item_counts[item] += by_code[item]
+    by_code[item] = 0
+    for code in codes[:met]:
+        prefetch(tables.cells, first + _home(code, size))
+    for code in codes[:met]:
+        change, by_code[unsigned(code)] = by_code[unsigned(code)], 0
+        count = _add(tables.cells, first, size, code, change)
+        filled += (count != 0) - (count != change)  # Plainly: whether it is held, less whether it was.
+        cells[unsigned(found)] = count << CODE_BITS | code
+        is_notable = is_met[unsigned(code)] = max(count, count - change) >= least
+        found += is_notable
+    tables.filled[item] = filled
+    return found
+
+
+@rare_step
+def _draw(tables: Tables, item: int, listed: Int64s, name_ranks: Int32s) -> tuple[int, int]:
+    """List an item's leaders anew from its table. Returns the length and the bar."""
+    first, size = tables.firsts[item], tables.sizes[item]
+    length, bar, least = 0, 0, 1
+    if size == tables.dense_size:
+        counts = tables.counts[2 * first : 2 * (first + size)]
+        for code in range(len(name_ranks)):
+            if counts[code] >= least:
+                length, bar = _offer(listed, length, bar, counts[code] << CODE_BITS | code, name_ranks)
+                least = max(bar >> CODE_BITS, 1)
+    else:
+        for cell in tables.cells[first : first + size]:
+            if cell >= max(bar & ~CODE_MASK, 1):  # Plainly: its count is at least the bar's, and not 0.
+                length, bar = _offer(listed, length, bar, cell, name_ranks)
+    return length, bar
 
 
 @step
 def _gather(rows: Rows, holders: Holders, item: int, changes: Changes) -> int:
     """Returns how many codes the item met."""
-    by_code, is_met, codes = changes
+    by_code, is_met, codes, _ = changes
     met = 0
     for row in holders.rows[holders.starts[item] : holders.starts[item + 1]]:
         weight = rows.weights[row]
@@ -157,20 +207,20 @@ def _free(cells: Int64s, first: int, size: int, gap: int) -> None:
 
 
 @rare_step
-def _moved(tables: Tables, first: int, size: int, new_size: int) -> tuple[int, int]:
-    """The first place and size of a larger copy of one table. The place is -1 if there is no room."""
-    cells, new_first = tables.cells, tables.taken[0]
-    if 2 * new_size > tables.dense_size:
-        new_size = tables.dense_size
-    if new_first + new_size > len(cells):
-        return -1, 0
-    tables.taken[0] += new_size
-    for cell in cells[first : first + size]:
-        if cell and new_size == tables.dense_size:
-            tables.counts[2 * new_first + (cell & CODE_MASK)] = cell >> CODE_BITS
+def _grow(tables: Tables, item: int, more: int) -> bool:
+    """Move a hash table to a place with room for so many more cells. False if there is none."""
+    cells, first, size = tables.cells, tables.taken[0], 2 * (tables.filled[item] + more)
+    if 3 * size > tables.dense_size:  # a dense table is much quicker, and worth some more memory
+        size = tables.dense_size
+    if first + size > len(cells):
+        return False
+    for cell in cells[tables.firsts[item] : tables.firsts[item] + tables.sizes[item]]:
+        if cell and size == tables.dense_size:
+            tables.counts[2 * first + (cell & CODE_MASK)] = cell >> CODE_BITS
         elif cell:
-            cells[new_first + _place(cells, new_first, new_size, cell & CODE_MASK)] = cell
-    return new_first, new_size
+            cells[first + _place(cells, first, size, cell & CODE_MASK)] = cell
+    tables.firsts[item], tables.sizes[item], tables.taken[0] = first, size, first + size
+    return True
 
 
 @step

@@ -14,7 +14,7 @@ from maxset.native.jit import kernel
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table
 
-_RESERVE = 6  # leaders beyond those wanted, so that a list seldom has to be drawn from its table again
+_RESERVE = 10  # leaders beyond those wanted, so that a list seldom has to be drawn from its table again
 _SPARE_CODES = 256
 _BYTES_A_CODE = 120  # its numbers, and an object for its name
 _STEPS_A_MEETING = 16
@@ -94,7 +94,7 @@ class PairCounts:
         )
         holders = holders_of(rows, np.ones(codes, np.bool_))
         touched = np.flatnonzero(holders.sizes).astype(np.int32)
-        changes = Changes(np.zeros(codes, np.int64), np.zeros(codes, np.int32), np.empty(codes + 1, np.int32))
+        changes = Changes(*(np.zeros(codes + 1, kind) for kind in (np.int64, np.int32, np.int32, np.int64)))
         for part in slices(_STEPS_A_MEETING * holders.sizes[touched]):
             budget.check()
             if not apply(
