@@ -15,7 +15,7 @@ from maxset import Baskets, Suggestions, Window, update_for, warm_up
 from maxset.columns import ragged
 from maxset.query import RANKINGS
 
-K, ROUNDS, SLIDES, CARTS = 10, 5, 25, 500
+K, ROUNDS, CARTS = 10, 5, 500
 MARGINS = ((0.0, False), (0.1, False), (0.1, True), (0.25, True))  # each with `near_ties`
 ITEMS, BASKETS, BATCH, LONG_BASKET = 200_000, 5_000_000, 100_000, 10_000
 
@@ -29,9 +29,10 @@ def run() -> Iterator[Measure]:
         yield from _carts(name, baskets)
         for share in (0.01, 0.001):
             yield from _keys_sent(name, baskets, share)
-    # A process of its own, so that it has no freed memory to use again.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        yield from pool.submit(_large_window).result()
+    for longest in (0, LONG_BASKET):
+        # A process of its own, so that it has no freed memory to use again.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+            yield pool.submit(_large_window, longest).result()
 
 
 def _window_of(baskets: Baskets) -> Window:
@@ -65,9 +66,9 @@ def _against_scipy(name: str, baskets: Baskets) -> Iterator[Measure]:
 
 def _sliding(baskets: Baskets, share: float) -> Iterator[tuple[Window, Baskets]]:
     """A window of three quarters of the baskets and what it holds: when full, and after each slide."""
-    size = len(baskets) * 3 // 4
+    size = len(baskets) * 3 // 4  # which leaves enough to slide it by a quarter
     window, step = _window_of(baskets.take(slice(size))), round(share * size)
-    for first in range(0, (SLIDES + 1) * step, step):
+    for first in range(0, size // 4 + step, step):
         yield window, baskets.take(slice(first, first + size))
         window.extend(baskets.take(slice(first + size, first + size + step)))
 
@@ -103,38 +104,35 @@ def _carts(name: str, baskets: Baskets) -> Iterator[Measure]:
 
 
 def _keys_sent(name: str, baskets: Baskets, share: float) -> Iterator[Measure]:
-    """Over the later rounds, by when small moves have begun to add up."""
-    results = [window.companions(K, runners_up=K) for window, _ in _sliding(baskets, share)]
-    for margin, near_ties in MARGINS:
-        sent, shares = None, []
-        for result in results:
-            chosen, left, sent, _ = update_for(result, sent, margin, near_ties=near_ties)
-            shares.append(100 * (len(chosen) + len(left)) / len(result))
-        rule = f"margin {margin:g}{', near ties wait' * near_ties}"
-        sending = float(np.mean(shares[-SLIDES // 2 :]))
-        yield Measure(f"{name}, {share:.1%} slide, {rule}", sending, "% of keys", 5 if margin else None, True)
+    """Over the later half of the rounds, by when small moves have added up."""
+    sent, shares = dict.fromkeys(MARGINS), {rule: [] for rule in MARGINS}
+    for window, _ in _sliding(baskets, share):
+        result = window.companions(K, runners_up=K)
+        for rule in MARGINS:
+            chosen, left, sent[rule], _ = update_for(result, sent[rule], rule[0], near_ties=rule[1])
+            shares[rule].append(100 * (len(chosen) + len(left)) / len(result))
+    for (margin, near_ties), rounds in shares.items():
+        title = f"{name}, {share:.1%} slide, margin {margin:g}{', near ties wait' * near_ties}"
+        yield Measure(title, np.mean(rounds[len(rounds) // 2 :]), "% of keys", 5 if margin else None, True)
 
 
-def _large_window() -> list[Measure]:
+def _large_window(longest: int) -> Measure:
     """Ten draws a basket, with the odds of an item falling as 1 / (its rank + 100)."""
     warm_up()
     rng, window, names = np.random.default_rng(0), Window(), Baskets.labels(np.arange(ITEMS)).dictionary
+    window.extend([rng.choice(ITEMS, longest, replace=False).tolist()])
     for _ in range(BASKETS // BATCH):
         codes = (100 * (ITEMS / 100 + 1) ** rng.random(10 * BATCH) - 100).astype(np.int32)
         window.extend(Baskets(*ragged.drop_repeats(10 * np.arange(BATCH + 1), codes, ITEMS), names))
-    before, measures = _megabytes("VmRSS"), []
-    for title in ("200,000 items in 5,000,000 baskets", "and one basket of 10,000"):
-        Path("/proc/self/clear_refs").write_text("5")  # starts the peak anew
-        seconds, result = timed(partial(window.companions, K))
-        check(result.complete and len(result) == ITEMS, "a list for every item")
-        first = update_for(result, None).sent
-        comparing, _ = timed(partial(update_for, result, first, 0.1))
-        detail = f"{seconds:.1f} s; {comparing:.2f} s to compare with a record of {first.nbytes / 1e6:.0f} MB"
-        measures.append(
-            Measure(title, _megabytes("VmHWM") - before, "MB beyond the window", 1000, True, detail)
-        )
-        window.extend([rng.choice(ITEMS, LONG_BASKET, replace=False).tolist()])
-    return measures
+    Path("/proc/self/clear_refs").write_text("5")  # starts the peak anew
+    before = _megabytes("VmRSS")
+    seconds, result = timed(partial(window.companions, K))
+    check(result.complete and len(result) == ITEMS, "a list for every item")
+    sent = update_for(result, None).sent
+    comparing, _ = timed(partial(update_for, result, sent, 0.1))
+    title = f"{ITEMS:,} items in {BASKETS:,} baskets" + f", one of {longest:,}" * bool(longest)
+    detail = f"{seconds:.1f} s; then {comparing:.2f} s to compare with a record of {sent.nbytes / 1e6:.0f} MB"
+    return Measure(title, _megabytes("VmHWM") - before, "MB beyond the window", 1000, True, detail)
 
 
 def _megabytes(field: str) -> float:

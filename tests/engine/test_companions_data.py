@@ -32,4 +32,4 @@ def test_every_list_equals_the_sparse_product(name):
         ids = np.setdiff1d(np.append(ids, new)[-size:], gone)
         window.companions(10, rank_by="count")
     assert_equals_the_product(window, baskets.take(np.where(ids < size, ids, ids * 7 % size)))
-    assert window.updates == 6
+    assert window.updates == 5  # once in each turn, and for two of the rankings

@@ -6,6 +6,8 @@ with 0 in the free places, until it grows to `dense_size`. It then has a 32-bit 
 
 from typing import NamedTuple
 
+import numpy as np
+
 from maxset.columns import Int32s, Int64s, Rows
 from maxset.columns.holders import Holders
 from maxset.native.intrinsics import prefetch, unsigned
@@ -44,6 +46,11 @@ class Changes(NamedTuple):
     is_met: Int32s  # likewise
     codes: Int32s  # those that it met
     cells: Int64s  # those that may lead
+
+    @staticmethod
+    def of(code_count: int) -> Changes:
+        wide, narrow = np.zeros((2, code_count + 1), np.int64), np.zeros((2, code_count + 1), np.int32)
+        return Changes(wide[0], narrow[0], narrow[1], wide[1])
 
 
 @lean_kernel

@@ -94,7 +94,7 @@ class PairCounts:
         )
         holders = holders_of(rows, np.ones(codes, np.bool_))
         touched = np.flatnonzero(holders.sizes).astype(np.int32)
-        changes = Changes(*(np.zeros(codes + 1, kind) for kind in (np.int64, np.int32, np.int32, np.int64)))
+        changes = Changes.of(codes)
         for part in slices(_STEPS_A_MEETING * holders.sizes[touched]):
             budget.check()
             if not apply(
