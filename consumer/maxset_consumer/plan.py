@@ -8,6 +8,7 @@ from typing import Any
 from maxset_consumer.settings.analysis import AnalysisSettings
 from maxset_consumer.settings.inputs import REGISTRY_KEYS, InputSettings
 from maxset_consumer.settings.mining import Extent
+from maxset_consumer.settings.questions import lists_companions, mines_itemsets
 from maxset_consumer.settings.worker import WorkerSettings
 from maxset_topics.messages import Question, Scope
 lazy from maxset import ClosedTable, Window
@@ -147,6 +148,7 @@ class Analysis:
     timer_scopes: tuple[Scope, ...]
     every_ms: int
     change_margin: float | None  # None without a change feed
+    companions_margin: float | None  # None without a companions topic
     exports_series: bool
 
 
@@ -155,15 +157,18 @@ def milliseconds(seconds: float | None) -> int:
 
 
 def compile_analysis(settings: AnalysisSettings) -> Analysis:
+    question = settings.full_question()
+    has_one_scope = settings.scope == "topic" or not (settings.scope or mines_itemsets(question))
     return Analysis(
         settings.analysis_name,
         settings.shown_window,
         settings.reach,
-        settings.full_question(),
+        question,
         settings.scopes,
-        ("topic",) if settings.scope == "topic" else settings.scopes,
+        settings.scopes[:1] if has_one_scope else settings.scopes,
         milliseconds(settings.every),
         settings.change_margin if settings.changes else None,
+        settings.companions_margin if lists_companions(question) else None,
         settings.series,
     )
 

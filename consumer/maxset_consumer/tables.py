@@ -5,11 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from msgspec import UNSET
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from maxset_consumer.settings.questions import mines_itemsets
 from maxset_topics.durations import duration_text
-from maxset_topics.messages import Change, Count, Explanation, Incident, Itemset, Rule, Snapshot
+from maxset_topics.messages import (
+    Change,
+    Companion,
+    Count,
+    Explanation,
+    Incident,
+    Itemset,
+    Rule,
+    Snapshot,
+    Suggestion,
+)
 
 # Control characters, and those that break a line or reverse the text after them.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -62,7 +74,7 @@ def caveats(snapshot: Snapshot) -> Iterator[str]:
 
 def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
     """A heading, then a table for each list, of at most `rows` rows unless that is 0."""
-    found = _counted(len(snapshot.itemsets), f"{snapshot.kind.replace('_', ' ')} itemset")
+    found = _found(snapshot)
     whose = "" if snapshot.scope == "topic" else f" of {subject(snapshot)}"
     held = _counted(snapshot.baskets, "basket")
     yield Line(f"{_named(snapshot)}{found} in {held}{whose}, min count {_figure(snapshot.min_count)}", "bold")
@@ -70,6 +82,7 @@ def snapshot_lines(snapshot: Snapshot, rows: int) -> Iterator[Line]:
     yield from (Line(text, "bold red") for text in caveats(snapshot))
     shown = slice(rows or None)
     yield from _explanation_lines(snapshot, shown)
+    yield from _companion_lines(snapshot, shown)
     unit = " s" if snapshot.time_bounds else ""
     yield from _table([_itemset_row(i, "items", unit) for i in snapshot.itemsets[shown]], snapshot.itemsets)
     yield from _table([_rule_row(rule) for rule in snapshot.rules[shown]], snapshot.rules)
@@ -88,6 +101,46 @@ def change_line(change: Change | Incident) -> Line:
     counts = f"{old:>7} -> {_figure(change.new_count):<7}"
     text = f"{_moment(change.time_ms)}  {change.change:<11} {counts} {whose}{join_items(change.items)}"
     return Line(text, _CHANGE_STYLES[change.change])
+
+
+def _found(snapshot: Snapshot) -> str:
+    if mines_itemsets(snapshot.question):
+        return _counted(len(snapshot.itemsets), f"{snapshot.kind.replace('_', ' ')} itemset")
+    if snapshot.suggestions is not UNSET:
+        return _counted(len(snapshot.suggestions), "next item")
+    if snapshot.companions is UNSET:
+        return "Companions, sent to their own topic, of the items"
+    return f"Companions of {_counted(len(snapshot.companions), 'item')}"
+
+
+def _companion_lines(snapshot: Snapshot, shown: slice) -> Iterator[Line]:
+    """The commonest items come first, since a table has room for few."""
+    items = sorted(snapshot.companions or (), key=lambda each: -each.count)
+    pairs = [(each.item, companion) for each in items for companion in each.companions]
+    rows = [
+        _companion_row(each) | {"item => companion": f"{join_items([item])} => {join_items([each.item])}"}
+        for item, each in pairs[shown]
+    ]
+    yield from _table(rows, pairs)
+    if snapshot.unknown_items:
+        yield Line(f"in no basket: {join_items(snapshot.unknown_items)}", "dim")
+    suggestions = snapshot.suggestions or []
+    yield from _table([*map(_suggestion_row, suggestions[shown])], suggestions)
+
+
+def _companion_row(companion: Companion) -> dict[str, str]:
+    return {
+        "count": _figure(companion.count),
+        "confidence": f"{companion.confidence:.1%}",
+        "lift": f"{companion.lift:,.2f}",
+        "score": f"{companion.score:,.2f}",
+    }
+
+
+def _suggestion_row(suggestion: Suggestion) -> dict[str, str]:
+    some = f"{suggestion.at_least} of " * (suggestion.at_least < len(suggestion.given))
+    text = f"{some}{join_items(suggestion.given)} => {join_items([suggestion.item])}"
+    return _companion_row(suggestion) | {"given => next item": text}
 
 
 def _named(message: Snapshot | Change | Incident) -> str:

@@ -21,7 +21,7 @@ from maxset_consumer.workload.positions import Position
 from maxset_consumer.workload.workload import Workload
 from maxset_topics.catalogue import CatalogueLog
 from maxset_topics.layout import TopicFacts
-from maxset_topics.messages import Change, Failure, Incident, Rejected, Status
+from maxset_topics.messages import Change, Failure, Incident, KeyedCompanions, Rejected, Status
 from maxset_topics.parts import Joiner
 from maxset_topics.records.joined import Joined
 from maxset_topics.state import Place, StateLog
@@ -71,6 +71,7 @@ class Simulation:
         self.expired = defaultdict(int)  # the first offset that each place still has
         self.state, self.requests, self.committed = [], [], {}
         self.snapshots, self.failures, self.rejected, self.changes, self.statuses = [], [], [], [], []
+        self.companions, self.companions_sent = {}, 0  # the topic, compacted
         self.joiner = Joiner()
         self.workers = []
 
@@ -146,6 +147,11 @@ class Simulation:
         for role, key, value, route in records:
             if role == "state":
                 self.state.append((key, value))
+            elif role == "companions":
+                self.companions_sent += 1
+                self.companions.pop(key, None)
+                if value is not None:
+                    self.companions[key] = msgspec.json.decode(value, type=KeyedCompanions)
             elif role == "rekeyed":
                 self.logs[rekeyed(route)].append(Written(value, self.now_ms, key and key.encode()))
             elif role == "changes" and value.startswith(b'{"type":"incident"'):
@@ -275,6 +281,8 @@ class Worker:
             self.publisher.requests.take(record)
         for pipeline, fetched in workload.tick():
             pipeline.ingest(fetched)
+        if wanted := self.publisher.companions.wanted:
+            self.publisher.companions.hear(wanted, world.companions)
 
     def mine(self, most_jobs=None):
         """Take one turn, if there is one."""

@@ -18,9 +18,16 @@ _WORKER: _Needs = {
     "state": ("Read", "Write", "DescribeConfigs"),
     "rejected": ("Write",),
     "changes": ("Write",),
+    "companions": ("Read", "Write", "DescribeConfigs"),
     "rekeyed": ("Read", "Write", "Delete", "DescribeConfigs"),  # Delete is also the right to delete records
 }
-_CLIENT: _Needs = {"results": ("Read",), "status": ("Read",), "requests": ("Write",), "changes": ("Read",)}
+_CLIENT: _Needs = {
+    "results": ("Read",),
+    "status": ("Read",),
+    "requests": ("Write",),
+    "changes": ("Read",),
+    "companions": ("Read",),
+}
 
 
 @dataclass(frozen=True)

@@ -20,15 +20,16 @@ from confluent_kafka.cimpl import NewTopic
 from maxset.errors import MaxsetError
 from maxset_topics.durations import duration_text
 
-type Role = Literal["results", "status", "requests", "state", "rejected", "changes", "rekeyed"]
+type Role = Literal["results", "status", "requests", "state", "rejected", "changes", "companions", "rekeyed"]
 
 _HOUR_MS = 3_600_000
 _WEEK_MS = 7 * 24 * _HOUR_MS
 _SAFE_REPLICAS = 3
 _CLUSTER_DEFAULT = -1
 _ADVICE = "`maxset topics` prints what to create"
-# Under any other values, Kafka would drop baskets that a window still needs.
+# Under any other values, Kafka would drop baskets that a window still needs, or lists that still hold.
 _REQUIRED: dict[Role, dict[str, str]] = {
+    "companions": {"cleanup.policy": "compact"},
     "state": {"cleanup.policy": "compact"},
     "rekeyed": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
 }
@@ -46,6 +47,7 @@ _TUNING: dict[Role, dict[str, str]] = {
     "state": {"delete.retention.ms": str(_HOUR_MS), **_COMPACT_SOON},
     "rejected": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},
     "changes": {"cleanup.policy": "delete", "retention.ms": str(_WEEK_MS)},
+    "companions": {"delete.retention.ms": str(_WEEK_MS), **_COMPACT_SOON},  # a sink may be down that long
     "rekeyed": _SMALL_SEGMENTS,
 }
 CONFIGS = {role: _REQUIRED.get(role, {}) | tuning for role, tuning in _TUNING.items()}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 lazy import pandas as pd
 
-from maxset.query import Kind
+from maxset.query import Kind, Ranking
 from maxset_topics.records.formats import MAX_LABEL_LENGTH
 
 type Version = Literal[1]
@@ -45,6 +45,9 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     baseline: Duration | None = None
     baseline_offset: Duration | None = None
     half_life: Duration | None = None
+    companions: int | None = None
+    cart: Annotated[Items, Meta(max_length=1000)] | None = None
+    rank_by: Ranking | None = None
     timeout: float | None = None
     max_itemsets: int | None = None
 
@@ -175,12 +178,50 @@ class IncidentNote(Struct, frozen=True):
         return self.change != "ended"
 
 
-type ListName = Literal["itemsets", "rules", "counts", "explanations"]
-_ROW_TYPES: dict[ListName, type[Struct]] = {
+class Companion(Struct, frozen=True, gc=False):
+    """`count` baskets hold both items. `score` is what the list is ranked by."""
+
+    item: str
+    count: Count
+    confidence: float
+    lift: float
+    score: float
+
+
+class ItemCompanions(Struct, frozen=True):
+    """An item that is in `count` of the window's `baskets`, and its companions, best first."""
+
+    item: str
+    count: Count
+    baskets: Count
+    companions: list[Companion]
+
+
+class KeyedCompanions(ItemCompanions, frozen=True, kw_only=True):
+    """The companions of one item in one window. A tombstone says that the item has left the window."""
+
+    version: Version = 1
+    analysis: str | None = None
+    partition: str | None = None
+    group: str | None = None
+
+
+class Suggestion(Companion, frozen=True):
+    """`given_count` baskets hold `at_least` of the cart's items `given`, and `count` of them hold `item`."""
+
+    given: Items
+    at_least: int
+    given_count: Count
+
+
+type ListName = Literal["itemsets", "rules", "counts", "explanations", "companions", "suggestions"]
+ROW_TYPES: dict[ListName, type[Struct]] = {
     "itemsets": Itemset,
     "rules": Rule,
     "counts": Itemset,
     "explanations": Explanation,
+    "companions": ItemCompanions,
+    "suggestions": Suggestion,
 }
 
 
@@ -220,6 +261,9 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
     explained: Explained | UnsetType = UNSET
     incident: IncidentNote | UnsetType = UNSET
     explanations: list[Explanation] | UnsetType = UNSET
+    companions: list[ItemCompanions] | UnsetType = UNSET
+    suggestions: list[Suggestion] | UnsetType = UNSET
+    unknown_items: Items | UnsetType = UNSET
     itemsets: list[Itemset] = []
     rules: list[Rule] = []
     counts: list[Itemset] = []
@@ -229,8 +273,15 @@ class Snapshot(Struct, kw_only=True, tag="snapshot"):
 
     def to_pandas(self, name: ListName = "itemsets") -> pd.DataFrame:
         """One of its lists, with a column for each field that any row has. Needs pandas."""
-        rows = getattr(self, name) or []
-        frame = pd.DataFrame([*map(structs.astuple, rows)], columns=_ROW_TYPES[name].__struct_fields__)
+        rows, columns = [*map(structs.astuple, getattr(self, name) or [])], ROW_TYPES[name].__struct_fields__
+        if name == "companions":  # a row for each companion
+            columns = ("item", "item_count", "rank", "companion", *Companion.__struct_fields__[1:])
+            rows = [
+                (each.item, each.count, rank, *structs.astuple(companion))
+                for each in self.companions or ()
+                for rank, companion in enumerate(each.companions, 1)
+            ]
+        frame = pd.DataFrame(rows, columns=columns)
         return frame.dropna(axis="columns", how="all") if rows else frame
 
     @property

@@ -1,13 +1,14 @@
 """Snapshots as Kafka messages: cutting them into numbered parts, and joining the parts again."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from maxset.errors import MaxsetError
-from maxset_topics.messages import Failure, Snapshot, key_of
+from maxset_topics.messages import ROW_TYPES, Failure, Snapshot, key_of
 
 # Snapshots whose other parts were compacted away never complete, so the oldest are forgotten.
 _MAX_UNFINISHED = 64
@@ -71,19 +72,12 @@ class Joiner:
             return None
         del self._unfinished[message.id]
         ordered = [parts[number] for number in sorted(parts)]
-        return replace(
-            message,
-            part=0,
-            parts=1,
-            itemsets=[itemset for part in ordered for itemset in part.itemsets],
-            rules=[rule for part in ordered for rule in part.rules],
-            counts=[itemset for part in ordered for itemset in part.counts],
-            explanations=(
-                UNSET
-                if message.explanations is UNSET
-                else [each for p in ordered for each in p.explanations or ()]
-            ),
-        )
+        lists: dict[str, Any] = {
+            name: [row for part in ordered for row in getattr(part, name)]
+            for name in ROW_TYPES
+            if getattr(message, name) is not UNSET
+        }
+        return replace(message, part=0, parts=1, **lists)
 
 
 class Replies:

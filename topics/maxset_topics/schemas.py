@@ -11,7 +11,16 @@ from typing import Any
 
 import msgspec
 
-from maxset_topics.messages import Change, Failure, Incident, Rejected, Request, Snapshot, Status
+from maxset_topics.messages import (
+    Change,
+    Failure,
+    Incident,
+    KeyedCompanions,
+    Rejected,
+    Request,
+    Snapshot,
+    Status,
+)
 
 # For each topic: what the worker does with it, and its messages.
 _CHANNELS: dict[str, tuple[str, tuple[type[msgspec.Struct], ...]]] = {
@@ -19,6 +28,7 @@ _CHANNELS: dict[str, tuple[str, tuple[type[msgspec.Struct], ...]]] = {
     "results": ("send", (Snapshot, Failure)),
     "status": ("send", (Status,)),
     "changes": ("send", (Change, Incident)),
+    "companions": ("send", (KeyedCompanions,)),
     "rejected": ("send", (Rejected,)),
 }
 _MESSAGES = [message for _, messages in _CHANNELS.values() for message in messages]

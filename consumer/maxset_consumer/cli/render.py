@@ -14,6 +14,7 @@ from rich.console import Console
 
 import maxset
 from maxset_consumer.settings import Settings
+from maxset_consumer.settings.questions import seeks_companions
 from maxset_consumer.tables import (
     UNSAFE,
     Line,
@@ -24,14 +25,15 @@ from maxset_consumer.tables import (
     printable,
     snapshot_lines,
 )
-from maxset_topics.messages import Change, Incident, Snapshot
+from maxset_topics.messages import Change, Companion, Incident, Snapshot
 
 _SNAPSHOT_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "baskets", "complete", "type", "items", "count", "support"),
     *("boundary", "valid_for", "consequent", "confidence", "lift", "leverage", "conviction"),
 )
 _EXPLANATION_COLUMNS = ("primary", "score", "matching", "baseline_matching", "expected", "share")
-_OPTIONAL_COLUMNS = ("baseline_count", *_EXPLANATION_COLUMNS)
+_COMPANION_COLUMNS = ("rank", "score", "at_least")
+_OPTIONAL_COLUMNS = ("baseline_count", *_EXPLANATION_COLUMNS, *_COMPANION_COLUMNS)
 _CHANGE_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "change", "items"),
     *("old_count", "new_count", "old_baskets", "new_baskets"),
@@ -143,7 +145,9 @@ def _cell(items: Sequence[str]) -> str:
 
 def _snapshot_columns(snapshot: Snapshot) -> list[str]:
     looking_back = ["baseline_count"] * bool(snapshot.baseline)
-    return [*_SNAPSHOT_COLUMNS, *looking_back, *(_EXPLANATION_COLUMNS if snapshot.explained else ())]
+    explained = _EXPLANATION_COLUMNS if snapshot.explained else ()
+    ranked = _COMPANION_COLUMNS if seeks_companions(snapshot.question) else ()
+    return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked])]
 
 
 def _snapshot_rows(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
@@ -158,6 +162,15 @@ def _snapshot_rows(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
     for each in snapshot.explanations or ():
         counts = {"count": each.baskets, "baseline_count": each.baseline_baskets}
         yield asdict(each) | cover | counts | {"type": "explanation", "items": _cell(each.items)}
+    for item in snapshot.companions or ():
+        yield from _ranked_rows(cover | {"type": "companion", "items": _cell([item.item])}, item.companions)
+    for row in _ranked_rows(cover | {"type": "suggestion"}, snapshot.suggestions or ()):
+        yield row | {"items": _cell(row["given"])}
+
+
+def _ranked_rows(common: dict[str, Any], companions: Iterable[Companion]) -> Iterator[dict[str, Any]]:
+    for rank, each in enumerate(companions, 1):
+        yield common | asdict(each) | {"rank": rank, "consequent": _cell([each.item])}
 
 
 def _change_rows(change: Change | Incident) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The topics of a running deployment."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import structlog
 from confluent_kafka import OFFSET_INVALID, TopicPartition
@@ -11,6 +11,7 @@ from maxset_consumer.rollout.facts import Topics, all_deployed, settings_of
 from maxset_consumer.settings.worker import Proposal, roles_of
 from maxset_topics import layout
 from maxset_topics.catalogue import Catalogue
+from maxset_topics.companions import AVRO_SCHEMA
 from maxset_topics.layout import Role, TopicError, TopicFacts
 from maxset_topics.state import Place, TaskId
 
@@ -34,12 +35,15 @@ class Cluster:
         self.settings = settings = proposal.worker
         self.timeout = max(settings.session_timeout, settings.connect_timeout)
         self.own: dict[Role, TopicFacts] = {}
+        self.encoders: dict[Role, Callable[[bytes], bytes]] = {}  # for values that do not stay JSON
 
     def prepare(self) -> None:
         """Check that the input exists, and create and check what the worker's settings need."""
         connection = self.connection
         inputs = find_inputs(connection, self.proposal)
         topics = self.proposal.own_topics(sum(facts.partitions for facts in inputs.values()))
+        if self.settings.companions_format == "avro" and (registry := self.settings.open_registry()):
+            self.encoders["companions"] = registry.writer(self.settings.topic_name("companions"), AVRO_SCHEMA)
         if connection.embedded:
             self.own = {topic.role: connection.require(topic.name) for topic in topics}
             return

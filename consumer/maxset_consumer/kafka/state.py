@@ -8,6 +8,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicP
 
 from maxset_consumer.connection import Connection
 from maxset_consumer.kafka.cluster import Cluster
+from maxset_topics.layout import Role
 from maxset_topics.segments import StateError
 from maxset_topics.state import Blob, StateLog, TaskId
 
@@ -16,12 +17,18 @@ _ABORT_SECONDS = 30
 
 
 class StateReader:
-    """Follows partitions of the state topic from their start."""
+    """Follows partitions of the state topic, or another compacted one, from their start."""
 
     def __init__(
-        self, connection: Connection, partitions: Collection[int], timeout: float, *, lasting: bool = False
+        self,
+        connection: Connection,
+        partitions: Collection[int],
+        timeout: float,
+        *,
+        lasting: bool = False,
+        role: Role = "state",
     ) -> None:
-        topic = connection.settings.topic_name("state")
+        topic = connection.settings.topic_name(role)
         self._timeout = timeout
         self._connection = connection
         self._places = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions]

@@ -42,7 +42,7 @@ class Transactions:
 
     def __init__(self, cluster: Cluster, worker_id: str, group_metadata: Callable[[], Any]) -> None:
         self._settings = cluster.settings
-        self._topics = cluster.own
+        self._topics, self._encoders = cluster.own, cluster.encoders
         self._group_metadata = group_metadata
         self._timeout = cluster.settings.session_timeout
         self._undelivered: KafkaError | None = None
@@ -90,7 +90,8 @@ class Transactions:
         for role, key, value, route in records:
             if topic := self._topics.get(role):
                 partition = -1 if route is None else route % topic.partitions
-                self._producer.produce(self._settings.topic_name(role), value, key, partition)
+                encoded = encode(value) if value and (encode := self._encoders.get(role)) else value
+                self._producer.produce(self._settings.topic_name(role), encoded, key, partition)
         if self._producer.flush(self._timeout):
             raise _timed_out("the broker is too slow")
         if self._undelivered:

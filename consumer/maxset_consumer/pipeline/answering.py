@@ -2,8 +2,8 @@
 
 import math
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import cast
 
 import msgspec
@@ -18,25 +18,40 @@ from maxset.answers.view import View
 from maxset.budget import Budget, OutOfTime
 from maxset.query import Cancel
 from maxset_consumer.pipeline import comparing
+from maxset_consumer.pipeline.companion_lists import as_arrays, complete_cart, find_companions, rows_within
 from maxset_consumer.pipeline.comparing import Stretches, WindowFacts
 from maxset_consumer.pipeline.topic_validity import allow_for_the_start
-from maxset_consumer.settings.questions import explains, given_fields, look_back_ms, rule_options, to_query
+from maxset_consumer.settings.questions import (
+    explains,
+    given_fields,
+    look_back_ms,
+    mines_itemsets,
+    rule_options,
+    seeks_companions,
+    to_query,
+)
 from maxset_topics.messages import SAFE_MESSAGE_BYTES, Explanation, Itemset, Question, Snapshot, TimeBounds
 from maxset_topics.parts import room_for_lists, split
 
 _NO_FACTS = WindowFacts()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Answer:
     """A snapshot whose lists are still in the engine's arrays."""
 
     header: Snapshot
-    result: Result
-    lists: dict[str, Columns]  # by their field in a snapshot
-    counts: list[Itemset]
+    budget: Budget
+    result: Result | None = None  # None if the question has no use for itemsets
+    lists: dict[str, Columns] = field(default_factory=dict)  # by their field in a snapshot
+    counts: list[Itemset] = field(default_factory=list)
     explanations: Sequence[Explanation] = ()
     incident: IncidentState | None = None  # as this look leaves it
+    companions: list[bytes] = field(default_factory=list)
+
+    def note_limit(self, limit: str | None) -> None:
+        if limit and not self.header.limit:
+            self.header.limit, self.header.complete = limit, False
 
     def parts(self, max_bytes: int) -> list[bytes]:
         """The snapshot as JSON messages of at most `max_bytes`, unless one itemset alone is larger.
@@ -50,12 +65,22 @@ class Answer:
             for array in json_arrays(columns, room)
         ]
         chunks.insert(0, ("explanations", msgspec.json.encode(self.explanations)))
+        chunks += [("companions", array) for array in as_arrays(self.companions, room)]
         chunks.append(("counts", msgspec.json.encode(self.counts)))
         sendable = [chunk for chunk in chunks if len(chunk[1]) <= max(room, SAFE_MESSAGE_BYTES)]
         header = self.header
         if len(sendable) < len(chunks):
             header = replace(header, complete=False, limit=header.limit or "max_message_bytes")
         return split(header, sendable, room)
+
+
+def add_companions(found: Answer, view: View, question: Question) -> None:
+    """Into the snapshot itself, with as many bytes as the most itemsets might take."""
+    budget, most_rows = found.budget, to_query(question).max_itemsets
+    companions = find_companions(view, question, budget)
+    found.companions, limit = rows_within(companions, budget, budget.most_json(most_rows))
+    found.header.companions = []
+    found.note_limit(limit)
 
 
 def answer(
@@ -66,6 +91,7 @@ def answer(
     cancel: Cancel | None = None,
     seconds_left: float = math.inf,
     facts: WindowFacts = _NO_FACTS,
+    list_companions: Callable[[Answer, View, Question], None] | None = add_companions,
 ) -> Answer:
     """Mine `view`, which holds any baseline too. `cover` says whose it is, which input it holds, and when.
 
@@ -74,46 +100,68 @@ def answer(
     """
     query, stretches = to_query(question, threads), comparing.stretches_of(view, question, facts.incident)
     budget = Budget(query.max_itemsets, cancel, min(question.timeout or math.inf, seconds_left))
-    # Explanations go first, so that a flood of itemsets cannot use up their time.
-    found = comparing.explain(stretches, question, facts, budget) if explains(question) else None
-    result = stretches.now.run(query, cancel, budget.seconds_left)
-    limit, lists, counts, rules = result.limit, {"itemsets": result.columns()}, [], None
-    try:
-        counts = _named_counts(stretches, question, result)
-        lists["itemsets"] = _itemset_columns(stretches, question, result, cover)
-    except OutOfTime:
-        limit = limit or "timeout"
-    if question.rules:
-        rules = result.rules(**rule_options(question))
-        limit, lists["rules"] = limit or rules.limit, rules.columns()
-    limit = limit or (None if found is None else found.limit)
+    # Every part repeats the question, and `counts` names the sets.
+    asked = Question(**given_fields(question) | {"count": None})
+    view = stretches.now
     header = replace(
-        cover,
-        id=uuid.uuid4().hex,
-        kind=result.kind,
-        # Every part repeats it, and `counts` names them.
-        question=Question(**given_fields(question) | {"count": None}),
-        baskets=result.baskets,
-        min_count=result.min_count,
-        complete=not (limit or cover.lacks),
-        limit=limit,
-        rules_found=rules.found if rules is not None and not rules.complete else None,
+        cover, id=uuid.uuid4().hex, question=asked, baskets=view.weight, complete=not cover.lacks
     )
+    found = Answer(header, budget)
     if stretches.bounds and (bounds := cover.time_bounds):
         header.baseline = stretches.bounds
         header.time_bounds = TimeBounds(bounds.after_ms + look_back_ms(question), bounds.clock_ms)
-    if found is None:
-        return Answer(header, result, lists, counts)
-    incident, note = comparing.follow_incident(stretches, found, facts)
-    header.explained, explanations = comparing.as_messages(found, facts)
-    header.explanations, header.incident = [], note or UNSET
-    return Answer(header, result, lists, counts, explanations, incident)
+    # Itemsets go last, so that a flood of them cannot use up the time of the rest.
+    if explains(question):
+        _add_explanations(found, stretches, question, facts)
+    if seeks_companions(question):
+        header.min_count = question.min_count or 1
+        if question.cart is not None:
+            found.note_limit(complete_cart(view, question, budget, header))
+        elif list_companions:
+            list_companions(found, view, question)
+    if mines_itemsets(question):
+        found.result = view.run(query, cancel, budget.seconds_left)
+        _add_itemsets(found, found.result, stretches, question)
+    else:
+        _add_counts(found, stretches, question, budget)
+    return found
 
 
-def _named_counts(stretches: Stretches, question: Question, result: Result) -> list[Itemset]:
+def _add_explanations(found: Answer, stretches: Stretches, question: Question, facts: WindowFacts) -> None:
+    ranked = comparing.explain(stretches, question, facts, found.budget)
+    found.incident, note = comparing.follow_incident(stretches, ranked, facts)
+    found.header.explained, found.explanations = comparing.as_messages(ranked, facts)
+    found.header.explanations, found.header.incident = [], note or UNSET
+    found.note_limit(ranked.limit)
+
+
+def _add_itemsets(found: Answer, result: Result, stretches: Stretches, question: Question) -> None:
+    header = found.header
+    header.kind, header.baskets, header.min_count = result.kind, result.baskets, result.min_count
+    found.lists["itemsets"] = result.columns()
+    found.note_limit(result.limit)
+    _add_counts(found, stretches, question, result.mined.budget)
+    try:
+        found.lists["itemsets"] = _itemset_columns(stretches, question, result, header)
+    except OutOfTime:
+        found.note_limit("timeout")
+    if question.rules:
+        rules = result.rules(**rule_options(question))
+        found.lists["rules"], header.rules_found = rules.columns(), None if rules.complete else rules.found
+        found.note_limit(rules.limit)
+
+
+def _add_counts(found: Answer, stretches: Stretches, question: Question, budget: Budget) -> None:
+    try:
+        found.counts = _named_counts(stretches, question, budget)
+    except OutOfTime:
+        found.note_limit("timeout")
+
+
+def _named_counts(stretches: Stretches, question: Question, budget: Budget) -> list[Itemset]:
     if not (named := [tuple(sorted(set(items))) for items in question.count or ()]):
         return []
-    now, baseline, budget = stretches.now, stretches.baseline, result.mined.budget
+    now, baseline = stretches.now, stretches.baseline
     earlier = baseline.counts(named, budget.step()) if baseline else [None] * len(named)
     return [
         Itemset(items, count, count / (now.weight or 1), baseline_count=old_count)

@@ -9,7 +9,8 @@ from maxset.answers.incidents import IncidentState
 from maxset.changes import Baseline
 from maxset.errors import MaxsetError
 from maxset.query import Cancel, Cancelled
-from maxset_consumer.pipeline.answering import Answer, answer
+from maxset_consumer.pipeline.answering import Answer, add_companions, answer
+from maxset_consumer.pipeline.companion_updates import CompanionUpdate
 from maxset_consumer.pipeline.comparing import WindowFacts
 from maxset_consumer.pipeline.retained import Subject
 from maxset_consumer.settings import WorkerSettings
@@ -23,6 +24,7 @@ class Job:
     facts: WindowFacts
     change_margin: float | None = None  # if the change feed follows this window
     baseline: Baseline | None = None
+    companions: CompanionUpdate | None = None  # if the companions topic follows this window
     # The outcome:
     header: Snapshot | None = None
     parts: list[bytes] = field(default_factory=list)
@@ -44,10 +46,12 @@ class Job:
 
     def _mine(self, worker: WorkerSettings, seconds_left: float, cancel: Cancel | None) -> None:
         view, cover = self.subject
-        found = answer(view, self.question, cover, worker.threads, cancel, seconds_left, self.facts)
+        to_topic = self.companions.work_out if self.companions else None
+        listing = add_companions if cover.request_id else to_topic
+        found = answer(view, self.question, cover, worker.threads, cancel, seconds_left, self.facts, listing)
         self.header, self.parts = found.header, found.parts(worker.max_message_bytes)
         self.counts, self.incident, self.changes = found.counts, found.incident, _incident_messages(found)
-        if self.change_margin is None:
+        if self.change_margin is None or found.result is None:
             return
         moves, self.baseline = changes.compare(found.result, self.baseline, self.change_margin)
         encoded = (

@@ -45,6 +45,7 @@ MINING_SECONDS = Histogram(
 )
 REFUSED_REQUESTS = Counter("maxset_refused_requests_total", "Requests answered with an error")
 CHANGES = Counter("maxset_changes_total", "Messages of the change feed", ["analysis"])
+COMPANIONS = Counter("maxset_companions_sent_total", "Records of the companions topic", ["analysis"])
 OPEN_INCIDENTS = Gauge("maxset_open_incidents", "Windows that have an open incident", ["analysis"])
 INCIDENT = Gauge("maxset_incident", "1 for each cause of an open incident, with --series", _ITEMSET)
 NAMED_COUNT = Gauge(

@@ -32,7 +32,7 @@ class Outbox:
 
     def add(self, record: Outgoing) -> None:
         self._records.append(record)
-        self.nbytes += len(record.value or b"")
+        self.nbytes += len(record.key or b"") + len(record.value or b"")
 
     def reject(self, record: Rejected) -> None:
         record.truncated = (

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from maxset_consumer.pipeline import metrics
+from maxset_consumer.pipeline.companion_topic import CompanionTopic
 from maxset_consumer.pipeline.context import Shared
 from maxset_consumer.pipeline.jobs import Job
 from maxset_consumer.pipeline.outbox import Outgoing, route_of
@@ -59,6 +60,7 @@ class Publisher:
 
     def __init__(self, shared: Shared) -> None:
         self.requests = RequestQueue(shared)
+        self.companions = CompanionTopic(shared)
         self.analyses: dict[str, ServedAnalysis] = {}
         self._shared = shared
         self._timers: dict[ServedAnalysis, _Lane] = {}
@@ -77,6 +79,8 @@ class Publisher:
             gone.series.close()
         self._timers = {each: self._timers.get(each) or _Lane(each) for each in self.analyses.values()}
         self.requests.serve(self.analyses, shards)
+        served = self.analyses.values()
+        self.companions.serve(each.publishing for each in served if each.plan.companions_margin is not None)
 
     def next_turn(self) -> Turn | None:
         timers = [lane for lane in self._timers.values() if not lane.analysis.is_gathering]

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from maxset_consumer.pipeline import metrics
+from maxset_consumer.pipeline.companion_topic import CompanionTopic, Feed, Publishing
 from maxset_consumer.pipeline.comparing import WindowFacts
 from maxset_consumer.pipeline.jobs import Job
 from maxset_consumer.pipeline.outbox import Outgoing
@@ -18,6 +19,7 @@ from maxset_consumer.pipeline.shard import Shard
 from maxset_consumer.plan import Analysis
 from maxset_consumer.settings.mining import Extent, reach_of
 from maxset_consumer.settings.questions import watches_for_incidents
+from maxset_topics.companions import label_of
 from maxset_topics.messages import Question, Reply, Scope, Snapshot, Status, analysis_prefix, key_of
 
 _GATHERING_MS = 10_000  # how long to wait for a first word from every partition
@@ -42,7 +44,7 @@ class _Sent(NamedTuple):
 class ServedAnalysis:
     """It lasts for as long as its plan, its store and the worker's shards of that are the same."""
 
-    def __init__(self, plan: Analysis, pipeline: Pipeline, home: int) -> None:
+    def __init__(self, plan: Analysis, pipeline: Pipeline, home: int, companions: CompanionTopic) -> None:
         self.plan = plan
         self.pipeline = pipeline
         self.context = pipeline.context
@@ -50,9 +52,15 @@ class ServedAnalysis:
         self.home = home  # the shard that speaks for the whole input
         self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
         self._round_began_ms = self._published_ms = 0
+        self._companions = companions
         self._sent: dict[str, _Sent] = {}
         self.series = Series(plan.name)
         metrics.CHANGES.labels(plan.name)  # so that its first rise shows
+
+    @property
+    def publishing(self) -> Publishing:
+        speaks = [s for s in self.shards if self.plan.scopes[0] != "topic" or s.id.number == self.home]
+        return Publishing(self.plan, self.context, speaks, self.home)
 
     def is_like(self, other: ServedAnalysis) -> bool:
         return all(
@@ -76,6 +84,8 @@ class ServedAnalysis:
         whole = self.pipeline.topic_window if any(s.id.number == self.home for s in self.shards) else None
         progresses = [holder.progress for holder in (whole, *self.shards) if holder]
         if (whole and not whole.caught_up) or not all(progress.began_ms for progress in progresses):
+            return True
+        if any(feed.plan.name == self.plan.name for feed in self._companions.wanted):
             return True
         is_new = self.context.now_ms - self._began_ms <= _GATHERING_MS
         return is_new and any(progress.missing for progress in progresses)
@@ -130,14 +140,17 @@ class ServedAnalysis:
     def timer_job(self, target: Target) -> Job | None:
         subject = self._subject(target, self.plan.window, self.plan.question)
         cover, key = subject.cover, key_of(subject.cover)
-        sent = self._sent.get(key)
-        if sent and sent.contents == self._contents(subject) and cover.time_ms < sent.repeat_ms:
-            return None
         # What has not been read yet says nothing about habits.
         watched = cover.scope == self.plan.scopes[0] and not (cover.loading or cover.missing_partitions)
+        sent, contents = self._sent.get(key), self._contents(subject)
+        feed = self._feed(target.shard) if watched else None
+        is_owed = feed and feed.is_owed(label_of(cover))
+        if sent and sent.contents == contents and cover.time_ms < sent.repeat_ms and not is_owed:
+            return None
         facts = replace(self._facts(target, cover, is_watched=True), follows_incident=watched)
         margin = self.plan.change_margin if watched else None
-        return Job(subject, self.plan.question, facts, margin, target.shard.baselines.get(key))
+        update = feed.update(label_of(cover), _baskets_of(subject)) if feed else None
+        return Job(subject, self.plan.question, facts, margin, target.shard.baselines.get(key), update)
 
     def remember(self, shard: Shard, job: Job) -> None:
         """Note a snapshot of the timer's as sent, and send its changes."""
@@ -147,6 +160,8 @@ class ServedAnalysis:
             shard.baselines.forget(key)
         else:
             shard.baselines.set(key, job.baseline)
+        if job.companions and (feed := self._feed(shard)):
+            feed.take(label_of(cover), _baskets_of(job.subject), job.companions)
         if job.incident and job.header:
             shard.baselines.set_incident(key, job.incident)
             self.series.count_incident(key, job.header)
@@ -160,6 +175,9 @@ class ServedAnalysis:
         metrics.CHANGES.labels(name).inc(len(job.changes))
         for change in job.changes:
             self.context.outbox.add(Outgoing("changes", key, change))
+
+    def _feed(self, shard: Shard) -> Feed | None:
+        return self._companions.feeds.get((self.plan.name, shard))
 
     def _subject(self, target: Target, window: Extent, question: Question) -> Subject:
         whole, extent = (
@@ -199,7 +217,19 @@ class ServedAnalysis:
             shard.settle()
             for scope in self.plan.timer_scopes:
                 if scope != "topic" or shard.id.number == self.home:
-                    yield from (Target(shard, scope, group) for group in shard.due_groups(self.plan))
+                    yield from (Target(shard, scope, group) for group in self._due_groups(shard))
+
+    def _due_groups(self, shard: Shard) -> list[str | None]:
+        due = shard.due_groups(self.plan)
+        if self.plan.scopes[0] == "group" and (feed := self._feed(shard)):
+            due += sorted({*filter(None, feed.owed())}.difference(due))
+        return due
+
+
+def _baskets_of(subject: Subject) -> object:
+    """Changes with a window's own baskets, and not with those of other groups."""
+    view = subject.view
+    return view.baskets, view.positions[-1:].tolist()
 
 
 def _spelt(window: Extent) -> str:

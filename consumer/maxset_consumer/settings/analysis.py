@@ -6,13 +6,15 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, PositiveInt, model_validator
 
 from maxset_consumer.settings.base import GivenSettings, Names, Seconds, Settings, SettingsError, validated
 from maxset_consumer.settings.inputs import REGISTRY_KEYS, InputSettings
 from maxset_consumer.settings.mining import Extent, LookSettings, WindowExtent
+from maxset_consumer.settings.questions import lists_companions, mines_itemsets
 from maxset_consumer.settings.shape import ShapeSettings
-from maxset_topics.messages import Scope
+from maxset_topics.messages import Question, Scope
 
 # These say how a store is kept, and can change without building it again.
 STORE_KEYS = (
@@ -20,6 +22,7 @@ STORE_KEYS = (
     *("group_idle", "max_groups", "max_open_lines"),
 )
 _LONGEST_SPELLING = 200
+_COMPANIONS_SECONDS = 60  # a large window needs more than a search gets, and a cut result is not sent
 ELEMENTS_LEAVE_TOGETHER = "validity cannot be given for a count window of records that hold many baskets"
 
 
@@ -50,11 +53,16 @@ class AnalysisSettings(NameSettings, LookSettings, InputSettings):
     start: Literal["window", "beginning"] = Field(
         "window", description="Where a new window starts: one window before the end, or the beginning."
     )
-    timeout: Seconds = Field(10, description="Stop a search after this long. Requests cannot raise it.")
+    timeout: Seconds = Field(
+        10, description="Stop a search after this long, or 60 s with companions. Requests cannot raise it."
+    )
     max_itemsets: PositiveInt = Field(100_000, description="Stop a search here. Requests cannot raise it.")
     max_rules: PositiveInt = Field(1000, description="Publish only this many of the best rules.")
     changes: bool = Field(False, description="Publish the change feed.")
     change_margin: float = Field(0.25, ge=0, lt=1, description="How far a count must move to be a change.")
+    companions_margin: float = Field(
+        0.25, ge=0, lt=1, description="How far a figure must move for an item's companions to be sent again."
+    )
     series: bool = Field(False, description="Export open incidents and named counts to Prometheus.")
     idle_after: Seconds = Field(
         10, description="A caught-up partition with no basket for this long is quiet."
@@ -64,6 +72,12 @@ class AnalysisSettings(NameSettings, LookSettings, InputSettings):
     )
     group_idle: Seconds | None = Field(None, description="Forget a group after this long without a basket.")
     max_groups: PositiveInt | None = Field(None, description="Most groups for each re-keyed partition.")
+
+    def full_question(self) -> Question:
+        question = super().full_question()
+        if lists_companions(question) and "timeout" not in self.model_fields_set:
+            return replace(question, timeout=_COMPANIONS_SECONDS)
+        return question
 
     @property
     def rekeys(self) -> bool:
@@ -128,6 +142,8 @@ class AnalysisSettings(NameSettings, LookSettings, InputSettings):
             ),
             "--engine clostream cannot be used with --group-by": self.engine == "clostream" and self.group_by,
             ELEMENTS_LEAVE_TOGETHER: self.validity and self.reach.size and self.has_elements,
+            "--changes follows itemsets, so beside companions it needs --min-support or --kind": self.changes
+            and not mines_itemsets(self.full_question()),
             "--group-idle needs --group-by": self.group_idle and not self.group_by,
             "--time needs a time window, --basket-by or --group-idle": not self.needs_clock
             and any(reading.time for reading in self.readings),

@@ -26,6 +26,7 @@ class ConnectionSettings(Settings):
     state_topic: TopicName | None = Field(None, description="Instead of NAME.state.")
     rejected_topic: TopicName | None = Field(None, description="Instead of NAME.rejected.")
     changes_topic: TopicName | None = Field(None, description="Instead of NAME.changes.")
+    companions_topic: TopicName | None = Field(None, description="Instead of NAME.companions.")
     rekeyed_topic: TopicName | None = Field(None, description="Instead of NAME.rekeyed.")
     connect_timeout: Seconds = Field(10, description="How long to wait for a broker at the start.")
     security_protocol: _Protocol | None = Field(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, PositiveInt, model_validator
 
-from maxset.query import Kind
+from maxset.query import Kind, Ranking
 from maxset_consumer.settings.base import Lines, NameLists, Names, Seconds, Settings, parse_seconds
 from maxset_consumer.settings.questions import (
     CappedQuestion,
@@ -20,8 +20,6 @@ from maxset_consumer.settings.shape import EXPLAIN
 from maxset_topics.durations import duration_text
 from maxset_topics.messages import Question
 lazy from maxset.store.damping import horizon_ms
-
-DEFAULT_QUESTION = Question(min_support=0.01)
 
 
 class Extent(NamedTuple):
@@ -113,6 +111,11 @@ class QuestionSettings(Settings):
     half_life: Seconds | None = Field(
         None, description="A basket counts for half as much with each of these."
     )
+    companions: PositiveInt | None = Field(
+        None, description="Give each item, or each of containing, this many best companions."
+    )
+    cart: Names | None = Field(None, description="Give the best next items for a cart, as a,b.")
+    rank_by: Ranking | None = Field(None, description="How companions are ranked. Unless set, llr.")
     timeout: Seconds | None = Field(None, description="Stop a search after this long, and say so.")
     max_itemsets: PositiveInt | None = Field(None, description="Stop a search at this many, and say so.")
 
@@ -127,7 +130,7 @@ class QuestionSettings(Settings):
 
     def full_question(self) -> Question:
         """What was set, with the defaults for the rest."""
-        return with_defaults(self.question(), DEFAULT_QUESTION)
+        return with_defaults(self.question(), Question())
 
     @model_validator(mode="after")
     def _question_makes_sense(self) -> Self:

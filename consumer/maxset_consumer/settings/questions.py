@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from maxset.query import ExplainQuery, Query, QueryError, RuleQuery
+from maxset.query import CompanionQuery, ExplainQuery, Query, QueryError, RuleQuery
 from maxset_consumer.settings.base import MOST_SECONDS, parse_seconds
 from maxset_topics.messages import Duration, Question
 lazy from maxset_topics.records.conditions import parse_conditions
@@ -14,6 +14,10 @@ lazy from maxset_topics.records.conditions import parse_conditions
 _THRESHOLDS = ("min_support", "min_count", "top")
 _PURPOSES = ("explain", "trending")
 _RULE_FILTERS = ("min_confidence", "min_lift", "consequent")
+_OF_ITEMSETS = ("kind", "min_support", "top", "min_size", "max_size", "rules", "validity", *_RULE_FILTERS)
+_OF_COMPANIONS = ("companions", "cart")
+_DEFAULT_SUPPORT = 0.01
+_DEFAULT_SUGGESTIONS = 10
 
 
 class CappedQuestion(Question, frozen=True):
@@ -30,13 +34,14 @@ def with_defaults(question: Question, defaults: Question) -> Question:
 
     Its `max_rules` is held to the larger of the default `max_rules` and `max_itemsets`, if both are set.
     """
-    given, inherited = given_fields(question), given_fields(defaults)
-    if given.keys() & _THRESHOLDS:
-        inherited = {name: value for name, value in inherited.items() if name not in _THRESHOLDS}
-    if given.keys() & _PURPOSES:
-        inherited = {name: value for name, value in inherited.items() if name not in _PURPOSES}
+    given = given_fields(question)
+    replaced = _replaced(question, defaults)
+    inherited = {name: value for name, value in given_fields(defaults).items() if name not in replaced}
     if given.keys() & _RULE_FILTERS:
         inherited["rules"] = True
+    if not (inherited | given).keys() & _THRESHOLDS:
+        is_mined = mines_itemsets(Question(**inherited | given))
+        inherited |= {"min_support": _DEFAULT_SUPPORT} if is_mined else {"min_count": 1}
     if question.max_rules is None:
         return type(defaults)(**inherited | given)
     if defaults.max_rules and defaults.max_itemsets:
@@ -44,6 +49,41 @@ def with_defaults(question: Question, defaults: Question) -> Question:
         if question.max_rules > most_rules:
             return replace(CappedQuestion(**inherited | given), max_rules=most_rules)
     return (CappedQuestion if isinstance(question, CappedQuestion) else Question)(**inherited | given)
+
+
+def _replaced(question: Question, defaults: Question) -> set[str]:
+    """The defaults that would get in the way of what `question` asks for."""
+    given = given_fields(question).keys()
+    replaced = {name for rivals in (_THRESHOLDS, _PURPOSES) if given & rivals for name in rivals}
+    if given & _OF_COMPANIONS:
+        replaced |= {*_OF_ITEMSETS, *_PURPOSES, "count", "cart"}
+        replaced |= {"min_count", "containing"} if mines_itemsets(defaults) else set()
+    elif given & {*_OF_ITEMSETS, *_PURPOSES, "count"} and seeks_companions(defaults):
+        replaced |= {*_OF_COMPANIONS, "rank_by"}
+        replaced |= set() if mines_itemsets(defaults) else {"min_count", "containing"}
+    return replaced
+
+
+def seeks_companions(question: Question) -> bool:
+    """Those of items, or of a cart."""
+    return question.companions is not None or question.cart is not None
+
+
+def lists_companions(question: Question) -> bool:
+    return seeks_companions(question) and question.cart is None
+
+
+def mines_itemsets(question: Question) -> bool:
+    return not seeks_companions(question) or any(getattr(question, name) for name in _OF_ITEMSETS)
+
+
+def companion_options(question: Question) -> dict[str, Any]:
+    return {
+        "k": _DEFAULT_SUGGESTIONS if question.companions is None else question.companions,
+        "rank_by": question.rank_by,
+        "min_count": question.min_count,
+        "exclude": question.exclude or (),
+    }
 
 
 def rule_options(question: Question) -> dict[str, Any]:
@@ -100,6 +140,10 @@ def to_query(question: Question, threads: int | None = None) -> Query:
     """The engine's part of a question. Raises `QueryError` if it makes no sense."""
     RuleQuery.of(**rule_options(question))
     _check_comparison(question)
+    if seeks_companions(question):
+        CompanionQuery.of(**companion_options(question), items=question.cart)
+    elif question.rank_by:
+        raise QueryError("rank_by needs companions or a cart")
     names = {field.name for field in fields(Query)}
     return Query.of(
         threads=threads, **{name: value for name, value in given_fields(question).items() if name in names}

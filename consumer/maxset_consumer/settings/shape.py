@@ -91,8 +91,10 @@ class EncodingSettings(ShapeSettings):
     registry_auth_file: SecretFile = Field(None, description="A file that holds USER:PASSWORD.")
     registry: Properties = Field({}, description="Any registry client property, as NAME=VALUE. Repeatable.")
 
-    def extractor(self, topic: str | None = None) -> Extractor:
+    def open_registry(self, topic: str | None = None) -> Registry | None:
         url, auth = reveal(self.registry_url), reveal(self.registry_auth or self.registry_auth_file)
         properties = ({"basic.auth.user.info": auth} if auth else {}) | reveal_all(self.registry)
-        registry = Registry(url, properties, topic) if url else None
-        return Extractor(replace(self.shape(), format=self.format), registry, topic)
+        return Registry(url, properties, topic) if url else None
+
+    def extractor(self, topic: str | None = None) -> Extractor:
+        return Extractor(replace(self.shape(), format=self.format), self.open_registry(topic), topic)

@@ -11,7 +11,7 @@ from pydantic import ByteSize, Field, PositiveInt
 from maxset_consumer.settings.analysis import STORE_KEYS, AnalysisSettings
 from maxset_consumer.settings.base import Seconds, SettingsError, flag
 from maxset_consumer.settings.connection import ConnectionSettings
-from maxset_consumer.settings.questions import watches_for_incidents
+from maxset_consumer.settings.questions import lists_companions, watches_for_incidents
 from maxset_topics.layout import OwnTopic, Role
 from maxset_topics.messages import SAFE_MESSAGE_BYTES
 
@@ -31,6 +31,9 @@ class WorkerSettings(AnalysisSettings, ConnectionSettings):
         ByteSize(1 << 30), gt=0, description="Most memory that a worker's groups take, their baskets aside."
     )
     max_message_bytes: int = Field(SAFE_MESSAGE_BYTES, ge=1024, description="Larger snapshots go in parts.")
+    companions_format: Literal["json", "avro"] = Field(
+        "json", description="Of the companions topic's values. avro needs a registry."
+    )
     commit_every: Seconds = Field(0.5, description="Time between commits while input arrives.")
     session_timeout: Seconds = Field(20, description="A worker silent this long loses its partitions.")
     group_protocol: Literal["classic", "consumer"] = Field(
@@ -52,6 +55,8 @@ class Proposal:
         self.topics = sorted({topic for analysis in analyses for topic in analysis.topic})
         if len(analyses) > MAX_ANALYSES:
             raise SettingsError(f"a deployment may have {MAX_ANALYSES} analyses, not {len(analyses)}")
+        if self.worker.companions_format == "avro" and not self.worker.registry_url:
+            raise SettingsError("--companions-format avro needs --registry-url")
         names = self.topics + [self.worker.topic_name(role) for role in roles_of(analyses)]
         if len(set(names)) < len(names):
             raise SettingsError("the input topic and each of our own topics need different names")
@@ -84,6 +89,8 @@ def roles_of(analyses: Iterable[AnalysisSettings]) -> list[Role]:
     for analysis in analyses:
         if analysis.changes or watches_for_incidents(analysis.full_question()):
             roles.append("changes")
+        if lists_companions(analysis.full_question()):
+            roles.append("companions")
         if analysis.rekeys:
             roles.append("rekeyed")
     return [*dict.fromkeys(roles)]

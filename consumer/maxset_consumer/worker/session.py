@@ -21,6 +21,7 @@ from maxset_consumer.pipeline.context import Shared
 from maxset_consumer.pipeline.pipeline import Fetched, Pipeline
 from maxset_consumer.plan import Columns
 from maxset_consumer.wall_clock import wall_ms
+from maxset_consumer.worker.companion_keys import CompanionKeys
 from maxset_consumer.worker.events import Arrived, Assigned, Assigning, Closing, Event, Revoked, Tick
 from maxset_consumer.worker.miner import Miner
 from maxset_consumer.worker.rollout_driver import RolloutDriver
@@ -62,6 +63,8 @@ class Session:
         self._committed = self._clients.enter_context(closing(CommittedPositions(cluster.connection)))
         self._requests = self._clients.enter_context(closing(RequestReader(cluster)))
         self._sides = self._clients.enter_context(closing(SideReaders(cluster, self._workload)))
+        keys = CompanionKeys(cluster, self._publisher.companions)
+        self._companion_keys = self._clients.enter_context(closing(keys))
         self._inputs: set[Place] = set()
         self._next_commit = 0.0
         self._served_changes = 0
@@ -128,6 +131,7 @@ class Session:
             self._publisher.requests.take(record)
         self._ingest(workload.tick())
         self._ingest(self._sides.catch_up(now_ms))
+        self._companion_keys.tick()
         self._miner.tick()
         self._commit_if_due()
 

@@ -139,6 +139,7 @@ class Workload:
         """Returns the held input that may now be given again."""
         for analysis in self.publisher.analyses.values():
             analysis.send_status()
+        self.publisher.companions.tick()
         return [(pipeline, fetched) for pipeline in self.pipelines.values() for fetched in pipeline.tick()]
 
     def hear_ends(self, ends: Mapping[Place, int], as_of_ms: int) -> None:
@@ -233,7 +234,10 @@ class Workload:
         self.publisher.serve(
             [
                 ServedAnalysis(
-                    compile_analysis(from_text(each.settings)), self.pipelines[each.store], each.home
+                    compile_analysis(from_text(each.settings)),
+                    self.pipelines[each.store],
+                    each.home,
+                    self.publisher.companions,
                 )
                 for _, each in serving
             ],

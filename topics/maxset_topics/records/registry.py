@@ -1,11 +1,13 @@
 """Schemas from a Confluent-compatible Schema Registry, compiled into readers."""
 
+import json
 import re
 import subprocess
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
+from io import BytesIO
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -77,6 +79,22 @@ class Registry:
     def forget_failures(self) -> None:
         """Ask again about ids that were unknown, since they may have been registered by now."""
         self._failures = {key: fault for key, fault in self._failures.items() if fault.reason == "bad_schema"}
+
+    def writer(self, topic: str, avro_schema: dict[str, Any]) -> Callable[[bytes], bytes]:
+        """Register the schema of a topic's values. Returns what turns one from JSON into framed Avro."""
+        import fastavro
+        from confluent_kafka.schema_registry import Schema
+
+        text = json.dumps(avro_schema)
+        number = self._ask(None, methodcaller("register_schema", f"{topic}-value", Schema(text, "AVRO")))
+        frame, parsed = b"\0" + number.to_bytes(4), fastavro.parse_schema(json.loads(text))
+
+        def write(value: bytes) -> bytes:
+            (body := BytesIO()).write(frame)
+            fastavro.schemaless_writer(body, parsed, json.loads(value))
+            return body.getvalue()
+
+        return write
 
     def ping(self) -> None:
         """Raise `RegistryUnavailable` unless the registry answers."""

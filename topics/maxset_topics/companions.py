@@ -1,0 +1,54 @@
+"""The records of the companions topic: their keys, and their values as JSON or Avro."""
+
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from maxset_topics.messages import Snapshot
+
+_COUNT = "double"  # a fraction in a damped window, and a sink's column has one type
+
+
+def _record(name: str, **types: Any) -> dict[str, Any]:
+    fields = [{"name": field, "type": kind} for field, kind in types.items()]
+    return {"type": "record", "name": name, "namespace": "maxset", "fields": fields}
+
+
+_COMPANION = _record(
+    "Companion", item="string", count=_COUNT, confidence="double", lift="double", score="double"
+)
+AVRO_SCHEMA = _record(
+    "KeyedCompanions",
+    version="int",
+    **dict.fromkeys(("analysis", "partition", "group"), ("null", "string")),
+    item="string",
+    count=_COUNT,
+    baskets=_COUNT,
+    companions={"type": "array", "items": _COMPANION},
+)
+
+
+def key_prefix(analysis: str, label: str | None = None) -> str:
+    """What comes before the item in a key. `label` is the window's group or partition."""
+    escaped = "" if label is None else label.replace("%", "%25").replace("/", "%2F") + "/"
+    return f"{analysis}/{escaped}" if analysis else escaped
+
+
+def split_label(key: str) -> tuple[str, str] | None:
+    """The label and the item of a key without its analysis, if it has both."""
+    escaped, _, item = key.partition("/")
+    label = unquote(escaped)
+    return (label, item) if item and key_prefix("", label) + item == key else None
+
+
+def label_of(cover: Snapshot) -> str | None:
+    return cover.group if cover.partition is None else str(cover.partition)
+
+
+def keyed_values(cover: Snapshot, rows: list[bytes]) -> list[bytes]:
+    """Turn the JSON of `ItemCompanions` into that of `KeyedCompanions`."""
+    partition = None if cover.partition is None else str(cover.partition)
+    whose = {"version": 1, "analysis": cover.analysis or None, "partition": partition, "group": cover.group}
+    opening = msgspec.json.encode(whose)[:-1] + b","
+    return [opening + row[1:] for row in rows]
