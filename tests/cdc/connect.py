@@ -35,7 +35,8 @@ def avro_converters(registry_url):
 @contextlib.contextmanager
 def kafka_connect(bootstrap, pom):
     """One standalone process, with the jars that a Maven project names. Its default is JSON with schemas."""
-    copying = [f"{MAVEN_PLUGIN}:copy-dependencies", "-DexcludeGroupIds=org.apache.kafka,org.slf4j"]
+    unwanted = ["-DexcludeGroupIds=org.slf4j", "-DexcludeArtifactIds=kafka-clients,connect-api,connect-json"]
+    copying = [f"{MAVEN_PLUGIN}:copy-dependencies", *unwanted]
     jars = fetched("Connectors", pom.read_bytes(), "-f", pom, *copying)
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="maxset-connect-") as folder:

@@ -10,6 +10,11 @@
       <artifactId>debezium-connector-postgres</artifactId>
       <version>3.7.1.Final</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-file</artifactId>
+      <version>4.4.0</version>
+    </dependency>
     <!-- Apicurio 3's converter needs an API that the tests' registry lacks. -->
     <dependency>
       <groupId>io.apicurio</groupId>

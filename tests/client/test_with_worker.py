@@ -8,7 +8,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from jsonschema import Draft202012Validator
 
 from maxset_consumer.cli.snapshot import SnapshotSettings, snapshot
 from maxset_consumer.cli.watch import WatchSettings, watch
@@ -19,6 +18,7 @@ from tests.support.brute import brute
 from tests.support.command import MAXSET
 from tests.support.kafka import create_topic, java_command
 from tests.support.needs import program
+from tests.support.schemas import VALIDATORS
 from tests.support.subscriber import Sender, Subscriber, committed_offsets, read_topic
 from tests.support.workers import Workers
 
@@ -108,10 +108,6 @@ def test_watch_shows_the_topic_and_its_changes_and_commits_nothing(deployment, p
 def test_everything_a_worker_writes_fits_the_schemas(deployment):
     deployment.subscriber.ask(kind="frequent", min_count=1, rules=True, count=(("tea",),))
     deployment.subscriber.ask(scope="group")
-    validators = {
-        path.name.partition(".")[0]: Draft202012Validator(json.loads(path.read_text()))
-        for path in (ROOT / "schemas").glob("*.schema.json")
-    }
     seen = set()
     for role, kind in {
         "results": "snapshot",
@@ -123,9 +119,9 @@ def test_everything_a_worker_writes_fits_the_schemas(deployment):
         values = [record.value() for record in read_topic(deployment.bootstrap, f"{deployment.name}.{role}")]
         for message in map(json.loads, filter(None, values)):
             schema = "failure" if message.get("type") == "error" else kind
-            validators[schema].validate(message)
+            VALIDATORS[schema].validate(message)
             seen.add(schema)
-    assert seen == set(validators)
+    assert set(VALIDATORS) - seen == {"incident", "keyedcompanions"}  # checked where they are published
 
 
 def test_python_subscriber(deployment):

@@ -7,6 +7,8 @@ from pathlib import Path
 from random import Random
 
 from tests.support.command import maxset
+from tests.support.schemas import VALIDATORS
+from tests.support.subscriber import read_topic
 from tests.support.workers import flags
 
 PAGE = Path(__file__).parents[2] / "docs" / "incidents.md"
@@ -43,6 +45,9 @@ def test_an_incident_is_named_once_though_its_worker_is_killed(deploy, tmp_path)
         ("opened", (CAUSE,)),
         ("ended", (CAUSE,)),
     ]
+
+    for record in read_topic(deployment.bootstrap, f"{deployment.name}.changes"):
+        VALIDATORS["incident"].validate(json.loads(record.value()))
 
     where = {
         "bootstrap": deployment.bootstrap,
