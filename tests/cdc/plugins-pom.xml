@@ -13,7 +13,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-file</artifactId>
-      <version>4.4.0</version>
+      <version>4.3.1</version>
     </dependency>
     <!-- Apicurio 3's converter needs an API that the tests' registry lacks. -->
     <dependency>
