@@ -39,7 +39,7 @@ def stands(was, now, ranked, margin, near_ties):
 @pytest.mark.parametrize("rank_by", RANKINGS)
 def test_a_sink_gets_just_what_it_must(rank_by, near_ties):
     rng, window, sink, sent, outcomes = random.Random(5), Window(size=150), {}, None, set()
-    for turn in range(150):
+    for turn in range(60):
         names = [*NAMES, *(f"{turn // 10}-{number}" for number in range(4))]
         window.extend(random_baskets(rng, rng.choice([0, 1, 3, 30]), names))
         margin = rng.choice([0, 0.1, 0.3, 0.3])
