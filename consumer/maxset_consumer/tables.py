@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -151,6 +152,13 @@ def _figure(count: Count) -> str:
     return f"{count:,}" if isinstance(count, int) else f"{count:,.1f}"
 
 
+def _value_cell(value: Decimal | None) -> dict[str, str]:
+    """With every digit, and at least two places, so that prices line up."""
+    if value is None:
+        return {}
+    return {"value": f"{value:,.2f}" if value == round(value, 2) else f"{value:,f}"}
+
+
 def _counted(number: Count, noun: str) -> str:
     return f"{_figure(number)} {noun}{'' if number == 1 else 's'}"
 
@@ -213,6 +221,7 @@ def _explanation_row(explanation: Explanation) -> dict[str, str]:
 
 def _itemset_row(itemset: Itemset, heading: str, validity_unit: str) -> dict[str, str]:
     row = {"count": f"{_figure(itemset.count)}", "support": f"{itemset.support:.2%}"}
+    row |= _value_cell(itemset.value)
     if itemset.baseline_count is not None:
         row["baseline"] = _figure(itemset.baseline_count)
     if itemset.valid_for is not None:

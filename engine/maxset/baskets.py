@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from numpy.typing import ArrayLike, NDArray
 
-from maxset.columns import Int32s, Int64s
+from maxset.columns import Int32s, Int64s, amounts
 from maxset.errors import MaxsetError
 lazy from maxset.columns import ragged, spelling
 lazy from maxset.columns.interner import Interner, Strings
@@ -16,6 +16,7 @@ lazy from maxset.encoding import lists, tokens
 lazy from maxset.encoding.lists import Refusal
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
+_VALUED_COLUMNS = [*_COLUMNS, ("int64", 1)]
 
 
 class BasketError(MaxsetError, ValueError):
@@ -26,22 +27,26 @@ class Baskets:
     """An immutable batch with a dictionary of its own, and no Python object for a basket or an item.
 
     Basket `b` holds the distinct codes `items[starts[b]:starts[b + 1]]`, which index `names`.
+    If there are `values`, they lie beside `items` and say what each is worth, in millionths.
 
     >>> Baskets.encode([["tea", 4011, "tea"], [None, " ", "4011"]]).to_lists()
     [['tea', '4011'], ['4011']]
     """
 
-    def __init__(self, starts: Int64s, items: Int32s, dictionary: Strings) -> None:
+    def __init__(
+        self, starts: Int64s, items: Int32s, dictionary: Strings, values: Int64s | None = None
+    ) -> None:
         self.starts = starts
         self.items = items
         self.dictionary = dictionary
+        self.values = values
 
     @classmethod
-    def encode(cls, baskets: Iterable[Iterable[Any]]) -> Self:
-        """Items become text. Null, blank and repeated ones are dropped."""
+    def encode(cls, baskets: Iterable[Iterable[Any]], values: Iterable[Iterable[Any]] | None = None) -> Self:
+        """Items become text. Null, blank and repeated ones are dropped, and the values of repeats add up."""
         if not lists.is_collection(baskets):
             raise BasketError(f"expected a list of baskets, not {type(baskets).__name__}")
-        batch, refusals = cls.sift(baskets)
+        batch, refusals = cls.sift(baskets) if values is None else cls.sift_coded(*_valued(baskets, values))
         if refusals:
             raise BasketError(f"basket {refusals[0].basket}: {refusals[0].detail}")
         return batch
@@ -52,14 +57,16 @@ class Baskets:
         return cls._cleaned(lists.encode(baskets))
 
     @classmethod
-    def sift_coded(cls, starts: Int64s, places: Int32s, values: Sequence[Any]) -> tuple[Self, list[Refusal]]:
-        """Like `sift`, for baskets whose items are given as places in `values`."""
-        return cls._cleaned(lists.encode_coded(starts, places, values))
+    def sift_coded(
+        cls, starts: Int64s, places: Int32s, items: Sequence[Any], values: Int64s | None = None
+    ) -> tuple[Self, list[Refusal]]:
+        """Like `sift`, for baskets that are given as places in `items`, perhaps with a value beside each."""
+        return cls._cleaned(lists.encode_coded(starts, places, items), values)
 
     @classmethod
-    def _cleaned(cls, encoded: lists.Encoded) -> tuple[Self, list[Refusal]]:
+    def _cleaned(cls, encoded: lists.Encoded, values: Int64s | None = None) -> tuple[Self, list[Refusal]]:
         starts, codes, names, refusals = encoded
-        batch = cls(*ragged.drop_repeats(starts, codes, len(names.starts) - 1), names)
+        batch = cls.of_repeats(starts, codes, names, values)
         if refusals:
             batch = batch.take(np.delete(np.arange(len(batch)), [refusal.basket for refusal in refusals]))
         return batch._without_codes(lists.blank_names(batch.dictionary)), refusals
@@ -80,10 +87,24 @@ class Baskets:
         return cls(np.arange(len(codes) + 1), codes, names)
 
     @classmethod
-    def of_codes(cls, starts: Int64s, codes: Int32s, names: Strings) -> Self:
+    def of_repeats(cls, starts: Int64s, codes: Int32s, names: Strings, values: Int64s | None) -> Self:
+        """Keeps the first of each code in a basket, and no negative one. May overwrite its arguments."""
+        count = len(names.starts) - 1
+        if values is None:
+            return cls(*ragged.drop_repeats(starts, codes, count), names)
+        kept_starts, kept = ragged.drop_repeats(starts.copy(), codes.copy(), count)
+        if len(kept) < len(codes):
+            keys, kept_keys = _keys(starts, codes, count)[codes >= 0], _keys(kept_starts, kept, count)
+            order = kept_keys.argsort()
+            places = order.take(kept_keys.take(order).searchsorted(keys))
+            values = amounts.sums_by(places, values[codes >= 0], len(kept))
+        return cls(kept_starts, kept, names, values)
+
+    @classmethod
+    def of_codes(cls, starts: Int64s, codes: Int32s, names: Strings, values: Int64s | None = None) -> Self:
         """Baskets over a larger dictionary, of which they keep the names that they use."""
         items, used = ragged.renumber(codes, len(names.starts) - 1)
-        return cls(starts, items, Strings(*ragged.take(*names, used)))
+        return cls(starts, items, Strings(*ragged.take(*names, used)), values)
 
     @classmethod
     def concat(cls, batches: Sequence[Self]) -> Self:
@@ -92,14 +113,23 @@ class Baskets:
         names = Interner(2 * batches[0].name_count + 1, 2 * len(batches[0].dictionary.data))
         items = [names.add(batch.dictionary.spans).take(batch.items) for batch in batches]
         starts = ragged.join_starts([batch.starts for batch in batches])
-        return cls(starts, np.concatenate(items), names.strings)
+        values = None
+        if any(batch.values is not None for batch in batches):
+            values = np.concatenate(
+                [
+                    np.zeros(len(each.items), np.int64) if each.values is None else each.values
+                    for each in batches
+                ]
+            )
+        return cls(starts, np.concatenate(items), names.strings, values)
 
     @classmethod
     def from_columns(cls, columns: Sequence[NDArray[Any]]) -> Self:
         """The inverse of `columns`. Checks everything that a kernel relies on."""
-        if [(str(column.dtype), column.ndim) for column in columns] != _COLUMNS:
+        if [(str(column.dtype), column.ndim) for column in columns] not in (_COLUMNS, _VALUED_COLUMNS):
             raise BasketError("stored baskets are damaged: they have the wrong columns")
-        lengths, codes, text = columns
+        lengths, codes, text = columns[:3]
+        values = np.array(columns[3]) if len(columns) > len(_COLUMNS) else None
         try:
             texts = orjson.loads(text.tobytes())
             names = cls.labels(texts)
@@ -109,16 +139,18 @@ class Baskets:
         if (
             names.name_count != len(texts)
             or starts[-1] != len(codes)
+            or (values is not None and len(values) != len(codes))
             or not _within(lengths, len(codes) + 1)
             or not _within(codes, len(texts))
         ):
             raise BasketError("stored baskets are damaged: their columns do not agree")
-        return cls(*ragged.drop_repeats(starts, np.array(codes), len(texts)), names.dictionary)
+        return cls.of_repeats(starts, np.array(codes), names.dictionary, values)
 
     def columns(self) -> list[NDArray[Any]]:
-        """For storage: each basket's length, the codes, and the names as a JSON array."""
+        """For storage: each basket's length, the codes, the names as a JSON array, and any values."""
         names = np.frombuffer(spelling.json_array(self.dictionary), np.uint8)
-        return [ragged.lengths_of(self.starts).astype(np.int32), self.items, names]
+        values = [] if self.values is None else [self.values]
+        return [ragged.lengths_of(self.starts).astype(np.int32), self.items, names, *values]
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -136,7 +168,8 @@ class Baskets:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (self.starts, self.items, *self.dictionary))
+        arrays = (self.starts, self.items, *self.dictionary)
+        return sum(array.nbytes for array in arrays) + (0 if self.values is None else self.values.nbytes)
 
     def to_lists(self) -> list[list[str]]:
         return ragged.split(self.starts, list(map(self.names.__getitem__, self.items.tolist())))
@@ -149,7 +182,9 @@ class Baskets:
             indices = np.arange(len(self))[indices]
         elif not _within(indices := indices.astype(np.int64, copy=False), len(self)):
             raise IndexError(f"an index is outside the {len(self)} baskets")
-        return self.of_codes(*ragged.take(self.starts, self.items, indices), self.dictionary)
+        return self.of_codes(
+            *ragged.take(self.starts, self.items, indices), self.dictionary, self._values_of(indices)
+        )
 
     def without(self, names: Iterable[str]) -> Self:
         """The same baskets, less these items."""
@@ -162,17 +197,48 @@ class Baskets:
         """`count` baskets: number `c` is the union of the baskets `b` with `codes[b] == c`."""
         if len(codes) != len(self) or not _within(codes, count):
             raise BasketError(f"each basket needs a code from 0 to {count - 1}")
-        starts, items = ragged.take(self.starts, self.items, np.argsort(codes, kind="stable"))
+        order = np.argsort(codes, kind="stable")
+        starts, items = ragged.take(self.starts, self.items, order)
         starts = starts.take(ragged.starts_of(np.bincount(codes, minlength=count)))
-        return type(self)(*ragged.drop_repeats(starts, items, self.name_count), self.dictionary)
+        return self.of_repeats(starts, items, self.dictionary, self._values_of(order))
+
+    def _values_of(self, baskets: ragged.Indices) -> Int64s | None:
+        return None if self.values is None else ragged.take(self.starts, self.values, baskets)[1]
 
     def _without_codes(self, unwanted: list[int]) -> Self:
         if not unwanted:
             return self
         mapping = np.arange(self.name_count, dtype=np.int32)
         mapping[unwanted] = -1
-        kept = ragged.drop_repeats(self.starts.copy(), mapping.take(self.items), self.name_count)
-        return self.of_codes(*kept, self.dictionary)
+        kept = self.of_repeats(self.starts.copy(), mapping.take(self.items), self.dictionary, self.values)
+        return self.of_codes(kept.starts, kept.items, self.dictionary, kept.values)
+
+
+def _valued(baskets: Iterable[Any], values: Iterable[Any]) -> tuple[Int64s, Int32s, list[Any], Int64s]:
+    """Baskets and their values, as the arguments of `sift_coded`."""
+    baskets = list(baskets)
+    if not lists.is_collection(values) or len(values := list(values)) != len(baskets):
+        raise BasketError(f"{len(baskets):,} baskets need as many lists of values")
+    items: list[Any] = []
+    worth: list[int] = []
+    starts = [0]
+    for number, pair in enumerate(zip(baskets, values, strict=True)):
+        if not all(lists.is_collection(each) and not isinstance(each, set | frozenset) for each in pair):
+            raise BasketError(f"basket {number}: its items and their values must be lists, in the same order")
+        items.extend(pair[0])
+        try:
+            worth.extend(map(amounts.amount_of, pair[1]))
+        except ValueError as error:
+            raise BasketError(f"basket {number}: {error}") from None
+        if len(worth) != len(items):
+            raise BasketError(f"basket {number}: it needs one value for each item")
+        starts.append(len(items))
+    return np.array(starts, np.int64), np.arange(len(items), dtype=np.int32), items, np.array(worth, np.int64)
+
+
+def _keys(starts: Int64s, codes: Int32s, code_count: int) -> Int64s:
+    """A number for each item that tells both its basket and its code."""
+    return (np.arange(len(starts) - 1) * code_count).repeat(ragged.lengths_of(starts)) + codes
 
 
 def _within(numbers: NDArray[Any], end: int) -> bool:

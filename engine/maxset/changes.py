@@ -106,14 +106,15 @@ def _look(
     query, baskets, unit = mined.query, mined.baskets, mined.contents.unit
     now = mined.contents.table, mined.contents.bag
     question = repr(replace(query, threads=None, timeout=None, max_itemsets=1))
-    question = question.replace(", exclude=())", ")")  # as baselines stored without that field have it
+    # As baselines that were stored without these fields have it.
+    question = question.replace(", rank_by='count')", ")").replace(", exclude=())", ")")
     if mined.contents.half_life_ms is not None:
         question += f" with a half-life of {mined.contents.half_life_ms} ms"
     if baseline is None or baseline.question != question:
         if not baskets:
             return [], Baseline()
         baseline = Baseline(question=question)
-    found = zip(Result(mined), mined.ordered.counts, strict=True)
+    found = zip(Result(mined).without_values(), mined.ordered.counts, strict=True)
     counts = _affordable(((itemset.items, int(count)) for itemset, count in found), budget)
     listed = len(counts)
     marks = {tuple(baseline.names[code] for code in codes): mark for codes, mark in baseline.watched}

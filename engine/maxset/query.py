@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -15,8 +15,9 @@ from maxset.errors import MaxsetError
 
 Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-Ranking = Literal["llr", "count", "confidence", "lift"]
+Ranking = Literal["llr", "count", "confidence", "lift", "value"]
 RANKINGS: tuple[Ranking, ...] = get_args(Ranking)
+ItemsetRanking = Literal["count", "value"]
 DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
 MAX_EXPLANATIONS = 1000
@@ -66,6 +67,7 @@ class Query:
     timeout: float | None = None
     max_itemsets: int = 10_000_000
     exclude: tuple[str, ...] = ()
+    rank_by: ItemsetRanking = "count"
 
     @classmethod
     def of(cls, **fields: Any) -> Self:
@@ -80,6 +82,8 @@ class Query:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise QueryError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        if self.rank_by not in get_args(ItemsetRanking):
+            raise QueryError(f"itemsets are ranked by count or value, not by {self.rank_by!r}")
         for name in ("min_count", "top", "min_size", "max_size", "threads", "max_itemsets"):
             value = getattr(self, name)
             if value is not None or name in ("min_size", "max_itemsets"):
@@ -101,6 +105,10 @@ class Query:
         if support is not None and not (_is_number(support) and 0 < support <= 1):
             raise QueryError(f"min_support must be above 0 and at most 1 (0.05 is 5%), not {support!r}")
         if support is None and self.min_count is None:
+            if self.rank_by == "value":
+                raise QueryError(
+                    "ranking by value needs min_support or min_count: a rare set may be worth most"
+                )
             if self.top is None:
                 raise QueryError("give min_support, min_count or top")
             if self.kind not in ("closed", "frequent"):
@@ -108,6 +116,10 @@ class Query:
                     f"{self.kind} itemsets depend on the threshold, so top alone cannot choose them: "
                     "add min_support or min_count, or use the kind closed"
                 )
+
+    def by_count(self) -> Self:
+        """The query for all the itemsets that this one chooses among by value, or else itself."""
+        return replace(self, rank_by="count", top=None) if self.rank_by == "value" else self
 
     def threshold(self, baskets: int, unit: int = 1) -> int:
         """The least count of a frequent itemset among this many baskets. One basket counts for `unit`."""
@@ -215,6 +227,8 @@ class CompanionQuery:
     def __post_init__(self) -> None:
         if self.rank_by not in RANKINGS:
             raise QueryError(f"rank_by must be one of {', '.join(RANKINGS)}, not {self.rank_by!r}")
+        if self.rank_by == "value":
+            raise QueryError("companions cannot be ranked by value")
         for name, most in (("k", MAX_COMPANIONS), ("min_count", MAX_NUMBER), ("runners_up", MAX_COMPANIONS)):
             if (value := getattr(self, name)) != 0 or name != "runners_up":
                 check_whole(name, value, most)

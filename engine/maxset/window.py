@@ -132,8 +132,9 @@ class Window:
         id: str | int | None = None,
         weight: int | None = None,
         mark: bool | None = None,
+        values: Iterable[Any] | None = None,
     ) -> None:
-        is_bare = time is None and id is None and weight is None and mark is None
+        is_bare = time is None and id is None and weight is None and mark is None and values is None
         if not (self._may_wait and is_bare and self._labelled == _UNLABELLED and is_plain(items)):
             self.extend(
                 [items],
@@ -141,6 +142,7 @@ class Window:
                 ids=None if id is None else [id],
                 weights=None if weight is None else [weight],
                 marks=None if mark is None else [mark],
+                values=None if values is None else [values],
             )
             return
         with self._lock:
@@ -161,6 +163,7 @@ class Window:
         same_items: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         marks: ArrayLike | None = None,
+        values: Iterable[Iterable[Any]] | None = None,
     ) -> Resolved | None:
         """Add baskets, oldest first: all of them, or on bad input none.
 
@@ -171,11 +174,15 @@ class Window:
         `weights` says how many baskets each row stands for, and `marks` flags those that `explain` is about.
         Rows that come without have the weight 1 and no mark.
 
+        `values` has a list for each basket, of what each of its items is worth. Without, they are worth 0.
+
         With `ids`, a basket replaces the one that has its id. Rows flagged in `removals` only take their id
         out. Those in `same_items` have the items of the version that they replace, and only if that mask is
         given is anything returned: the batch with those items filled in.
         """
-        encoded = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets)
+        if isinstance(baskets, Baskets) and values is not None:
+            raise WindowError("encoded baskets carry their own values: give those to Baskets.encode")
+        encoded = baskets if isinstance(baskets, Baskets) else Baskets.encode(baskets, values)
         count = len(encoded)
         nows = _NO_TIMES if now is None or self.duration_ms is None else instants_ms(now)
         batch = Incoming(
@@ -253,7 +260,8 @@ class Window:
         with self._lock:
             self._catch_up()
             facts = (store.arrived, self.size, self.duration_ms, self.clock_ms)
-            rest = (store.ids.texts if store.ids else None, None, self.half_life_ms)
+            amounts = store.values.amounts if store.values else None
+            rest = (store.ids.texts if store.ids else None, None, self.half_life_ms, amounts)
             if group is not None:
                 table, live = store.excerpt(store.entries_of(spelling.name(group)))
                 return View(Contents(table, live, *facts, False, *rest), finder)

@@ -1,5 +1,6 @@
 """The JSON messages that users read and write: requests, and all that workers publish."""
 
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
@@ -105,6 +106,7 @@ class Itemset(Struct, frozen=True, omit_defaults=True, gc=False):
     boundary: int | float | None = None
     valid_for: int | float | None = None
     baseline_count: Count | None = None
+    value: Decimal | None = None
 
 
 class Rule(Struct, frozen=True, gc=False):

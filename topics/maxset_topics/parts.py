@@ -13,6 +13,7 @@ from maxset_topics.messages import ROW_TYPES, Failure, Snapshot, key_of
 # Snapshots whose other parts were compacted away never complete, so the oldest are forgotten.
 _MAX_UNFINISHED = 64
 _decoder: msgspec.json.Decoder[Snapshot | Failure] = msgspec.json.Decoder(Snapshot | Failure)
+to_json = msgspec.json.Encoder(decimal_format="number").encode  # for what was decoded, and may hold values
 
 
 class MessageError(MaxsetError):

@@ -45,6 +45,10 @@ def documents() -> dict[str, str]:
 
 def _schemas(messages: list[type[msgspec.Struct]], prefix: str) -> dict[str, Any]:
     _, schemas = msgspec.json.schema_components(messages, ref_template=prefix + "{name}")
+    for schema in schemas.values():
+        for option in schema.get("properties", {}).get("value", {}).get("anyOf", ()):
+            if option.get("format") == "decimal":  # msgspec would write text, and we write every digit bare
+                option["type"] = "number"
     for message in messages:
         if message is not Request:  # the worker writes every field, whatever a reader would assume without it
             schema = schemas[message.__name__]

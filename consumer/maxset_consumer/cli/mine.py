@@ -15,6 +15,7 @@ from maxset_consumer.history.settings import HistorySettings
 from maxset_consumer.history.subjects import at_each_step, at_the_end
 from maxset_consumer.history.versions import basket_versions
 from maxset_consumer.settings import SettingsError
+from maxset_consumer.settings.questions import check_values
 from maxset_consumer.wall_clock import wall_ms
 from maxset_topics.batch import Batch
 from maxset_topics.messages import Snapshot
@@ -39,6 +40,7 @@ class MineSettings(OutputSettings, HistorySettings, FileSettings):
             raise ValueError("--time needs a time window, --every or --basket-by")
         if self.until and not self.is_timed:
             raise ValueError("--until needs a time window or --every")
+        check_values(self.question(), bool(self.value))
         return self
 
 

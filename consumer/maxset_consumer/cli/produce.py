@@ -40,8 +40,9 @@ def produce(
     file: Annotated[Path, typer.Argument(help="JSON Lines, .dat, CSV or TSV, or - for standard input.")],
 ) -> None:
     """Send a file's baskets to a topic, each as the record {"items": [...]}."""
-    if settings.weight:
-        raise MaxsetError("--weight: a record has only its items here, so the weights would be lost")
+    for name in ("weight", "value"):
+        if getattr(settings, name):
+            raise MaxsetError(f"--{name}: a record has only its items here, so the {name}s would be lost")
     collect_garbage_rarely()
     connection = Connection(settings)
     with Progress() as progress:

@@ -26,6 +26,7 @@ from maxset_consumer.tables import (
     snapshot_lines,
 )
 from maxset_topics.messages import Change, Companion, Incident, Snapshot
+from maxset_topics.parts import to_json
 
 _SNAPSHOT_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "baskets", "complete", "type", "items", "count", "support"),
@@ -33,7 +34,7 @@ _SNAPSHOT_COLUMNS = (
 )
 _EXPLANATION_COLUMNS = ("primary", "score", "matching", "baseline_matching", "expected", "share")
 _COMPANION_COLUMNS = ("rank", "score", "at_least")
-_OPTIONAL_COLUMNS = ("baseline_count", *_EXPLANATION_COLUMNS, *_COMPANION_COLUMNS)
+_OPTIONAL_COLUMNS = ("baseline_count", *_EXPLANATION_COLUMNS, *_COMPANION_COLUMNS, "value")
 _CHANGE_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "change", "items"),
     *("old_count", "new_count", "old_baskets", "new_baskets"),
@@ -68,7 +69,7 @@ class Printer:
 
     def snapshot(self, snapshot: Snapshot) -> None:
         if self.settings.json:
-            print_json(msgspec.json.encode(snapshot))
+            print_json(to_json(snapshot))
         elif self.settings.csv:
             self._print_csv(_snapshot_columns(snapshot), _snapshot_rows(snapshot), snapshot)
             for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
@@ -147,7 +148,8 @@ def _snapshot_columns(snapshot: Snapshot) -> list[str]:
     looking_back = ["baseline_count"] * bool(snapshot.baseline)
     explained = _EXPLANATION_COLUMNS if snapshot.explained else ()
     ranked = _COMPANION_COLUMNS if seeks_companions(snapshot.question) else ()
-    return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked])]
+    worth = ["value"] * any(row.get("value") is not None for row in _snapshot_rows(snapshot))
+    return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked, *worth])]
 
 
 def _snapshot_rows(snapshot: Snapshot) -> Iterator[dict[str, Any]]:

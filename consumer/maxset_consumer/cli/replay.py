@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import count, islice
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import structlog
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.answers import print_answers
@@ -42,6 +42,7 @@ from maxset_consumer.plan import (
 from maxset_consumer.settings.base import Seconds
 from maxset_consumer.settings.connection import ConnectionSettings
 from maxset_consumer.settings.inputs import InputSettings
+from maxset_consumer.settings.questions import check_values
 from maxset_consumer.wall_clock import wall_ms
 from maxset_topics.batch import Batch
 from maxset_topics.catalogue import InputTopic
@@ -57,6 +58,11 @@ class ReplaySettings(OutputSettings, HistorySettings, InputSettings, ConnectionS
     @property
     def is_revised(self) -> bool:
         return self.revises
+
+    @model_validator(mode="after")
+    def _values_agree(self) -> Self:
+        check_values(self.question(), any(reading.value for reading in self.readings))
+        return self
 
 
 def replay(analyses: list[ReplaySettings]) -> None:

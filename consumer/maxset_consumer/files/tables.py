@@ -97,7 +97,7 @@ def _select(layout: Layout, rows: list[Row], extractor: Extractor) -> Extracted:
     for path, places in layout.columns.items():
         cells = [map(str.strip, map(itemgetter(place), rows)) for place in places]
         texts = list(cells[0] if len(cells) == 1 else map(" ".join, zip(*cells, strict=True)))
-        if layout.item_separator and path == layout.shape.items:
+        if layout.item_separator and path in (layout.shape.items, layout.shape.value):
             batch.columns[path] = Column.of([_stripped(text.split(layout.item_separator)) for text in texts])
         else:
             batch.columns[path] = Column.of(texts)

@@ -2,7 +2,8 @@
 
 import math
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -17,6 +18,7 @@ from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.view import View
 from maxset.budget import Budget, OutOfTime
 from maxset.query import Cancel
+from maxset.store.values import ValuesTooLarge
 from maxset_consumer.pipeline import comparing
 from maxset_consumer.pipeline.companion_lists import as_arrays, complete_cart, find_companions, rows_within
 from maxset_consumer.pipeline.comparing import Stretches, WindowFacts
@@ -52,6 +54,16 @@ class Answer:
     def note_limit(self, limit: str | None) -> None:
         if limit and not self.header.limit:
             self.header.limit, self.header.complete = limit, False
+
+    @contextmanager
+    def noting_limits(self) -> Iterator[None]:
+        """For a step that cannot give part of its answer. What a window holds must not end a worker."""
+        try:
+            yield
+        except OutOfTime:
+            self.note_limit("timeout")
+        except ValuesTooLarge:
+            self.note_limit("value")
 
     def parts(self, max_bytes: int) -> list[bytes]:
         """The snapshot as JSON messages of at most `max_bytes`, unless one itemset alone is larger.
@@ -115,13 +127,15 @@ def answer(
         _add_explanations(found, stretches, question, facts)
     if seeks_companions(question):
         header.min_count = question.min_count or 1
-        if question.cart is not None:
-            found.note_limit(complete_cart(view, question, budget, header))
-        elif list_companions:
-            list_companions(found, view, question)
+        with found.noting_limits():
+            if question.cart is not None:
+                found.note_limit(complete_cart(view, question, budget, header))
+            elif list_companions:
+                list_companions(found, view, question)
     if mines_itemsets(question):
-        found.result = view.run(query, cancel, budget.seconds_left)
-        _add_itemsets(found, found.result, stretches, question)
+        with found.noting_limits():
+            found.result = view.run(query, cancel, budget.seconds_left)
+            _add_itemsets(found, found.result, stretches, question)
     else:
         _add_counts(found, stretches, question, budget)
     return found
@@ -138,13 +152,11 @@ def _add_explanations(found: Answer, stretches: Stretches, question: Question, f
 def _add_itemsets(found: Answer, result: Result, stretches: Stretches, question: Question) -> None:
     header = found.header
     header.kind, header.baskets, header.min_count = result.kind, result.baskets, result.min_count
-    found.lists["itemsets"] = result.columns()
+    found.lists["itemsets"] = result.bare_columns()
     found.note_limit(result.limit)
     _add_counts(found, stretches, question, result.mined.budget)
-    try:
+    with found.noting_limits():
         found.lists["itemsets"] = _itemset_columns(stretches, question, result, header)
-    except OutOfTime:
-        found.note_limit("timeout")
     if question.rules:
         rules = result.rules(**rule_options(question))
         found.lists["rules"], header.rules_found = rules.columns(), None if rules.complete else rules.found
@@ -152,10 +164,8 @@ def _add_itemsets(found: Answer, result: Result, stretches: Stretches, question:
 
 
 def _add_counts(found: Answer, stretches: Stretches, question: Question, budget: Budget) -> None:
-    try:
+    with found.noting_limits():
         found.counts = _named_counts(stretches, question, budget)
-    except OutOfTime:
-        found.note_limit("timeout")
 
 
 def _named_counts(stretches: Stretches, question: Question, budget: Budget) -> list[Itemset]:

@@ -122,8 +122,7 @@ class RetainedWindow:
 
 
 def _as_batch(view: View) -> Batch:
-    baskets = view.table.baskets(view.arrivals)
-    return Batch(baskets, view.positions, view.times, weights=view.weights, marks=view.marks)
+    return Batch(view.to_baskets(), view.positions, view.times, weights=view.weights, marks=view.marks)
 
 
 def _in_whole_records(origins: Int64s, left: Int64s, rule: Retention) -> Mask:

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, model_validator
 from maxset_consumer.settings.base import GivenSettings, Names, Seconds, Settings, SettingsError, validated
 from maxset_consumer.settings.inputs import REGISTRY_KEYS, InputSettings
 from maxset_consumer.settings.mining import Extent, LookSettings, WindowExtent
-from maxset_consumer.settings.questions import lists_companions, mines_itemsets
+from maxset_consumer.settings.questions import check_values, lists_companions, mines_itemsets
 from maxset_consumer.settings.shape import ShapeSettings
 from maxset_topics.messages import Question, Scope
 
@@ -151,6 +151,7 @@ class AnalysisSettings(NameSettings, LookSettings, InputSettings):
         for message, present in conflicts.items():
             if present:
                 raise ValueError(message)
+        check_values(self.question(), any(reading.value for reading in self.readings))
         return self
 
 

@@ -118,4 +118,6 @@ class InputSettings(EncodingSettings):
             for key in ("group_by", "basket_by"):
                 if bool(getattr(reading, key)) != bool(getattr(self, key)):
                     raise ValueError(f"set {key} for every input or for none")
+        if len({bool(reading.value) for reading in self.readings if not reading.cancels}) > 1:
+            raise ValueError("set value for every input or for none")
         return self

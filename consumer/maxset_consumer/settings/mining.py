@@ -115,7 +115,9 @@ class QuestionSettings(Settings):
         None, description="Give each item, or each of containing, this many best companions."
     )
     cart: Names | None = Field(None, description="Give the best next items for a cart, as a,b.")
-    rank_by: Ranking | None = Field(None, description="How companions are ranked. Unless set, llr.")
+    rank_by: Ranking | None = Field(
+        None, description="How companions are ranked: unless set, llr. value also orders itemsets."
+    )
     timeout: Seconds | None = Field(None, description="Stop a search after this long, and say so.")
     max_itemsets: PositiveInt | None = Field(None, description="Stop a search at this many, and say so.")
 

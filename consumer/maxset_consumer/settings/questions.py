@@ -118,6 +118,14 @@ def watches_for_incidents(question: Question) -> bool:
     return explains(question) and bool(question.baseline)
 
 
+def check_values(question: Question, has_values: bool) -> None:
+    """For settings that say both how records are read and what is asked."""
+    if question.rank_by == "value" and not has_values:
+        raise QueryError("--rank-by value needs --value")
+    if question.half_life and has_values:
+        raise QueryError("--value does not go with --half-life: damped sums are not exact")
+
+
 def _check_comparison(question: Question) -> None:
     if question.explain:
         parse_conditions(conditions_of(question), "explain")
@@ -129,6 +137,7 @@ def _check_comparison(question: Question) -> None:
         "a baseline must be longer than 0": question.baseline and not duration_ms(question.baseline),
         "half_life must be longer than 0": question.half_life and not duration_ms(question.half_life),
         "a damped window has no validity": question.half_life and question.validity,
+        "a damped window has no values to rank by": question.half_life and question.rank_by == "value",
     }
     for message, present in conflicts.items():
         if present:
@@ -142,9 +151,9 @@ def to_query(question: Question, threads: int | None = None) -> Query:
     _check_comparison(question)
     if seeks_companions(question):
         CompanionQuery.of(**companion_options(question), items=question.cart)
-    elif question.rank_by:
+    elif question.rank_by not in (None, "count", "value"):
         raise QueryError("rank_by needs companions or a cart")
-    names = {field.name for field in fields(Query)}
+    names = {field.name for field in fields(Query)} - ({"rank_by"} if question.rank_by != "value" else set())
     return Query.of(
         threads=threads, **{name: value for name, value in given_fields(question).items() if name in names}
     )

@@ -52,6 +52,9 @@ class ShapeSettings(Settings):
         (), description="A later record with this id replaces the earlier. Repeat it for a compound id."
     )
     weight: str | None = Field(None, description="Path of how many baskets a record stands for.")
+    value: str | None = Field(
+        None, description="Path of what each item is worth, such as line_items[*].total."
+    )
     explain: Lines = Field((), description=EXPLAIN)
     cancels: bool = False  # the records stand for whole baskets of lines, and hide them unless they pass
 
@@ -75,6 +78,7 @@ class ShapeSettings(Settings):
             upsert_by=self.upsert_by or None,
             weight=self.weight,
             mark=self.explain,
+            value=self.value,
         )
 
     @property

@@ -1,14 +1,16 @@
 """Runs a query on a frozen window, and keeps what it finds within the budget."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxset.answers.counting import count_sets
+from maxset.answers.valuing import value_sets
 from maxset.baskets import Baskets
-from maxset.budget import Budget
+from maxset.budget import Budget, OutOfTime
 from maxset.columns import Bag, Found, Int32s, Int64s, ragged
 from maxset.columns.interner import Strings
 from maxset.query import Query
@@ -20,6 +22,7 @@ from maxset.store.max_set import Table
 
 _JSON_BYTES_AN_ITEM = 3  # two quotes and a comma
 _JSON_BYTES_A_SET = 100  # the keys and numbers, with validity
+_LEAST_CANDIDATES = 500_000  # that may be valued on the way to a top, however small the result must be
 
 
 def count_named(
@@ -47,7 +50,8 @@ class Mined:
         self.baskets = contents.weight
         self.min_count = min_count or query.threshold(self.baskets, contents.unit)
         self._finder = finder
-        self._found = self._find()
+        self._ranking: Int64s | None = None  # the value of each set found, if that is what orders them
+        self._found = self._find(query) if query.rank_by == "count" else self._find_by_value()
         self.limit = self._found.limit
         self._cut_to_fit_json()
 
@@ -65,13 +69,48 @@ class Mined:
 
     @cached_property
     def ordered(self) -> Ordered:
-        found, ids, order = self._in_order()
+        found, ids, order = self._in_order(self._found)
         starts, codes, counts, _ = select(found, order)
         names = Strings(*ragged.take(*self.contents.table.names, ids))
         return Ordered(Baskets(starts, codes, names), counts)
 
-    def _find(self) -> Found:
-        query, table, step = self.query, self.contents.table, self.budget.step(self.query.timeout)
+    @cached_property
+    def values(self) -> Int64s | None:
+        """What each itemset is worth, in order, if the baskets have values."""
+        if not self.contents.has_values:
+            return None
+        if self._ranking is not None:
+            return np.sort(self._ranking)[::-1][: len(self)].copy()
+        itemsets = self.ordered.itemsets
+        ids = self.contents.table.ids(itemsets.dictionary).take(itemsets.items)
+        return value_sets(self.contents.valued_rows(), itemsets.starts, ids, self.budget.step())
+
+    def _find_by_value(self) -> Found:
+        """A larger set may be worth more or less, so nothing but the threshold can prune the search."""
+        query = self.query
+        self.contents.check_values()
+        most = max(query.max_itemsets, _LEAST_CANDIDATES if query.top else 0)
+        found = self._find(replace(query.by_count(), max_itemsets=most))
+        if not len(found.counts):
+            return found
+        try:
+            step = self.budget.step(query.timeout)
+            self._ranking = value_sets(self.contents.valued_rows(), found.starts, found.items, step)
+        except OutOfTime:
+            return nothing()._replace(limit="timeout")
+        wanted = min(query.top or most, len(found.counts))
+        limit = found.limit or ("max_itemsets" if wanted > query.max_itemsets else None)
+        kept = min(wanted, query.max_itemsets)
+        found = self._keep(found, np.flatnonzero(self._ranking >= np.partition(self._ranking, -kept)[-kept]))
+        return self._keep(found, self._in_order(found)[2][:kept])._replace(limit=limit)
+
+    def _keep(self, found: Found, chosen: Int64s) -> Found:
+        if self._ranking is not None:
+            self._ranking = self._ranking[chosen]
+        return select(found, chosen)
+
+    def _find(self, query: Query) -> Found:
+        table, step = self.contents.table, self.budget.step(query.timeout)
         containing, excluded = _ids(table, query.containing), _ids(table, query.exclude)
         if not self.baskets or (len(containing) and containing.min() < 0):
             return nothing()
@@ -91,20 +130,23 @@ class Mined:
             return
         sizes = json_sizes(starts, items, names)
         if sizes.sum() > room:
-            order = self._in_order()[2]
+            order = self._in_order(self._found)[2]
             fits = sizes[order].cumsum() <= self.budget.most_json(np.arange(len(order)) + 1)
             kept = int(np.flatnonzero(fits).max(initial=-1)) + 1
             self.limit = self.limit or ("memory" if kept < len(order) else None)
-            self._found = select(self._found, order[:kept])
+            self._found = self._keep(self._found, order[:kept])
 
-    def _in_order(self) -> tuple[Found, Int32s, Int64s]:
+    def _in_order(self, found: Found) -> tuple[Found, Int32s, Int64s]:
         """The sets with their items recoded in order of name, the id of each code, and the sets' order."""
-        table, found = self.contents.table, self._found
+        table = self.contents.table
         codes, ids = ragged.renumber(found.items, table.item_count)
         ranks = table.name_ranks(ids)
         found = found._replace(items=ragged.map_sorted(found.starts, codes, ranks))
         ids[ranks] = ids.copy()
-        return found, ids, result_order(found, len(ids))[: len(self)]
+        order = result_order(found, len(ids))
+        if self._ranking is not None:
+            order = order[np.argsort(-self._ranking[order], kind="stable")]
+        return found, ids, order[: self.query.top]
 
 
 def _ids(table: Table, items: tuple[str, ...]) -> Int32s:

@@ -1,15 +1,17 @@
 """The answer to a query."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 lazy import pandas as pd
 
 from maxset.answers.mining import Mined, Ordered
 from maxset.answers.rules import Rules, derive
-from maxset.answers.serialising import Columns, json_arrays
+from maxset.answers.serialising import Amounts, Columns, json_arrays
 from maxset.answers.validity import Validity, measure
 from maxset.columns import Count, ragged
+from maxset.columns.amounts import decimals_of
 from maxset.query import RuleQuery
 from maxset.store.contents import in_baskets
 
@@ -21,9 +23,33 @@ class Itemset(NamedTuple):
     count: Count
     support: float
 
+    @property
+    def value(self) -> Decimal | None:
+        """What its items are worth in the baskets that hold it, if they have values."""
+        return None
+
+
+class _ValuedItemset(Itemset):
+    """Unpacks into the same three fields, so that code which does so works on any window."""
+
+    _value: Decimal
+
+    @classmethod
+    def of(cls, itemset: Itemset, value: Decimal) -> Itemset:
+        valued = cls(*itemset)
+        valued._value = value
+        return valued
+
+    @property
+    def value(self) -> Decimal:
+        return self._value
+
+    def __repr__(self) -> str:
+        return f"{repr(Itemset(*self))[:-1]}, value={self._value!r})"
+
 
 class Result:
-    """Itemsets by count descending, size descending, then items.
+    """Itemsets by count descending, size descending, then items. With `rank_by="value"`, by value first.
 
     All are found and counted already. They are put in order when first read.
     """
@@ -45,6 +71,12 @@ class Result:
         return f"<Result: {len(self):,} {self.kind} itemsets of {self.baskets:,} baskets{cut}>"
 
     def __iter__(self) -> Iterator[Itemset]:
+        if (values := self.mined.values) is None:
+            return self.without_values()
+        return map(_ValuedItemset.of, self.without_values(), decimals_of(values), strict=True)
+
+    def without_values(self) -> Iterator[Itemset]:
+        """The same itemsets, sparing the pass over the baskets that their values take."""
         itemsets, counts = self.ordered
         for first in range(0, len(self), _OBJECTS_AT_ONCE):
             starts = itemsets.starts[first : first + _OBJECTS_AT_ONCE + 1]
@@ -66,15 +98,23 @@ class Result:
         return list(map(bytes, json_arrays(self.columns(validity), max_bytes)))
 
     def columns(self, validity: bool = False) -> Columns:
-        itemsets, counts = self.ordered
         lasting = self.validity()._asdict() if validity else {}
-        return {"items": itemsets, "count": counts, "support": counts / self.baskets, **lasting}
+        worth = {} if self.mined.values is None else {"value": Amounts(self.mined.values)}
+        return {**self.bare_columns(), **worth, **lasting}
+
+    def bare_columns(self) -> Columns:
+        """Those that the search gave, which cannot run out of time."""
+        itemsets, counts = self.ordered
+        return {"items": itemsets, "count": counts, "support": counts / self.baskets}
 
     def to_pandas(self) -> pd.DataFrame:
-        """A frame with mlxtend's columns, `support` and `itemsets`, and then `count`. Needs pandas."""
+        """A frame with mlxtend's columns, `support` and `itemsets`, then `count` and any `value`."""
         itemsets, counts = self.ordered
         sets = pd.Series(list(map(frozenset, itemsets.to_lists())), dtype=object)
-        return pd.DataFrame({"support": counts / self.baskets, "itemsets": sets, "count": counts})
+        frame = pd.DataFrame({"support": counts / self.baskets, "itemsets": sets, "count": counts})
+        if self.mined.values is not None:
+            frame["value"] = pd.Series(decimals_of(self.mined.values), dtype=object)
+        return frame
 
     @property
     def ordered(self) -> Ordered:

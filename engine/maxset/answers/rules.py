@@ -161,8 +161,10 @@ def _best_splits(
 def _frequent(mined: Mined, consequent: tuple[str, ...], budget: Budget) -> Mined:
     """The itemsets to split. Small ones are included, since their counts are needed."""
     query = mined.query
-    if query.kind == "frequent" and query.top is None and query.min_size == 1 and not consequent:
+    is_whole = query.kind == "frequent" and query.top is None and query.min_size == 1
+    if is_whole and query.rank_by == "count" and not consequent:
         return mined
+    query = query.by_count()
     min_count = mined.min_count
     if len(mined) == query.top:
         min_count = max(min_count, int(mined.ordered.counts[-1]))

@@ -9,15 +9,25 @@ import orjson
 from numpy.typing import NDArray
 
 from maxset.baskets import Baskets
-from maxset.columns import Bytes, Int32s, Int64s, ragged
+from maxset.columns import Bytes, Int32s, Int64s, amounts, ragged
 from maxset.columns.interner import Strings
 from maxset.native.intrinsics import copy
 from maxset.native.jit import kernel
 
-type Column = Baskets | NumberLists | Named | Nested | NDArray[Any]
+type Column = Amounts | Baskets | NumberLists | Named | Nested | NDArray[Any]
 type Columns = Mapping[str, Column]
 
 _QUOTE, _COMMA, _OPEN, _CLOSE = b'",[]'
+
+
+class Amounts:
+    """A column of values in millionths, which are written as exact decimal numbers."""
+
+    def __init__(self, amounts: Int64s) -> None:
+        self.amounts = amounts
+
+    def __len__(self) -> int:
+        return len(self.amounts)
 
 
 class NumberLists:
@@ -130,10 +140,14 @@ def _field(before: bytes, column: Column, after: bytes) -> _Field:
         codes = np.arange(column.starts[-1], dtype=np.int32)
         return _Field(*ends, column.starts, codes, json_objects(column.columns), False)
     # Ordered columns repeat themselves, so each run of equal numbers is spelled once.
-    fresh = np.ones(len(column), np.bool_)
-    np.not_equal(column[1:], column[:-1], out=fresh[1:])
-    distinct = column[fresh]
-    spelled = _bytes(orjson.dumps(distinct, option=orjson.OPT_SERIALIZE_NUMPY))
+    numbers = column.amounts if isinstance(column, Amounts) else column
+    fresh = np.ones(len(numbers), np.bool_)
+    np.not_equal(numbers[1:], numbers[:-1], out=fresh[1:])
+    distinct = numbers[fresh]
+    if isinstance(column, Amounts):
+        spelled = _bytes(f"[{','.join(map(amounts.text_of, distinct.tolist()))}]".encode())
+    else:
+        spelled = _bytes(orjson.dumps(distinct, option=orjson.OPT_SERIALIZE_NUMPY))
     texts, codes = Strings(np.empty(len(distinct) + 1, np.int64), spelled), np.empty(len(column), np.int32)
     _part_numbers(texts, fresh, codes)
     return _Field(_bytes(before), _bytes(after), np.arange(len(column) + 1), codes, texts, False)

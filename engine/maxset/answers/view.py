@@ -93,6 +93,10 @@ class View:
     def rows(self) -> Rows:
         return self._contents.rows()
 
+    def to_baskets(self) -> Baskets:
+        """A copy of the baskets with any values, in order of arrival."""
+        return self._contents.baskets()
+
     def where(self, mask: ArrayLike, clock_ms: int | None = None) -> View:
         """Only the baskets that `mask` flags, in order of arrival, and with `clock_ms` as the clock if given.
 

@@ -8,7 +8,8 @@ from maxset.store.live import Columns, Layout, LiveEntries
 
 _BLOCK = 128  # entries that share one note of their earliest time
 _UNKNOWN, _NEVER = np.iinfo(np.int64).min, np.iinfo(np.int64).max
-_DEFAULTS = {"weights": np.int64(1), "marks": np.False_}  # for the entries that come without
+# For the entries that come without.
+_DEFAULTS = {"weights": np.int64(1), "marks": np.False_, "values": np.int64(-1)}
 
 
 class Arrivals:

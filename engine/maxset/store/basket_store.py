@@ -15,6 +15,7 @@ from maxset.store.labels import Ids
 from maxset.store.live import LiveEntries, bag_of
 from maxset.store.max_set import MaxSet, Table, capacity
 from maxset.store.revisions import NO_CUTOFFS, Resolved, Revised, Versions, revise
+from maxset.store.values import ValueLog, Values
 
 _SLIDING_ROOM = 1.25
 _FILLING_ROOM = 2.0
@@ -45,6 +46,7 @@ class BasketStore:
         self.arrivals = Arrivals()
         self.groups: Groups | None = None
         self.ids: Ids | None = None
+        self.values: ValueLog | None = None
         self.arrived = 0  # baskets that ever entered
         self._max_set = MaxSet()
         self._followers = followers
@@ -55,7 +57,8 @@ class BasketStore:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self._max_set, self.arrivals, self.groups, self.ids) if part)
+        parts = (self._max_set, self.arrivals, self.groups, self.ids, self.values)
+        return sum(part.nbytes for part in parts if part)
 
     def table(self) -> Table:
         return self._max_set.table()
@@ -77,7 +80,11 @@ class BasketStore:
         return Versions(held, positions, times)
 
     def baskets(self, entries: Int32s | Int64s) -> Baskets:
-        return self.table().baskets(self.arrivals.columns["rows"].take(entries))
+        columns = self.arrivals.columns
+        rows = columns["rows"].take(entries)
+        if self.values is None:
+            return self.table().baskets(rows)
+        return Values(self.values.amounts, columns["values"].take(entries)).baskets(self.table(), rows)
 
     def excerpt(self, entries: Int32s) -> tuple[Table, LiveEntries]:
         table, rows = self.table().excerpt(self.arrivals.columns["rows"].take(entries))
@@ -147,6 +154,9 @@ class BasketStore:
         ):
             self._compact(baskets, ids)
         columns = columns | {"rows": self._max_set.add(baskets)}
+        if baskets.values is not None:
+            self.values = self.values or ValueLog()
+            columns["values"] = self.values.add(baskets, self.table())
         if self.groups and groups is not None:
             columns["groups"] = self.groups.codes(groups)
         if self.ids and ids is not None:
@@ -170,6 +180,9 @@ class BasketStore:
             room = min(room, _SLIDING_ROOM * self._expected / max(len(self), 1))
         arrivals.compact(capacity(len(self), len(coming), room))
         old_ids = self._max_set.compact(arrivals.columns["rows"][: len(self)], coming, room)
+        if self.values:
+            firsts, rows = (arrivals.columns[name][: len(self)] for name in ("values", "rows"))
+            self.values.compact(firsts, rows, self.table())
         if self.groups:
             self.groups.relink(arrivals)
         if self.ids:

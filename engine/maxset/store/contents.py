@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from maxset.baskets import Baskets
 from maxset.columns import Bag, Flags, Int32s, Int64s, Rows, ragged
 from maxset.columns.interner import Strings
 from maxset.query import QueryError
 from maxset.store.damping import MAX_DAMPED_WEIGHT, UNIT, damping
 from maxset.store.live import LiveEntries
 from maxset.store.max_set import Table
+from maxset.store.values import ValuedRows, Values
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Contents:
     id_texts: Strings | None = None  # if the baskets have ids
     whole: LiveEntries | None = None  # all that the window holds, if `live` is only part of it
     half_life_ms: int | None = None
+    amounts: Int64s | None = None  # the store's log of values, if any basket came with them
 
     @property
     def unit(self) -> int:
@@ -50,6 +53,26 @@ class Contents:
     def weight(self) -> int:
         is_plain = self.half_life_ms is None and self.live.weights is None
         return self.live.count if is_plain else self.bag.weight
+
+    @property
+    def has_values(self) -> bool:
+        """Damped sums could not be exact, so there are none."""
+        return self.amounts is not None and self.half_life_ms is None
+
+    def check_values(self) -> None:
+        if self.half_life_ms is not None:
+            raise QueryError("ranking by value does not go with a half-life: damped sums are not exact")
+        if self.amounts is None and self.live.count:
+            raise QueryError("ranking by value needs baskets that have values")
+
+    def valued_rows(self) -> ValuedRows:
+        assert self.amounts is not None
+        return Values(self.amounts, self.live.values).by_row(self.table, self.bag)
+
+    def baskets(self) -> Baskets:
+        if self.amounts is None:
+            return self.table.baskets(self.live.rows)
+        return Values(self.amounts, self.live.values).baskets(self.table, self.live.rows)
 
     def where(self, mask: Flags) -> Contents:
         return replace(self, live=self.live.where(mask), whole=self.whole or self.live)

@@ -209,13 +209,12 @@ class LineTable(Follower):
         if store.groups:
             sizes[shown], entries = store.groups.entries(ids.take(shown).dictionary, store.arrivals)
         starts, lines = ragged.starts_of(sizes), store.baskets(entries)
-        united = ragged.drop_repeats(lines.starts.take(starts), lines.items, lines.name_count)
         has_times, has_groups = self._shape or (False, False)
         positions = self._column("positions", entries)
         times = self._column("times", entries) if has_times else None
         return Revisions(
             ids,
-            Baskets(*united, lines.dictionary),
+            Baskets.of_repeats(lines.starts.take(starts), lines.items, lines.dictionary, lines.values),
             sizes == 0,
             _greatest(sizes, positions),
             None if times is None else _greatest(sizes, times),

@@ -51,6 +51,11 @@ class LiveEntries:
         return self._read("marks") if "marks" in self._columns else None
 
     @property
+    def values(self) -> Int64s:
+        """Where each entry's values begin in the store's log of them."""
+        return self._read("values")
+
+    @property
     def groups(self) -> Int32s:
         return self._read("groups")
 

@@ -12,6 +12,7 @@ from maxset.store.groups import Chains, join, leave
 from maxset.store.incoming import REMOVE, SAME_ITEMS
 
 NO_CUTOFFS = np.empty(0, np.int64)
+_NO_VALUES = np.empty(0, np.int64)
 _NO_GROUPS = np.empty(0, np.int32)
 _NO_CHAINS = Chains(np.empty((0, 0), np.int32), _NO_GROUPS)
 
@@ -46,6 +47,7 @@ class _Entries(NamedTuple):
     ids: Int32s
     groups: Int32s
     times: Int64s
+    values: Int64s
 
 
 def revise(
@@ -63,7 +65,8 @@ def revise(
     """
     columns, count = arrivals.columns, len(actions)
     groups, times = columns.get("groups", _NO_GROUPS), columns.get("times", NO_CUTOFFS)
-    entries = _Entries(arrivals.alive, columns["rows"], columns["ids"], groups, times)
+    values = columns.get("values", _NO_VALUES)
+    entries = _Entries(arrivals.alive, columns["rows"], columns["ids"], groups, times, values)
     revised = Revised(
         arrivals.tail - count, actions.copy(), np.empty(count, np.int32), np.empty(2 * count, np.int32)
     )
@@ -81,7 +84,7 @@ def _revise(
     limits: tuple[int, int, int],
     revised: Revised,
 ) -> int:
-    alive, rows, ids, groups, times = entries
+    alive, rows, ids, groups, times, values = entries
     first, actions, replaced, died = revised
     oldest, held, size = limits
     deaths = 0
@@ -98,6 +101,8 @@ def _revise(
         if actions[row] == SAME_ITEMS:
             if is_found and (not len(cutoffs) or times[earlier] > cutoffs[row]):
                 rows[entry] = rows[earlier]
+                if len(values):
+                    values[entry] = values[earlier]
             else:
                 actions[row] = REMOVE
         leaving = -1

@@ -16,6 +16,7 @@ REASONS = (
     "bad_items",
     "bad_time",
     "bad_weight",
+    "bad_value",
     "bad_group",
     "bad_basket_id",
     "bad_row_id",

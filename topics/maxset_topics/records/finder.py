@@ -57,7 +57,7 @@ class Finder:
         places = self._descend(self._roots, route.legs[0])
         if route.or_bare_list and places.min(initial=0) == ABSENT:
             places = np.where(self._tape.first_bytes(self._roots) == LIST, self._roots, places)
-        return self._gather(places, route.legs[1:], route.to_list)
+        return self._gather(places, route.legs[1:], route)
 
     def _descend(self, tokens: Int32s, keys: Keys) -> Int32s:
         """A dot is nesting, or failing that a part of a key."""
@@ -74,17 +74,21 @@ class Finder:
                 break
         return found
 
-    def _gather(self, places: Int32s, legs: tuple[Keys, ...], to_list: bool) -> Elements:
+    def _gather(self, places: Int32s, legs: tuple[Keys, ...], route: Route) -> Elements:
         """The values that the remaining legs lead to from the elements of the list at each place."""
         found = elements(self._tape, places)
-        if (legs or to_list) and (found.kinds == Kind.SINGLE).any():
+        if (legs or route.to_list) and (found.kinds == Kind.SINGLE).any():
             unquoted = self._unquoted(places)
             is_list = self._tape.first_bytes(unquoted) == LIST
             found = elements(self._tape, np.where(is_list, unquoted, np.int32(ABSENT) if legs else places))
         if not legs:
             return found
         kinds, starts, inside = found
-        inner = self._gather(self._descend(inside, legs[0]), legs[1:], to_list)
+        reached = self._descend(inside, legs[0])
+        if route.with_gaps and len(legs) == 1:
+            inner = Elements((reached != ABSENT).view(np.uint8), np.arange(len(reached) + 1), reached)
+        else:
+            inner = self._gather(reached, legs[1:], route)
         if not inner.kinds.all():  # a misspelt key must not look like a stream of empty baskets
             kinds[(ragged.sums(starts, inner.kinds) == 0) & (ragged.lengths_of(starts) > 0)] = Kind.ABSENT
         return Elements(kinds, inner.starts.take(starts), inner.tokens)

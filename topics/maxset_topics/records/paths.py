@@ -20,6 +20,7 @@ Keys = tuple[str, ...]
 _KEY = r"""[^.\[\]|?*(){},&!<>=`'"]+"""
 _DOTTED = rf"{_KEY}(\.{_KEY})*"
 _PLAIN = re.compile(rf"({_DOTTED}|\[\*\])((\[\*\])|\.{_KEY})*(\.\*)?|\*")
+_IN_ELEMENTS = re.compile(rf"(.*\[(?:\*|\?.*)?\])\.({_DOTTED})")
 
 
 def is_plain(text: str) -> bool:
@@ -27,11 +28,26 @@ def is_plain(text: str) -> bool:
     return text != "@" and bool(_PLAIN.fullmatch(text))
 
 
+def go_together(one: str, other: str) -> bool:
+    """Whether two paths can be read side by side: as keys of the same elements, or as two plain places."""
+    lists = {found and found[1] for found in map(_in_elements, (one, other))}
+    if lists != {None}:
+        return len(lists) == 1
+    return all(is_plain(text.removeprefix("$.")) and not text.endswith("*") for text in (one, other))
+
+
+def _in_elements(text: str) -> re.Match[str] | None:
+    """A path as its list and the keys in each element."""
+    starred = text.replace("[]", "[*]")
+    return _IN_ELEMENTS.fullmatch(starred if is_plain(starred.removeprefix("$.")) else text)
+
+
 class Route(NamedTuple):
     legs: tuple[Keys, ...]  # the runs of keys between one `[*]` and the next
     to_list: bool = False  # so a text at the end is taken for the JSON that it holds
     to_map: bool = False  # so the values are pairs of a key and its value
     or_bare_list: bool = False  # a document that is a list is the value
+    with_gaps: bool = False  # each element gives exactly one value, which is null if it has none
 
 
 WHOLE = Route(((),))
@@ -40,10 +56,13 @@ WHOLE = Route(((),))
 class Path:
     """A place in a record's value, key (`@key`, `@key.PATH`) or a header (`@header.NAME`), or `@topic`."""
 
-    def __init__(self, text: str, *, to_list: bool = False, or_bare_list: bool = False) -> None:
+    def __init__(
+        self, text: str, *, to_list: bool = False, or_bare_list: bool = False, with_gaps: bool = False
+    ) -> None:
         if len(text) > MAX_PATH_LENGTH:
             raise ShapeError(f"a path may have {MAX_PATH_LENGTH} characters, and one has {len(text)}")
         self.text = text
+        self.with_gaps = with_gaps
         self.source: Literal["value", "key", "header", "topic"] = "value"
         self.inner = text.removeprefix("$.")
         if text == "@key" or text.startswith("@key."):
@@ -57,14 +76,18 @@ class Path:
         self.route: Route | None = None
         if self.source in ("header", "topic") or text == "@key":
             return
+        parts = _in_elements(self.inner) if with_gaps else None
+        if parts:
+            self.inner = parts[0]
         if is_plain(self.inner):
             runs = self.inner.removesuffix("*").removesuffix("[*]").split("[*]")
             legs = tuple(tuple(filter(None, run.split("."))) for run in runs)
             to_list = text.endswith("[*]") or (to_list and len(legs) == 1)  # more legs make a list anyway
-            self.route = Route(legs, to_list, text.endswith("*"), or_bare_list)
+            self.route = Route(legs, to_list, text.endswith("*"), or_bare_list, bool(parts))
             return
         try:
-            self._expression = jmespath.compile(self.inner)
+            # A projection drops its nulls, and `map` does not.
+            self._expression = jmespath.compile(f"map(&{parts[2]}, {parts[1]}[])" if parts else self.inner)
         except JMESPathError, RecursionError:
             raise ShapeError(f"{text!r} is neither a path like lines[*].sku nor valid JMESPath") from None
 

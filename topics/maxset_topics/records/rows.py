@@ -29,7 +29,7 @@ class Rows:
         self._columns: dict[object, Column] = {}
 
     def column(self, path: Path) -> Column:
-        if (wanted := (path.text, path.route)) not in self._columns:
+        if (wanted := (path.text, path.route, path.with_gaps)) not in self._columns:
             self._columns[wanted] = self._of_record(path) if path.starts_at_record else self._of_row(path)
         return self._columns[wanted]
 

@@ -18,6 +18,7 @@ from maxset_topics.records.revisions import Revisions
 from maxset_topics.records.shape import Shape
 from maxset_topics.records.times import NO_TIME, TimeReader
 from maxset_topics.records.values import number_of, texts_of
+from maxset_topics.records.worth import read_worth, worth_nothing
 
 MAX_WEIGHT = 1_000_000_000
 
@@ -28,14 +29,14 @@ def select(shape: Shape, batch: RecordColumns) -> Extracted:
     revisions = Revisions(shape, batch) if shape.row_id_paths else None
     keeping_items = revisions.keeping_items if revisions else None
     with batch.setting_aside(keeping_items):
-        items = _items(batch, shape)
+        items, worth = _items(batch, shape)
     groups = _labels(batch, shape, (shape.group_by,), "bad_group") if shape.group_by else None
     ids = _labels(batch, shape, shape.id_paths, "bad_basket_id") if shape.id_paths else None
     times = None if shape.time is None else _times(batch, shape)
     weights = None if shape.weight is None else _weights(batch, shape, shape.weight)
     marks = [_meeting(batch, condition) for condition in shape.mark_conditions]
     with batch.setting_aside(keeping_items):
-        baskets = _sift(batch, items)
+        baskets = _sift(batch, items, worth)
 
     if revisions is None:
         rows, row_ids, effects = batch.open.nonzero()[0], None, None
@@ -88,19 +89,24 @@ def _filter(batch: RecordColumns, condition: Condition) -> None:
     batch.filtered += int(np.count_nonzero(unwanted))
 
 
-def _items(batch: RecordColumns, shape: Shape) -> Column:
+def _items(batch: RecordColumns, shape: Shape) -> tuple[Column, Column | None]:
+    """The items, and perhaps a column of the same form with what each is worth."""
     lists = [] if shape.items_path is None else [_item_lists(batch, shape, shape.items_path)]
     if not lists:
         absent = np.all([batch.columns[path].kinds == Kind.ABSENT for path in shape.item_sources], axis=0)
         batch.reject_all(absent, Unusable("no_items", "the record has none of the fields"))
-    items = Column.join([*(field.items(batch) for field in shape.parsed_fields), *lists])
+    fields = [field.items(batch) for field in shape.parsed_fields]
+    items, worth = Column.join([*fields, *lists]), None
+    if shape.value is not None:
+        worth = Column.join([*map(worth_nothing, fields), read_worth(batch, shape.path(shape.value), *lists)])
     if not shape.lookup:
-        return items
+        return items, worth
     found = list(map(shape.replacements.get, texts_of(items.values)))
     batch.categorised = any(found)
-    return items.expanded(
-        [(old,) if new is None else new for old, new in zip(items.values, found, strict=True)]
-    )
+    replaced = [(old,) if new is None else new for old, new in zip(items.values, found, strict=True)]
+    if worth is not None:
+        worth = worth.keeping(np.array(list(map(bool, replaced)), np.bool_).take(items.codes))
+    return items.expanded(replaced), worth
 
 
 def _item_lists(batch: RecordColumns, shape: Shape, path: str) -> Column:
@@ -114,18 +120,21 @@ def _item_lists(batch: RecordColumns, shape: Shape, path: str) -> Column:
     return column
 
 
-def _sift(batch: RecordColumns, items: Column) -> Baskets:
+def _sift(batch: RecordColumns, items: Column, worth: Column | None) -> Baskets:
     """The baskets of the records that are still open."""
     rows = batch.open.nonzero()[0]
     items = items if len(rows) == batch.size else items.take(rows)
-    baskets, refusals = Baskets.sift_coded(items.starts, items.codes, items.values)
+    amounts = None
+    if worth is not None:
+        amounts = np.array(worth.values, np.int64).take(ragged.take(worth.starts, worth.codes, rows)[1])
+    baskets, refusals = Baskets.sift_coded(items.starts, items.codes, items.values, amounts)
     batch.reject({int(rows[place]): Unusable("bad_items", detail) for place, _, detail in refusals})
     return baskets
 
 
 def _among_empty_ones(baskets: Baskets, filled: NDArray[np.bool_]) -> Baskets:
     starts = baskets.starts.take(ragged.starts_of(filled.view(np.uint8)))
-    return Baskets(starts, baskets.items, baskets.dictionary)
+    return Baskets(starts, baskets.items, baskets.dictionary, baskets.values)
 
 
 def _labels(batch: RecordColumns, shape: Shape, paths: tuple[str, ...], reason: str) -> Labels:

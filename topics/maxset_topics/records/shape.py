@@ -12,7 +12,7 @@ from maxset_topics.records.conditions import Condition, parse_conditions
 from maxset_topics.records.errors import ShapeError
 from maxset_topics.records.fields import Field, parse_fields
 from maxset_topics.records.formats import Format, Unwrap
-from maxset_topics.records.paths import Path
+from maxset_topics.records.paths import Path, go_together
 
 _ACCENT_FORMS: tuple[Literal["NFC", "NFD"], ...] = ("NFC", "NFD")
 
@@ -36,6 +36,7 @@ class Shape:
     upsert_by: str | tuple[str, ...] | None = None  # the id of the row that a record is a version of
     weight: str | None = None  # how many baskets a record stands for
     mark: tuple[str, ...] = ()  # conditions; the baskets that meet all of them are marked
+    value: str | None = None  # what each item is worth
 
     def __post_init__(self) -> None:
         if self.format not in get_args(Format):
@@ -47,6 +48,8 @@ class Shape:
             self._check_time_format(self.time_format)
         _ = self.paths  # parses every path, field and condition
         self._check_parting()
+        if self.value is not None:
+            self._check_value(self.value)
         if self.weight and self.basket_by:
             raise ShapeError("--weight is of a whole basket, and does not go with --basket-by")
         if self.mark and self.basket_by and self.row_id_paths:
@@ -97,8 +100,8 @@ class Shape:
 
     @property
     def item_sources(self) -> list[str]:
-        """The paths that items come from."""
-        listed = [] if self.items_path is None else [self.items_path]
+        """The paths that items come from, and their values."""
+        listed = [path for path in (self.items_path, self.value) if path is not None]
         return [*listed, *(each.path.text for each in self.parsed_fields)]
 
     @cached_property
@@ -114,7 +117,8 @@ class Shape:
         return tuple(
             Path(
                 text,
-                to_list=text == self.items_path and not self.id_paths,
+                to_list=text in (self.items_path, self.value) and not self.id_paths,
+                with_gaps=self.value is not None and text in (self.items_path, self.value),
                 or_bare_list=text == self.default_items_path,
             )
             for text in dict.fromkeys([*self.basket_paths, *self.row_id_paths])
@@ -138,6 +142,19 @@ class Shape:
         ids = [self.path(text) for text in self.row_id_paths]
         if ids and (self.each or self.unwrap == "otlp") and all(path.starts_at_record for path in ids):
             raise ShapeError("a record's elements would replace each other: give --upsert-by a path in them")
+
+    def _check_value(self, value: str) -> None:
+        if self.items_path is None:
+            raise ShapeError("--value needs --items: the items of --fields are worth nothing")
+        if not go_together(self.items_path, value):
+            raise ShapeError(
+                "--items and --value must be keys of the same elements, as lines[*].sku and lines[*].total "
+                "are, or else two plain paths"
+            )
+        if any(len(categories) > 1 for categories in self.lookup.values()):
+            raise ShapeError(
+                "--value needs a lookup with one category an item, or a sum would count it twice"
+            )
 
     def _check_time_format(self, time_format: str) -> None:
         if self.time is None:
