@@ -35,7 +35,7 @@ def avro_converters(registry_url):
 @contextlib.contextmanager
 def kafka_connect(bootstrap, pom):
     """One standalone process, with the jars that a Maven project names. Its default is JSON with schemas."""
-    unwanted = ["-DexcludeGroupIds=org.slf4j", "-DexcludeArtifactIds=kafka-clients,connect-api,connect-json"]
+    unwanted = ["-DexcludeGroupIds=org.slf4j", "-DexcludeArtifactIds=connect-api,connect-json"]
     copying = [f"{MAVEN_PLUGIN}:copy-dependencies", *unwanted]
     jars = fetched("Connectors", pom.read_bytes(), "-f", pom, *copying)
     port = free_port()
@@ -94,7 +94,7 @@ class Connect:
 
     def _call(self, method, path, body=None):
         status, answer = self._request(method, path, body)
-        assert status < 300, answer
+        assert status < 300, answer + self._log.read_text()[-4000:]
         return json.loads(answer or "null")
 
     def _request(self, method, path, body=None):

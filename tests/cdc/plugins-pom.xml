@@ -10,6 +10,7 @@
       <artifactId>debezium-connector-postgres</artifactId>
       <version>3.7.1.Final</version>
     </dependency>
+    <!-- It brings its kafka-clients, for one class that 4.4 has moved. The broker's jars come first. -->
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-file</artifactId>

@@ -94,6 +94,23 @@ def test_a_small_move_waits_until_the_stream_is_quiet():
     assert (counts, world.companions["a"].count) == ([100] * 8, 108)
 
 
+def test_a_steady_stream_sends_under_one_key_in_twenty_a_round():
+    world, random = Simulation(window=20_000, **BEST | {"rank_by": None, "companions": 10}), Random(5)
+    bundles = [random.sample(range(500), 5) for _ in range(400)]
+
+    def go_on(baskets):
+        for bundle in random.choices(bundles, [1 / (20 + rank) for rank in range(400)], k=baskets):
+            world.send({"items": [*random.sample(bundle, 3), random.randrange(500)]})
+        before = world.companions_sent
+        world.run(SECOND)
+        return (world.companions_sent - before) / len(world.companions)
+
+    world.start()
+    assert go_on(20_000) == 1
+    shares = [go_on(20) for _ in range(150)]  # a thousandth of the window, as in the benchmark
+    assert 0 < sum(shares[75:]) / 75 < 0.05
+
+
 def test_new_settings_leave_no_key_of_the_old_ones():
     world = Simulation(2, **BEST)
     shop(world, Random(2), 60)
@@ -142,7 +159,7 @@ def test_a_request_takes_no_threshold_from_a_worker_that_mines_itemsets():
     assert len(reply.to_pandas("companions")) == sum(len(best) for *_, best in recount(world).values())
     assert [each.item for each in ask(world, companions=1, containing=["i/2", "none"]).companions] == ["i/2"]
     assert ask(world, rank_by="lift") == "rank_by needs companions or a cart"
-    assert ask(world, companions=0) == "k must be a whole number of 1 or more, not 0"
+    assert ask(world, companions=0) == "companions must be a whole number of 1 or more, not 0"
 
 
 def test_a_worker_with_companions_answers_for_carts_and_itemsets_too():

@@ -20,11 +20,13 @@ class CompanionUpdate:
     values: dict[str, bytes | None] = field(default_factory=dict)  # by item
 
     def work_out(self, found: Answer, view: View, question: Question) -> None:
-        companions = find_companions(view, question, found.budget)
+        companions = find_companions(view, question, found.budget, runners_up=question.companions or 0)
         found.note_limit(companions.limit)
         if not companions.complete:
             return
-        chosen, left, self.after, self.is_exact = update_for(companions, self.before, self.margin)
+        chosen, left, self.after, self.is_exact = update_for(
+            companions, self.before, self.margin, near_ties=True
+        )
         self.values = dict.fromkeys(left)
         values = keyed_values(found.header, companions.json_rows(chosen))
         for item, value in zip(companions.names(chosen), values, strict=True):

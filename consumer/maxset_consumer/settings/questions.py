@@ -6,7 +6,15 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from maxset.query import CompanionQuery, ExplainQuery, Query, QueryError, RuleQuery
+from maxset.query import (
+    MAX_COMPANIONS,
+    CompanionQuery,
+    ExplainQuery,
+    Query,
+    QueryError,
+    RuleQuery,
+    check_whole,
+)
 from maxset_consumer.settings.base import MOST_SECONDS, parse_seconds
 from maxset_topics.messages import Duration, Question
 lazy from maxset_topics.records.conditions import parse_conditions
@@ -150,7 +158,9 @@ def to_query(question: Question, threads: int | None = None) -> Query:
     RuleQuery.of(**rule_options(question))
     _check_comparison(question)
     if seeks_companions(question):
-        CompanionQuery.of(**companion_options(question), items=question.cart)
+        options = companion_options(question)
+        check_whole("companions", options["k"], MAX_COMPANIONS)
+        CompanionQuery.of(**options, items=question.cart)
     elif question.rank_by not in (None, "count", "value"):
         raise QueryError("rank_by needs companions or a cart")
     names = {field.name for field in fields(Query)} - ({"rank_by"} if question.rank_by != "value" else set())
