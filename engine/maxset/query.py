@@ -16,7 +16,7 @@ from maxset.errors import MaxsetError
 Kind = Literal["maximal", "closed", "frequent", "minimal_infrequent"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Ranking = Literal["llr", "count", "confidence", "lift", "value"]
-RANKINGS: tuple[Ranking, ...] = get_args(Ranking)
+RANKINGS: tuple[Ranking, ...] = ("llr", "count", "confidence", "lift")  # those that need no values
 ItemsetRanking = Literal["count", "value"]
 DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
@@ -225,8 +225,8 @@ class CompanionQuery:
         return cls(k, **{name: value for name, value in fields.items() if value is not None})
 
     def __post_init__(self) -> None:
-        if self.rank_by not in RANKINGS:
-            raise QueryError(f"rank_by must be one of {', '.join(RANKINGS)}, not {self.rank_by!r}")
+        if self.rank_by not in (known := get_args(Ranking)):
+            raise QueryError(f"rank_by must be one of {', '.join(known)}, not {self.rank_by!r}")
         if self.rank_by == "value":
             raise QueryError("companions cannot be ranked by value")
         for name, most in (("k", MAX_COMPANIONS), ("min_count", MAX_NUMBER), ("runners_up", MAX_COMPANIONS)):
