@@ -135,6 +135,7 @@ def _companion_row(companion: Companion) -> dict[str, str]:
         "confidence": f"{companion.confidence:.1%}",
         "lift": f"{companion.lift:,.2f}",
         "score": f"{companion.score:,.2f}",
+        **_value_cell(companion.value),
     }
 
 

@@ -1,7 +1,7 @@
 """A batch of baskets in flat arrays."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ lazy from maxset.encoding import lists, tokens
 lazy from maxset.encoding.lists import Refusal
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
+_PRICES_REMEMBERED = 1 << 16
 _VALUED_COLUMNS = [*_COLUMNS, ("int64", 1)]
 
 
@@ -221,14 +222,14 @@ def _valued(baskets: Iterable[Any], values: Iterable[Any]) -> tuple[Int64s, Int3
         raise BasketError(f"{len(baskets):,} baskets need as many lists of values")
     items: list[Any] = []
     worth: list[int] = []
-    starts = [0]
+    starts, amount_of = [0], lru_cache(_PRICES_REMEMBERED, typed=True)(amounts.amount_of)
     for number, pair in enumerate(zip(baskets, values, strict=True)):
         if not all(lists.is_collection(each) and not isinstance(each, set | frozenset) for each in pair):
             raise BasketError(f"basket {number}: its items and their values must be lists, in the same order")
         items.extend(pair[0])
         try:
-            worth.extend(map(amounts.amount_of, pair[1]))
-        except ValueError as error:
+            worth.extend(map(amount_of, pair[1]))
+        except (TypeError, ValueError) as error:  # the cache raises the first for a list
             raise BasketError(f"basket {number}: {error}") from None
         if len(worth) != len(items):
             raise BasketError(f"basket {number}: it needs one value for each item")

@@ -227,8 +227,6 @@ class CompanionQuery:
     def __post_init__(self) -> None:
         if self.rank_by not in (known := get_args(Ranking)):
             raise QueryError(f"rank_by must be one of {', '.join(known)}, not {self.rank_by!r}")
-        if self.rank_by == "value":
-            raise QueryError("companions cannot be ranked by value")
         for name, most in (("k", MAX_COMPANIONS), ("min_count", MAX_NUMBER), ("runners_up", MAX_COMPANIONS)):
             if (value := getattr(self, name)) != 0 or name != "runners_up":
                 check_whole(name, value, most)

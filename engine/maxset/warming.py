@@ -35,6 +35,8 @@ def warm_up() -> None:
     valued = Window()
     valued.add(["a", "a"], values=[1, 2])
     valued.mine(min_count=1, rank_by="value").json_chunks(1 << 20)
+    for rank_by in ("value", "count"):
+        valued.companions(1, rank_by=rank_by)
     revised = Window(size=2)
     revised.extend([["a"]] * 3, ids=np.array([1, 2, 2]), same_items=[False, False, True])
     holed = Window(size=3)

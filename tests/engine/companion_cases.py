@@ -55,6 +55,13 @@ def recount(weighted, k, rank_by="llr", min_count=1, items=None, exclude=(), uni
     ]
 
 
+def fields_of(each):
+    """A companion or a suggestion as JSON and frames have it, in a window without values."""
+    fields = each._asdict()
+    assert fields.pop("value") is None
+    return fields
+
+
 def best_first(companion):
     return -companion[4], companion[0]
 

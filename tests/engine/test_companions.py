@@ -11,6 +11,7 @@ from maxset.budget import Budget
 from tests.engine.companion_cases import (
     NAMES,
     assert_matches,
+    fields_of,
     random_baskets,
     random_options,
     recount,
@@ -87,14 +88,14 @@ def test_lifts_that_no_float_tells_apart_are_ranked_exactly():
 
 def test_json_names_and_frame_say_what_the_tuples_do():
     result = window_of([*random_baskets(random.Random(3), 50), ["lonely"]]).companions(3, runners_up=2)
-    rows = [row._asdict() | {"companions": [each._asdict() for each in row.companions]} for row in result]
+    rows = [row._asdict() | {"companions": [*map(fields_of, row.companions)]} for row in result]
     assert list(map(json.loads, result.json_rows())) == rows
     assert max(len(row["companions"]) for row in rows) == 3
     lonely = result.names().index("lonely")
     assert result.json_rows([lonely]) == [b'{"item":"lonely","count":1,"baskets":51,"companions":[]}']
     assert result.names([4, 1]) == result.names(np.isin(range(len(rows)), [1, 4])) == result.names()[1:5:3]
     assert result.json_rows([]) == result.names([]) == []
-    flat = [(*row[:2], rank, *each) for row in result for rank, each in enumerate(row.companions, 1)]
+    flat = [(*row[:2], rank, *each[:-1]) for row in result for rank, each in enumerate(row.companions, 1)]
     assert list(result.to_pandas().itertuples(index=False, name=None)) == flat
 
 

@@ -14,6 +14,7 @@ from tests.engine.companion_cases import (
     best_first,
     exact_figures,
     exact_llr,
+    fields_of,
     random_baskets,
     random_options,
     window_of,
@@ -57,7 +58,7 @@ def test_random_carts_match_a_recount(unit):
         expected, known = recount(list(zip(baskets, weights, strict=True)), cart, **options, unit=unit)
         found = view.complete(cart, **options)
         assert_same(list(found), expected)
-        assert [row[5:] for row in found] == [row[5:] for row in expected]
+        assert [row[5:-1] for row in found] == [row[5:] for row in expected]
         assert found.complete and found.unknown == tuple(sorted(set(cart) - set(known)))
 
 
@@ -65,7 +66,8 @@ def test_random_carts_match_a_recount(unit):
 def test_a_cart_of_one_item_gets_its_companions(rank_by):
     window = window_of(random_baskets(random.Random(2), 200))
     for row in window.companions(4, rank_by=rank_by):
-        assert tuple(each[:5] for each in window.complete([row.item], 4, rank_by=rank_by)) == row.companions
+        found = window.complete([row.item], 4, rank_by=rank_by)
+        assert [each[:5] for each in found] == [each[:5] for each in row.companions]
 
 
 def test_each_suggestion_rests_on_the_part_of_the_cart_that_speaks_for_it():
@@ -77,8 +79,8 @@ def test_each_suggestion_rests_on_the_part_of_the_cart_that_speaks_for_it():
         ("battery", 3, ("torch",), 1, 3),
     ]
     assert found.unknown == ("new",)
-    assert json.loads(found.json()) == [each._asdict() | {"given": list(each.given)} for each in found]
-    assert list(found.to_pandas().itertuples(index=False, name=None)) == list(found)
+    assert json.loads(found.json()) == [fields_of(each) | {"given": list(each.given)} for each in found]
+    assert list(found.to_pandas().itertuples(index=False, name=None)) == [each[:-1] for each in found]
 
 
 def test_a_late_answer_is_empty_and_says_so():

@@ -117,6 +117,7 @@ def test_stored_and_joined_baskets_keep_their_values():
         ([float("nan")], "decimal number"),
         (["1,50"], "decimal number"),
         ([True], "decimal number"),
+        ([[1]], "list"),
         ([1, 2], "one value for each item"),
         ("5", "must be lists"),
     ],

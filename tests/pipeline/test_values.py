@@ -97,3 +97,17 @@ def test_a_window_that_is_worth_too_much_says_so_until_it_has_moved_on(rank_by, 
 def test_settings_that_have_no_exact_answer_are_refused(flags, message):
     with pytest.raises(SettingsError, match=message):
         Simulation(**flags)
+
+
+def test_companions_and_carts_are_ranked_by_value_after_a_restart():
+    world = Simulation(2, companions=1, rank_by="value", kind=None, min_count=None, **ORDERS)
+    for partition, (other, total) in enumerate([("jam", 0.1), ("pot", 30.2), ("jam", 0.1)]):
+        world.start()
+        world.send({"lines": [as_record("tea", 0.1), as_record(other, total)]}, partition % 2)
+        world.run(5000)
+    world.request("cart", cart=["tea"], companions=2)
+    world.run()
+    best = {key: [(c.item, str(c.value)) for c in each.companions] for key, each in world.companions.items()}
+    assert best == {"tea": [("pot", "30.3")], "pot": [("tea", "30.3")], "jam": [("tea", "0.4")]}
+    suggested = [(each.item, str(each.value)) for each in world.replies("cart")[0].suggestions]
+    assert suggested == [("pot", "30.3"), ("jam", "0.4")]

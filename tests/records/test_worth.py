@@ -1,13 +1,16 @@
 """`--value`: each item with its own value, however the record spells them."""
 
 from decimal import Decimal
+from io import BytesIO
 
+import fastavro
 import pytest
 
 from maxset.columns.amounts import decimals_of
 from maxset_topics import segments
-from maxset_topics.records import Extractor, Shape, ShapeError
+from maxset_topics.records import Extractor, Registry, Shape, ShapeError
 from tests.records.reading import encoded, extract, reasons
+from tests.support.registry import LocalRegistry, framed
 
 LINES = [
     {"total": 100, "qty": 1},
@@ -59,6 +62,20 @@ def test_categories_add_up_and_fields_and_excluded_items_are_worth_nothing():
         lookup={"tea": ["food"], "jam": ["food"]},
     )
     assert worth(found) == [{"shop=x": "0", "food": "-2.7"}]
+
+
+def test_avro_decimals_keep_every_digit():
+    total = {"type": "bytes", "logicalType": "decimal", "precision": 18, "scale": 8}
+    fields = [{"name": "sku", "type": "string"}, {"name": "total", "type": total}]
+    schema = {"type": "record", "name": "Line", "fields": fields}
+    fastavro.schemaless_writer(
+        body := BytesIO(), schema, {"sku": "tea", "total": Decimal("-999999999.000001")}
+    )
+    with LocalRegistry() as server:
+        server.add(7, schema)
+        shape = {"items": "sku", "value": "total", "basket_by": "sku"}
+        found = extract([framed(7, body.getvalue())], registry=Registry(server.url), **shape)
+    assert worth(found) == [{"tea": "-999999999.000001"}]
 
 
 def test_debezium_decimals_are_read_by_their_scale():

@@ -1,11 +1,13 @@
 """The records of the companions topic: their keys, and their values as JSON or Avro."""
 
+from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 
-from maxset_topics.messages import Snapshot
+from maxset.columns.amounts import PLACES
+from maxset_topics.messages import KeyedCompanions, Snapshot
 
 _COUNT = "double"  # a fraction in a damped window, and a sink's column has one type
 
@@ -18,6 +20,8 @@ def _record(name: str, **types: Any) -> dict[str, Any]:
 _COMPANION = _record(
     "Companion", item="string", count=_COUNT, confidence="double", lift="double", score="double"
 )
+_VALUE = {"type": "bytes", "logicalType": "decimal", "precision": 19, "scale": PLACES}
+_COMPANION["fields"].append({"name": "value", "type": ["null", _VALUE], "default": None})
 AVRO_SCHEMA = _record(
     "KeyedCompanions",
     version="int",
@@ -27,6 +31,11 @@ AVRO_SCHEMA = _record(
     baskets=_COUNT,
     companions={"type": "array", "items": _COMPANION},
 )
+
+
+def avro_record(value: bytes) -> Any:
+    """The JSON of `KeyedCompanions` as Avro takes it. No value passes through a float."""
+    return msgspec.to_builtins(msgspec.json.decode(value, type=KeyedCompanions), builtin_types=[Decimal])
 
 
 def key_prefix(analysis: str, label: str | None = None) -> str:

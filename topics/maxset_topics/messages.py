@@ -180,7 +180,7 @@ class IncidentNote(Struct, frozen=True):
         return self.change != "ended"
 
 
-class Companion(Struct, frozen=True, gc=False):
+class Companion(Struct, frozen=True, omit_defaults=True, gc=False):
     """`count` baskets hold both items. `score` is what the list is ranked by."""
 
     item: str
@@ -188,6 +188,7 @@ class Companion(Struct, frozen=True, gc=False):
     confidence: float
     lift: float
     score: float
+    value: Decimal | None = None
 
 
 class ItemCompanions(Struct, frozen=True):
@@ -208,7 +209,7 @@ class KeyedCompanions(ItemCompanions, frozen=True, kw_only=True):
     group: str | None = None
 
 
-class Suggestion(Companion, frozen=True):
+class Suggestion(Companion, frozen=True, kw_only=True):
     """`given_count` baskets hold `at_least` of the cart's items `given`, and `count` of them hold `item`."""
 
     given: Items

@@ -13,7 +13,7 @@ from maxset_topics.messages import ROW_TYPES, Failure, Snapshot, key_of
 # Snapshots whose other parts were compacted away never complete, so the oldest are forgotten.
 _MAX_UNFINISHED = 64
 _decoder: msgspec.json.Decoder[Snapshot | Failure] = msgspec.json.Decoder(Snapshot | Failure)
-to_json = msgspec.json.Encoder(decimal_format="number").encode  # for what was decoded, and may hold values
+to_json = msgspec.json.Encoder(decimal_format="number").encode  # for messages that may hold values
 
 
 class MessageError(MaxsetError):
@@ -38,8 +38,7 @@ def split(header: Snapshot, chunks: Sequence[tuple[str, bytes]], room: int) -> l
             parts.append({})
         parts[-1][name] = msgspec.Raw(chunk)
     return [
-        msgspec.json.encode(replace(header, part=number, parts=len(parts), **lists))
-        for number, lists in enumerate(parts)
+        to_json(replace(header, part=number, parts=len(parts), **lists)) for number, lists in enumerate(parts)
     ]
 
 

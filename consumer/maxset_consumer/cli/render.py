@@ -148,7 +148,8 @@ def _snapshot_columns(snapshot: Snapshot) -> list[str]:
     looking_back = ["baseline_count"] * bool(snapshot.baseline)
     explained = _EXPLANATION_COLUMNS if snapshot.explained else ()
     ranked = _COMPANION_COLUMNS if seeks_companions(snapshot.question) else ()
-    worth = ["value"] * any(row.get("value") is not None for row in _snapshot_rows(snapshot))
+    has_values = any(row.get("value") is not None for row in _snapshot_rows(snapshot))
+    worth = ["value"] * (has_values or snapshot.question.rank_by == "value")
     return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked, *worth])]
 
 

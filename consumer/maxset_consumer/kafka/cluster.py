@@ -11,7 +11,7 @@ from maxset_consumer.rollout.facts import Topics, all_deployed, settings_of
 from maxset_consumer.settings.worker import Proposal, roles_of
 from maxset_topics import layout
 from maxset_topics.catalogue import Catalogue
-from maxset_topics.companions import AVRO_SCHEMA
+from maxset_topics.companions import AVRO_SCHEMA, avro_record
 from maxset_topics.layout import Role, TopicError, TopicFacts
 from maxset_topics.state import Place, TaskId
 
@@ -43,7 +43,9 @@ class Cluster:
         inputs = find_inputs(connection, self.proposal)
         topics = self.proposal.own_topics(sum(facts.partitions for facts in inputs.values()))
         if self.settings.companions_format == "avro" and (registry := self.settings.open_registry()):
-            self.encoders["companions"] = registry.writer(self.settings.topic_name("companions"), AVRO_SCHEMA)
+            self.encoders["companions"] = registry.writer(
+                self.settings.topic_name("companions"), AVRO_SCHEMA, avro_record
+            )
         if connection.embedded:
             self.own = {topic.role: connection.require(topic.name) for topic in topics}
             return

@@ -15,7 +15,8 @@ _COMPANIONS_AT_ONCE = 1 << 15
 def complete_cart(view: View, question: Question, budget: Budget, header: Snapshot) -> str | None:
     """Puts the suggestions into `header`, and returns any limit that was met."""
     found = view.complete(question.cart or (), **companion_options(question), budget=budget)
-    header.suggestions, header.unknown_items = [Suggestion(*each) for each in found], found.unknown
+    header.suggestions = [Suggestion(**each._asdict()) for each in found]
+    header.unknown_items = found.unknown
     return found.limit
 
 

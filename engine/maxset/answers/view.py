@@ -186,7 +186,7 @@ class View:
         runners_up: int = 0,
         budget: Budget | None = None,
     ) -> Companions:
-        """The best `k` companions of each item, or of `items`, by "llr", "count", "confidence" or "lift".
+        """The best `k` companions of each item, or of `items`, in the order of any `Ranking`.
 
         `runners_up` ranks that many more and does not show them, so that `update_for` can tell near ties.
         """

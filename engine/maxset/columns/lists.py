@@ -15,12 +15,17 @@ class Lists(NamedTuple):
     starts: Int64s
     companions: Int32s
     counts: Int64s
+    values: Int64s | None = None  # of the pairs, in millionths
 
     def take(self, chosen: Int64s, most: int) -> Lists:
         """The first `most` companions of these lists."""
         lengths = np.minimum(self.starts[chosen + 1] - self.starts[chosen], most)
-        starts, pairs = ragged.spread(self.starts[chosen], lengths)
-        return Lists(self.items[chosen], starts, self.companions[pairs], self.counts[pairs])
+        return self.of_pairs(chosen, *ragged.spread(self.starts[chosen], lengths))
+
+    def of_pairs(self, chosen: Int64s, starts: Int64s, pairs: Int64s) -> Lists:
+        """The chosen items, with the companions at these places among all."""
+        values = None if self.values is None else self.values[pairs]
+        return Lists(self.items[chosen], starts, self.companions[pairs], self.counts[pairs], values)
 
 
 class Ranked(NamedTuple):

@@ -66,7 +66,8 @@ class Contents:
             raise QueryError("ranking by value needs baskets that have values")
 
     def valued_rows(self) -> ValuedRows:
-        assert self.amounts is not None
+        if self.amounts is None:  # as in a window that has had no basket yet
+            return ValuedRows(rows := self.rows(), np.zeros(len(rows.items), np.int64))
         return Values(self.amounts, self.live.values).by_row(self.table, self.bag)
 
     def baskets(self) -> Baskets:

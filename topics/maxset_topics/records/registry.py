@@ -80,8 +80,10 @@ class Registry:
         """Ask again about ids that were unknown, since they may have been registered by now."""
         self._failures = {key: fault for key, fault in self._failures.items() if fault.reason == "bad_schema"}
 
-    def writer(self, topic: str, avro_schema: dict[str, Any]) -> Callable[[bytes], bytes]:
-        """Register the schema of a topic's values. Returns what turns one from JSON into framed Avro."""
+    def writer(
+        self, topic: str, avro_schema: dict[str, Any], to_record: Callable[[bytes], Any]
+    ) -> Callable[[bytes], bytes]:
+        """Register the schema of a topic's values. Returns what turns one into framed Avro."""
         import fastavro
         from confluent_kafka.schema_registry import Schema
 
@@ -91,7 +93,7 @@ class Registry:
 
         def write(value: bytes) -> bytes:
             (body := BytesIO()).write(frame)
-            fastavro.schemaless_writer(body, parsed, json.loads(value))
+            fastavro.schemaless_writer(body, parsed, to_record(value))
             return body.getvalue()
 
         return write

@@ -6,6 +6,7 @@ evidence for it, the log-likelihood ratio, is strongest.
 """
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ import orjson
 lazy import pandas as pd
 
 from maxset.answers.companions.finding import in_name_order, known_ids
-from maxset.answers.companions.scoring import ROUNDING, figures_of, llrs
+from maxset.answers.companions.scoring import ROUNDING, as_lists, figures_of, llrs
 from maxset.budget import Budget, OutOfTime
-from maxset.columns import Count, Floats, Int32s, Int64s, Rows, spelling
+from maxset.columns import Count, Floats, Int32s, Int64s, Rows, ragged, spelling
 from maxset.columns.holders import counts_in, holders_of, holding_any
 from maxset.query import CompanionQuery
 from maxset.store.contents import Contents, in_baskets
 from maxset.store.max_set import Table
+from maxset.store.values import ValuedRows
 
 
 class Suggestion(NamedTuple):
@@ -33,6 +35,7 @@ class Suggestion(NamedTuple):
     given: tuple[str, ...]
     at_least: int
     given_count: Count
+    value: Decimal | None = None  # of `item` and the given items, in those `count` baskets
 
 
 class Suggestions:
@@ -59,10 +62,12 @@ class Suggestions:
 
     def json(self) -> bytes:
         """A JSON array, with an object for each suggestion."""
-        return orjson.dumps([suggestion._asdict() for suggestion in self])
+        rows = [{name: cell for name, cell in each._asdict().items() if cell is not None} for each in self]
+        return orjson.dumps(rows, default=lambda value: orjson.Fragment(str(value)))
 
     def to_pandas(self) -> pd.DataFrame:
-        return pd.DataFrame(self._found, columns=list(Suggestion._fields))
+        frame = pd.DataFrame(self._found, columns=list(Suggestion._fields))
+        return frame if frame["value"].notna().any() else frame.drop(columns="value")
 
 
 class _Basis(NamedTuple):
@@ -98,6 +103,8 @@ class _Evidence:
 def complete_cart(contents: Contents, query: CompanionQuery, budget: Budget) -> Suggestions:
     """The cart is the query's `items`."""
     table, total, unit = contents.table, contents.weight, contents.unit
+    if query.rank_by == "value":
+        contents.check_values()
     rows = contents.rows(known_ids(table, query.exclude))
     cart = known_ids(table, query.items or ())
     cart = in_name_order(table, cart[rows.item_counts[cart] > 0])
@@ -108,21 +115,36 @@ def complete_cart(contents: Contents, query: CompanionQuery, budget: Budget) -> 
         for basis, counts in _bases(rows, cart, names, total):
             budget.check()
             evidence.weigh(basis, counts)
+        values = None
+        if contents.has_values or query.rank_by == "value":
+            values = _values(contents.valued_rows(), table, evidence, budget)
     except OutOfTime:
         return Suggestions([], unknown, in_baskets(total, unit), "timeout")
     is_offered = evidence.strength > (0 if query.rank_by == "llr" and names else -np.inf)
     is_offered[cart] = False
     ids = np.flatnonzero(is_offered).astype(np.int32)
     given = np.array([basis.weight for basis in evidence.bases], np.int64)[evidence.basis[ids]]
-    figures = figures_of(evidence.counts[ids], given, rows.item_counts[ids], total, unit, query.rank_by)
-    best = _best(table, ids, figures["score" if names else "count"].astype(np.float64), query.k)
-    bases = [evidence.bases[number] for number in evidence.basis[ids[best]].tolist()]
-    shown = zip(
-        spelling.decode(table.names, ids[best]), *(f[best].tolist() for f in figures.values()), strict=True
+    values = None if values is None else values[ids]
+    figures = figures_of(
+        evidence.counts[ids], given, rows.item_counts[ids], total, unit, query.rank_by, values
     )
+    if query.rank_by == "value":
+        best = np.lexsort((table.name_ranks(ids), -figures["value"]))[: query.k]
+    else:
+        best = _best(table, ids, figures["score" if names else "count"].astype(np.float64), query.k)
+    bases = [evidence.bases[number] for number in evidence.basis[ids[best]].tolist()]
+    shown = as_lists({name: column[best] for name, column in figures.items()})
     found = [
-        Suggestion._make((*row, basis.given, basis.at_least, in_baskets(basis.weight, unit)))
-        for row, basis in zip(shown, bases, strict=True)
+        Suggestion(
+            item,
+            given=basis.given,
+            at_least=basis.at_least,
+            given_count=in_baskets(basis.weight, unit),
+            **dict(zip(shown, row, strict=True)),
+        )
+        for item, basis, *row in zip(
+            spelling.decode(table.names, ids[best]), bases, *shown.values(), strict=True
+        )
     ]
     return Suggestions(found, unknown, in_baskets(total, unit), None)
 
@@ -142,6 +164,26 @@ def _bases(rows: Rows, cart: Int32s, names: tuple[str, ...], total: int) -> Iter
         yield _Basis(names, at_least, weight), counts
     for name, item in zip(names, cart.tolist(), strict=True):
         yield _Basis((name,), 1, int(rows.item_counts[item])), counts_in(rows, holders.of(item))
+
+
+def _values(valued: ValuedRows, table: Table, evidence: _Evidence, budget: Budget) -> Int64s:
+    """For each item id, what it and the given items are worth in the baskets of its basis that hold it."""
+    (starts, items, _, _), values = valued.rows, np.zeros(len(evidence.basis), np.int64)
+    holders = holders_of(valued.rows, np.ones(len(values), np.bool_))
+    for number in np.unique(evidence.basis[evidence.counts > 0]).tolist():
+        budget.check()
+        basis = evidence.bases[number]
+        given = known_ids(table, basis.given)
+        matches = np.bincount(ragged.take(holders.starts, holders.rows, given)[1], minlength=len(starts) - 1)
+        chosen = np.flatnonzero(matches >= basis.at_least)
+        (bounds, held), (_, worth) = (
+            ragged.take(starts, items, chosen),
+            ragged.take(starts, valued.values, chosen),
+        )
+        worth += ragged.sums(bounds, worth * np.isin(held, given)).repeat(ragged.lengths_of(bounds))
+        rests_here = evidence.basis[held] == number
+        np.add.at(values, held[rests_here], worth[rests_here])
+    return values
 
 
 def _best(table: Table, ids: Int32s, scores: Floats, most: int) -> Int64s:

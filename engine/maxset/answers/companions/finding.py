@@ -5,6 +5,7 @@ import numpy as np
 from maxset.answers.companions.result import Companions
 from maxset.answers.companions.scoring import BY_COUNT, ORDERS
 from maxset.answers.companions.selecting import Best, Goal, Tally, select, settle
+from maxset.answers.companions.worth import best_by_value, with_values
 from maxset.budget import Budget, OutOfTime
 from maxset.columns import Int32s, Rows, ragged
 from maxset.columns.holders import holders_of, holding_any, slices
@@ -22,13 +23,31 @@ _RECODED_AT_ONCE = 1 << 16
 def find_companions(
     contents: Contents, index: PairIndex | None, query: CompanionQuery, budget: Budget
 ) -> Companions:
+    if query.rank_by == "value":
+        return Companions(query, _by_value(contents, query, budget), contents.weight, contents.unit)
     ranked = None
     # In other orders, a change in one item's count can move it in the list of every item that it ever met.
     if index and ORDERS[query.rank_by] == BY_COUNT and query.items is None:
         ranked = index.ranked(contents, query, budget)
     if ranked is None or len(ranked.lists.counts) > budget.most_items(len(ranked.lists.items)):
         ranked = _afresh(contents, query, budget)
+    if contents.has_values:
+        ranked = with_values(contents, ranked, budget)
     return Companions(query, ranked, contents.weight, contents.unit)
+
+
+def _by_value(contents: Contents, query: CompanionQuery, budget: Budget) -> Ranked:
+    contents.check_values()
+    table, valued = contents.table, contents.valued_rows()
+    counts = valued.rows.item_counts
+    ids = in_name_order(
+        table, np.setdiff1d(counts.nonzero()[0], known_ids(table, query.exclude)).astype(np.int32)
+    )
+    items = np.arange(len(ids), dtype=np.int32)
+    if query.items is not None:
+        items = items[np.isin(ids, known_ids(table, query.items))]
+    lists, limit = best_by_value(valued, ids, items, query, budget)
+    return Ranked(Strings(*ragged.take(*table.names, ids)), counts[ids], lists, limit)
 
 
 def _afresh(contents: Contents, query: CompanionQuery, budget: Budget) -> Ranked:

@@ -1,6 +1,7 @@
 """Each item's best companions, as columns."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy import pandas as pd
 
-from maxset.answers.companions.scoring import Figures, figures_of
-from maxset.answers.serialising import Columns, Named, Nested, json_objects
-from maxset.columns import Count, Int64s, ragged, spelling
+from maxset.answers.companions.scoring import Figures, as_lists, figures_of
+from maxset.answers.serialising import Amounts, Columns, Named, Nested, json_objects
+from maxset.columns import Count, Int64s, amounts, ragged, spelling
 from maxset.columns.lists import Lists, Ranked
 from maxset.query import CompanionQuery, QueryError
 from maxset.store.contents import in_baskets
@@ -25,6 +26,7 @@ class Companion(NamedTuple):
     confidence: float
     lift: float
     score: float
+    value: Decimal | None = None  # of the pair, if baskets have values
 
 
 class ItemCompanions(NamedTuple):
@@ -61,7 +63,7 @@ class Companions:
     def __iter__(self) -> Iterator[ItemCompanions]:
         name = self._names.__getitem__
         for lists in self._parts(None):
-            figures = (column.tolist() for column in self.pair_figures(lists).values())
+            figures = as_lists(self.pair_figures(lists)).values()
             companions = list(map(Companion, map(name, lists.companions.tolist()), *figures, strict=True))
             yield from map(
                 ItemCompanions,
@@ -79,7 +81,9 @@ class Companions:
         """One JSON object for each of `names(chosen)`."""
         rows: list[bytes] = []
         for lists in self._parts(chosen):
-            pairs: Columns = {"item": Named(lists.companions, self.dictionary), **self.pair_figures(lists)}
+            worth = {} if lists.values is None else {"value": Amounts(lists.values)}
+            named = Named(lists.companions, self.dictionary)
+            pairs: Columns = {"item": named, **self.pair_figures(lists), **worth}
             items: Columns = {"item": Named(lists.items, self.dictionary), **self.item_figures(lists)}
             starts, data = json_objects({**items, "companions": Nested(lists.starts, pairs)})
             text = data.tobytes()
@@ -97,6 +101,7 @@ class Companions:
                 "rank": ragged.spread(np.ones_like(lengths), lengths)[1],
                 "companion": names[lists.companions],
                 **self.pair_figures(lists),
+                **({} if lists.values is None else {"value": amounts.decimals_of(lists.values)}),
             }
         )
 
@@ -111,7 +116,9 @@ class Companions:
     def pair_figures(self, lists: Lists) -> Figures:
         given = self._item_counts[lists.items].repeat(ragged.lengths_of(lists.starts))
         other = self._item_counts[lists.companions]
-        return figures_of(lists.counts, given, other, self._weight, self._unit, self.query.rank_by)
+        return figures_of(
+            lists.counts, given, other, self._weight, self._unit, self.query.rank_by, lists.values
+        )
 
     @cached_property
     def _names(self) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Floats, Int64s
+from maxset.columns import Floats, Int64s, amounts
 from maxset.native.jit import kernel, rare_step, step
 from maxset.native.wide import cross_difference
 from maxset.query import Ranking
@@ -26,7 +26,7 @@ ROUNDING = 1e-12  # scores that differ by a smaller share may differ only by rou
 
 
 def figures_of(
-    both: Int64s, given: Int64s, other: Int64s, total: int, unit: int, rank_by: Ranking
+    both: Int64s, given: Int64s, other: Int64s, total: int, unit: int, rank_by: Ranking, values: Int64s | None
 ) -> Figures:
     """What is shown of each pair. `score` is the figure that it is ranked by."""
     figures = {
@@ -34,8 +34,19 @@ def figures_of(
         "confidence": both / given,
         "lift": both * float(total) / (given.astype(np.float64) * other),  # products can pass 64 bits
     }
-    return figures | {
-        "score": llrs(both, given, other, total) / unit if rank_by == "llr" else figures[rank_by]
+    if rank_by == "value":
+        assert values is not None
+        figures["score"] = values / amounts.UNIT
+    else:
+        figures["score"] = llrs(both, given, other, total) / unit if rank_by == "llr" else figures[rank_by]
+    return figures if values is None else figures | {"value": values}
+
+
+def as_lists(figures: Figures) -> dict[str, list[Any]]:
+    """As users see them, with any values as decimals."""
+    return {
+        name: amounts.decimals_of(column) if name == "value" else column.tolist()
+        for name, column in figures.items()
     }
 
 

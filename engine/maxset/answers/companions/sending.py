@@ -12,7 +12,6 @@ from maxset.answers.companions.scoring import Figures
 from maxset.baskets import Baskets
 from maxset.columns import Flags, Int32s, Int64s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
-from maxset.columns.lists import Lists
 from maxset.native.jit import kernel
 from maxset.query import QueryError
 
@@ -92,14 +91,13 @@ def update_for(
     now, is_wrong = _take(fresh.pair_figures, pairs), is_displaced
     if near_ties and margin:
         deserved = now["score"]
-        counts = _counts_now(result.ranked, places, starts, companions)
-        is_wrong = counts == 0
-        companions[is_wrong], counts[is_wrong] = (
-            lists.companions[pairs[is_wrong]],
-            lists.counts[pairs[is_wrong]],
-        )
-        now = result.pair_figures(Lists(lists.items[places], starts, companions, counts))
-        is_wrong |= abs(now["score"] - deserved) > margin * deserved
+        ranked = result.ranked
+        spots = _spots_now(ranked.starts, ranked.companions, places, starts, companions)
+        is_wrong = spots < 0
+        spots[is_wrong] = ragged.spread(ranked.starts[places], lengths)[1][is_wrong]
+        found = ranked.of_pairs(places, starts, spots)
+        companions, now = found.companions, result.pair_figures(found)
+        is_wrong |= abs(now["score"] - deserved) > margin * abs(deserved)
     was = _take(sent.pair_figures, held_pairs)
     item_was, item_now = _take(sent.item_figures, held), _take(fresh.item_figures, places)
 
@@ -142,13 +140,13 @@ def _moved(was: Figures, now: Figures, share: float) -> Flags:
 
 
 @kernel
-def _counts_now(ranked: Lists, places: Int64s, starts: Int64s, companions: Int32s) -> Int64s:
-    """For the companions of the list at each place, their counts in `ranked`, or 0 if they are not there."""
-    counts = np.zeros(len(companions), np.int64)
+def _spots_now(bounds: Int64s, ranked: Int32s, places: Int64s, starts: Int64s, companions: Int32s) -> Int64s:
+    """For the companions of the list at each place, where they are in `ranked`, or -1."""
+    spots = np.full(len(companions), -1, np.int64)
     for index in range(len(places)):
         for pair in range(starts[index], starts[index + 1]):
-            for at in range(ranked.starts[places[index]], ranked.starts[places[index] + 1]):
-                if ranked.companions[at] == companions[pair]:
-                    counts[pair] = ranked.counts[at]
+            for at in range(bounds[places[index]], bounds[places[index] + 1]):
+                if ranked[at] == companions[pair]:
+                    spots[pair] = at
                     break
-    return counts
+    return spots
