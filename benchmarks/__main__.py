@@ -18,7 +18,17 @@ from rich.text import Text
 from benchmarks import chart, datasets
 from benchmarks.measure import Measure
 
-SUITES = ("mining", "sliding", "memory", "answers", "companions", "explaining", "decoding", "worker")
+SUITES = (
+    "mining",
+    "sliding",
+    "memory",
+    "answers",
+    "companions",
+    "explaining",
+    "decoding",
+    "frames",
+    "worker",
+)
 VERDICTS = {True: Text("yes", "green"), False: Text("NO", "red"), None: Text("")}
 
 

@@ -9,19 +9,16 @@ import orjson
 from numpy.typing import ArrayLike, NDArray
 
 from maxset.columns import Int32s, Int64s, amounts
-from maxset.errors import MaxsetError
+from maxset.errors import BasketError as BasketError
 lazy from maxset.columns import ragged, spelling
 lazy from maxset.columns.interner import Interner, Strings
-lazy from maxset.encoding import lists, tokens
+lazy from maxset.encoding import layouts, lists, tokens
+lazy from maxset.encoding.frames import ArrowSource
 lazy from maxset.encoding.lists import Refusal
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
 _PRICES_REMEMBERED = 1 << 16
 _VALUED_COLUMNS = [*_COLUMNS, ("int64", 1)]
-
-
-class BasketError(MaxsetError, ValueError):
-    """Input that is not a list of baskets."""
 
 
 class Baskets:
@@ -43,19 +40,44 @@ class Baskets:
         self.values = values
 
     @classmethod
-    def encode(cls, baskets: Iterable[Iterable[Any]], values: Iterable[Iterable[Any]] | None = None) -> Self:
+    def encode(
+        cls, baskets: Iterable[Iterable[Any]] | ArrowSource, values: Iterable[Iterable[Any]] | None = None
+    ) -> Self:
         """Items become text. Null, blank and repeated ones are dropped, and the values of repeats add up."""
-        if not lists.is_collection(baskets):
-            raise BasketError(f"expected a list of baskets, not {type(baskets).__name__}")
-        batch, refusals = cls.sift(baskets) if values is None else cls.sift_coded(*_valued(baskets, values))
+        return cls._whole(
+            *(cls.sift(baskets) if values is None else cls.sift_coded(*_valued(baskets, values)))
+        )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        items: layouts.Names = None,
+        basket_by: layouts.Names = None,
+        ignore: layouts.Names = None,
+        one_hot: bool = False,
+        quantities: bool = False,
+    ) -> Self:
+        """The baskets in a pandas, Polars or Arrow frame: one for each row, or for each id in `basket_by`.
+
+        `items` names the columns whose cells are items, or lists of them. With `one_hot`, each column
+        that is not in `ignore` is an item, which the rows with true or 1 hold. With `quantities`, any
+        number above 0 will do.
+        """
+        encoded = layouts.encode_frame(frame, items, basket_by, ignore, one_hot, quantities)
+        return cls._whole(*cls._cleaned(encoded))
+
+    @classmethod
+    def _whole(cls, batch: Self, refusals: list[Refusal]) -> Self:
         if refusals:
             raise BasketError(f"basket {refusals[0].basket}: {refusals[0].detail}")
         return batch
 
     @classmethod
-    def sift(cls, baskets: Iterable[Any]) -> tuple[Self, list[Refusal]]:
+    def sift(cls, baskets: Iterable[Any] | ArrowSource) -> tuple[Self, list[Refusal]]:
         """Like `encode`, but leaves out the baskets that it cannot take, and says why."""
-        return cls._cleaned(lists.encode(baskets))
+        return cls._cleaned(layouts.encode(baskets))
 
     @classmethod
     def sift_coded(
@@ -75,8 +97,7 @@ class Baskets:
     @classmethod
     def labels(cls, labels: Iterable[Any]) -> Self:
         """A column of text: each row has exactly one item, even a blank one."""
-        if not lists.is_collection(labels):
-            raise BasketError(f"expected a list of labels, not {type(labels).__name__}")
+        labels = layouts.as_rows(labels, "labels")
         if isinstance(labels, np.ndarray) and labels.ndim != 1:
             raise BasketError("labels must be a flat list")
         if type(labels) is np.ndarray and labels.dtype.kind in "iu":
@@ -215,10 +236,12 @@ class Baskets:
         return self.of_codes(kept.starts, kept.items, self.dictionary, kept.values)
 
 
-def _valued(baskets: Iterable[Any], values: Iterable[Any]) -> tuple[Int64s, Int32s, list[Any], Int64s]:
+def _valued(baskets: Any, values: Iterable[Any]) -> tuple[Int64s, Int32s, list[Any], Int64s]:
     """Baskets and their values, as the arguments of `sift_coded`."""
-    baskets = list(baskets)
-    if not lists.is_collection(values) or len(values := list(values)) != len(baskets):
+    baskets = list(layouts.as_rows(baskets))
+    if not lists.is_collection(values) or len(values := list(layouts.as_rows(values, "values"))) != len(
+        baskets
+    ):
         raise BasketError(f"{len(baskets):,} baskets need as many lists of values")
     items: list[Any] = []
     worth: list[int] = []

@@ -15,6 +15,7 @@ from maxset.answers.result import Result
 from maxset.answers.view import View
 from maxset.baskets import Baskets
 from maxset.columns import Count, Int32s, Int64s, spelling
+from maxset.encoding.frames import ArrowSource
 from maxset.encoding.lists import is_plain
 from maxset.incremental import Index
 from maxset.incremental.border.index import BorderIndex
@@ -152,7 +153,7 @@ class Window:
 
     def extend(
         self,
-        baskets: Baskets | Iterable[Iterable[Any]],
+        baskets: Baskets | Iterable[Iterable[Any]] | ArrowSource,
         times: Any = None,
         *,
         now: Any = None,

@@ -9,6 +9,7 @@ lazy import pandas as pd
 from maxset.answers.mining import Mined, Ordered
 from maxset.answers.rules import Rules, derive
 from maxset.answers.serialising import Amounts, Columns, json_arrays
+from maxset.answers.tabular import Tabular
 from maxset.answers.validity import Validity, measure
 from maxset.columns import Count, ragged
 from maxset.columns.amounts import decimals_of
@@ -48,7 +49,7 @@ class _ValuedItemset(Itemset):
         return f"{repr(Itemset(*self))[:-1]}, value={self._value!r})"
 
 
-class Result:
+class Result(Tabular):
     """Itemsets by count descending, size descending, then items. With `rank_by="value"`, by value first.
 
     All are found and counted already. They are put in order when first read.

@@ -14,6 +14,7 @@ lazy import pandas as pd
 from maxset.answers.mining import Mined, json_sizes
 from maxset.answers.serialising import Columns, json_arrays
 from maxset.answers.splits import MAX_SIZE, Splits, Splitter, sides
+from maxset.answers.tabular import Tabular
 from maxset.baskets import Baskets
 from maxset.budget import Budget, OutOfTime
 from maxset.columns import Count
@@ -41,7 +42,7 @@ class Rule(NamedTuple):
     conviction: float | None
 
 
-class Rules:
+class Rules(Tabular):
     """Rules by lift descending, then confidence descending, then in the order of their itemsets."""
 
     def __init__(

@@ -9,6 +9,7 @@ import numpy as np
 from maxset.columns import Int64s
 
 PLACES = 6
+DIGITS = 19  # of any amount in 64 bits
 UNIT: int = 10**PLACES
 MAX_VALUE = 10**9  # with the places, that is the 15 digits which a float is sure to keep
 MAX_TOTAL = 9 * 10**12  # of a window's values without their signs, so that any sum of them fits 64 bits

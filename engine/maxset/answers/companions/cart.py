@@ -7,6 +7,7 @@ evidence for it, the log-likelihood ratio, is strongest.
 
 from collections.abc import Iterator
 from decimal import Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,11 @@ lazy import pandas as pd
 
 from maxset.answers.companions.finding import in_name_order, known_ids
 from maxset.answers.companions.scoring import ROUNDING, as_lists, figures_of, llrs
+from maxset.answers.serialising import Amounts, Column, Columns, Named
+from maxset.answers.tabular import Tabular
+from maxset.baskets import Baskets
 from maxset.budget import Budget, OutOfTime
-from maxset.columns import Count, Floats, Int32s, Int64s, Rows, ragged, spelling
+from maxset.columns import Count, Floats, Int32s, Int64s, Rows, amounts, ragged, spelling
 from maxset.columns.holders import counts_in, holders_of, holding_any
 from maxset.query import CompanionQuery
 from maxset.store.contents import Contents, in_baskets
@@ -38,7 +42,7 @@ class Suggestion(NamedTuple):
     value: Decimal | None = None  # of `item` and the given items, in those `count` baskets
 
 
-class Suggestions:
+class Suggestions(Tabular):
     """Best first. There are none if a limit cut the answer."""
 
     def __init__(
@@ -64,6 +68,16 @@ class Suggestions:
         """A JSON array, with an object for each suggestion."""
         rows = [{name: cell for name, cell in each._asdict().items() if cell is not None} for each in self]
         return orjson.dumps(rows, default=lambda value: orjson.Fragment(str(value)))
+
+    def columns(self) -> Columns:
+        items = Baskets.labels(each.item for each in self)
+        columns: dict[str, Column] = {"item": Named(items.items, items.dictionary)}
+        for name in Suggestion._fields[1:-1]:
+            cells = [getattr(each, name) for each in self]
+            columns[name] = Baskets.encode(cells) if name == "given" else np.array(cells)
+        if worth := [int(Fraction(each.value) * amounts.UNIT) for each in self if each.value is not None]:
+            columns["value"] = Amounts(np.array(worth, np.int64))
+        return columns
 
     def to_pandas(self) -> pd.DataFrame:
         frame = pd.DataFrame(self._found, columns=list(Suggestion._fields))

@@ -12,6 +12,7 @@ lazy import pandas as pd
 
 from maxset.answers.companions.scoring import Figures, as_lists, figures_of
 from maxset.answers.serialising import Amounts, Columns, Named, Nested, json_objects
+from maxset.answers.tabular import Tabular
 from maxset.columns import Count, Int64s, amounts, ragged, spelling
 from maxset.columns.lists import Lists, Ranked
 from maxset.query import CompanionQuery, QueryError
@@ -36,7 +37,7 @@ class ItemCompanions(NamedTuple):
     companions: tuple[Companion, ...]
 
 
-class Companions:
+class Companions(Tabular):
     """A list for each item, in item order. If a limit cut it, the last items are missing, and the rest right.
 
     It holds nothing of the window.
@@ -81,9 +82,8 @@ class Companions:
         """One JSON object for each of `names(chosen)`."""
         rows: list[bytes] = []
         for lists in self._parts(chosen):
-            worth = {} if lists.values is None else {"value": Amounts(lists.values)}
             named = Named(lists.companions, self.dictionary)
-            pairs: Columns = {"item": named, **self.pair_figures(lists), **worth}
+            pairs: Columns = {"item": named, **self._pair_columns(lists)}
             items: Columns = {"item": Named(lists.items, self.dictionary), **self.item_figures(lists)}
             starts, data = json_objects({**items, "companions": Nested(lists.starts, pairs)})
             text = data.tobytes()
@@ -92,18 +92,25 @@ class Companions:
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each companion, so none for an item that has no companion. Needs pandas."""
-        lists, names = self.lists(), np.array(self._names, np.object_)
+        names = np.array(self._names, np.object_)
+        columns: dict[str, object] = dict(self.columns())
+        for key, column in columns.items():
+            if isinstance(column, Named):
+                columns[key] = names[column.codes]
+            elif isinstance(column, Amounts):
+                columns[key] = amounts.decimals_of(column.amounts)
+        return pd.DataFrame(columns)
+
+    def columns(self) -> Columns:
+        lists = self.lists()
         lengths = ragged.lengths_of(lists.starts)
-        return pd.DataFrame(
-            {
-                "item": names[lists.items].repeat(lengths),
-                "item_count": self.item_figures(lists)["count"].repeat(lengths),
-                "rank": ragged.spread(np.ones_like(lengths), lengths)[1],
-                "companion": names[lists.companions],
-                **self.pair_figures(lists),
-                **({} if lists.values is None else {"value": amounts.decimals_of(lists.values)}),
-            }
-        )
+        return {
+            "item": Named(lists.items.repeat(lengths), self.dictionary),
+            "item_count": self.item_figures(lists)["count"].repeat(lengths),
+            "rank": ragged.spread(np.ones_like(lengths), lengths)[1],
+            "companion": Named(lists.companions, self.dictionary),
+            **self._pair_columns(lists),
+        }
 
     def lists(self, chosen: ArrayLike | None = None) -> Lists:
         """The lists as they are shown, without the runners-up."""
@@ -119,6 +126,10 @@ class Companions:
         return figures_of(
             lists.counts, given, other, self._weight, self._unit, self.query.rank_by, lists.values
         )
+
+    def _pair_columns(self, lists: Lists) -> Columns:
+        worth = {} if lists.values is None else {"value": Amounts(lists.values)}
+        return {**self.pair_figures(lists), **worth}
 
     @cached_property
     def _names(self) -> list[str]:

@@ -9,6 +9,7 @@ lazy import pandas as pd
 
 from maxset.answers.explaining.evidence import KnownCause
 from maxset.answers.serialising import Columns, NumberLists, json_arrays
+from maxset.answers.tabular import Tabular
 from maxset.baskets import Baskets
 from maxset.columns import Count, ragged
 
@@ -29,7 +30,7 @@ class Explanation(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Explanations:
+class Explanations(Tabular):
     """The primary explanations, then the others, each by score. The counts here are of all the baskets."""
 
     ranked: tuple[Explanation, ...]
@@ -72,6 +73,7 @@ class Explanations:
             name: np.array([np.nan if each[place] is None else each[place] for each in self])
             for place, name in enumerate(Explanation._fields[1:-1], 1)
         }
+        numbers["primary"] = numbers["primary"].astype(np.bool_)  # even if there are none
         positions = np.array([position for some in examples for position in some], np.int64)
         items = Baskets.encode([each.items for each in self])
         return {"items": items, **numbers, "examples": NumberLists(starts, positions)}

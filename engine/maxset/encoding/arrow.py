@@ -1,0 +1,91 @@
+"""From one Arrow column to items. Only the distinct ones become Python objects."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+
+from maxset.columns import Int32s, Int64s, ragged
+from maxset.encoding import lists
+
+
+class Cells(NamedTuple):
+    """Row `r` has the next `lengths[r]` of `places`, which index `values`."""
+
+    lengths: Int64s
+    places: Int32s
+    values: list[Any]
+
+    def encoded(self) -> lists.Encoded:
+        return lists.encode_coded(ragged.starts_of(self.lengths), self.places, self.values)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    return isinstance(kind, kinds)
+
+
+def encode(column: pa.ChunkedArray) -> lists.Encoded:
+    """What `lists.encode` makes of the same baskets."""
+    if not is_list(column.type):
+        return lists.encode(column.to_pylist())
+    encoded = cells_of(column).encoded()
+    if not column.null_count:
+        return encoded
+    [refusal] = lists.encode([None]).refusals
+    nulls = [refusal._replace(basket=row) for row in np.flatnonzero(column.is_null().to_numpy()).tolist()]
+    return encoded._replace(refusals=sorted(encoded.refusals + nulls))
+
+
+def cells_of(column: pa.ChunkedArray) -> Cells:
+    """A column of lists, or of single items."""
+    if is_list(column.type):
+        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        column = pc.list_flatten(column)
+    else:
+        lengths = np.ones(len(column), np.int64)
+    return Cells(lengths, *joined(map(_coded, column.chunks)))
+
+
+def cells_of_objects(rows: list[Any]) -> Cells:
+    """The same for a column that Arrow would refuse or change, since its items may differ in type."""
+    rows = [list(row) if lists.is_collection(row) else [row] for row in rows]
+    values = list(chain.from_iterable(rows))
+    return Cells(np.fromiter(map(len, rows), np.int64), np.arange(len(values), dtype=np.int32), values)
+
+
+def joined(parts: Iterable[tuple[Int32s, list[Any]]]) -> tuple[Int32s, list[Any]]:
+    """Several runs of places, each with its own values, as one."""
+    places: list[Int32s] = []
+    values: list[Any] = []
+    for more_places, more_values in parts:
+        places.append(more_places + len(values) if values else more_places)
+        values += more_values
+    return places[0] if len(places) == 1 else np.concatenate([np.empty(0, np.int32), *places]), values
+
+
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_dictionary(column.type):
+        return column
+    chunks = [_looked_up(chunk.dictionary, chunk.indices) for chunk in column.chunks]
+    return pa.chunked_array(chunks) if chunks else pa.chunked_array([], column.type.value_type)
+
+
+def _looked_up(dictionary: pa.Array, indices: pa.Array) -> pa.Array:
+    """Arrow cannot take from string views, which are how Polars holds text."""
+    is_view = pa.types.is_string_view(dictionary.type)
+    return (dictionary.cast(pa.large_string()) if is_view else dictionary).take(indices)
+
+
+def _coded(items: pa.Array) -> tuple[Int32s, list[Any]]:
+    if pa.types.is_dictionary(items.type):  # whose dictionary may have far more than these rows use
+        coded = items.indices.dictionary_encode("encode")
+        return coded.indices.to_numpy(), _looked_up(items.dictionary, coded.dictionary).to_pylist()
+    try:
+        coded = items.dictionary_encode("encode")
+    except pa.ArrowNotImplementedError:  # a type that Arrow cannot hash
+        return np.arange(len(items), dtype=np.int32), items.to_pylist()
+    return coded.indices.to_numpy(), coded.dictionary.to_pylist()
