@@ -8,7 +8,8 @@ import typer
 from pydantic import model_validator
 
 from maxset_consumer.cli.answers import print_answers
-from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice
+from maxset_consumer.cli.render import Printer, compile_kernels, notice
+from maxset_consumer.cli.saving import SavingSettings, output
 from maxset_consumer.files import BasketFile, FileSettings, collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
 from maxset_consumer.history.settings import HistorySettings
@@ -23,7 +24,7 @@ from maxset_topics.messages import Snapshot
 _FUTURE_MS = 86_400_000  # more than any time zone explains
 
 
-class MineSettings(OutputSettings, HistorySettings, FileSettings):
+class MineSettings(SavingSettings, HistorySettings, FileSettings):
     """Mining a file"""
 
     flags_only: ClassVar = {"every"}  # in a file or a variable that is shared with a worker, it is the timer
@@ -53,9 +54,11 @@ def mine(
         raise SettingsError(
             f"{file} is no file that can be read for each analysis; choose one with --analysis"
         )
-    printer = Printer(analyses[0])
-    for settings in analyses:
-        _mine(settings, file, printer)
+    if (saved := analyses[0].parquet) and saved.resolve() == file.resolve():
+        raise SettingsError(f"--parquet would replace {file}, which is the input")
+    with output(analyses[0]) as printer:
+        for settings in analyses:
+            _mine(settings, file, printer)
 
 
 def _mine(settings: MineSettings, file: Path, printer: Printer) -> None:

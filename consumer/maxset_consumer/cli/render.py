@@ -4,7 +4,7 @@ import csv
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -27,6 +27,8 @@ from maxset_consumer.tables import (
 )
 from maxset_topics.messages import Change, Companion, Incident, Snapshot
 from maxset_topics.parts import to_json
+
+type Spelling = Callable[[Sequence[str]], object]
 
 _SNAPSHOT_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "baskets", "complete", "type", "items", "count", "support"),
@@ -71,9 +73,8 @@ class Printer:
         if self.settings.json:
             print_json(to_json(snapshot))
         elif self.settings.csv:
-            self._print_csv(_snapshot_columns(snapshot), _snapshot_rows(snapshot), snapshot)
-            for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
-                notice(caveat)
+            self._print_csv(_snapshot_columns(snapshot), snapshot_rows(snapshot, _cell), snapshot)
+            notice_caveats(snapshot)
         else:
             gap = [] if self._first else [Line("")]
             cut = (Line(text, "bold red") for text in _rules_listed(snapshot))
@@ -128,6 +129,11 @@ def notice(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def notice_caveats(snapshot: Snapshot) -> None:
+    for caveat in (*caveats(snapshot), *_rules_listed(snapshot)):
+        notice(caveat)
+
+
 def compile_kernels() -> None:
     """On a first run, compile the kernels now and say why there is a wait."""
     if not maxset.is_compiled():
@@ -148,32 +154,37 @@ def _snapshot_columns(snapshot: Snapshot) -> list[str]:
     looking_back = ["baseline_count"] * bool(snapshot.baseline)
     explained = _EXPLANATION_COLUMNS if snapshot.explained else ()
     ranked = _COMPANION_COLUMNS if seeks_companions(snapshot.question) else ()
-    has_values = any(row.get("value") is not None for row in _snapshot_rows(snapshot))
+    has_values = any(row.get("value") is not None for row in snapshot_rows(snapshot, _cell))
     worth = ["value"] * (has_values or snapshot.question.rank_by == "value")
     return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked, *worth])]
 
 
-def _snapshot_rows(snapshot: Snapshot) -> Iterator[dict[str, Any]]:
+def snapshot_rows(snapshot: Snapshot, cell: Spelling) -> Iterator[dict[str, Any]]:
+    """All its lists as one table, in which `cell` spells each list of items."""
     cover = {
         name: value for name, value in _fields(snapshot).items() if name in ("analysis", *_SNAPSHOT_COLUMNS)
     }
     for label, itemsets in (("itemset", snapshot.itemsets), ("count", snapshot.counts)):
-        yield from (cover | asdict(each) | {"type": label, "items": _cell(each.items)} for each in itemsets)
+        yield from (cover | asdict(each) | {"type": label, "items": cell(each.items)} for each in itemsets)
     for rule in snapshot.rules:
-        sides = {"items": _cell(rule.antecedent), "consequent": _cell(rule.consequent)}
+        sides = {"items": cell(rule.antecedent), "consequent": cell(rule.consequent)}
         yield cover | asdict(rule) | sides | {"type": "rule"}
     for each in snapshot.explanations or ():
         counts = {"count": each.baskets, "baseline_count": each.baseline_baskets}
-        yield asdict(each) | cover | counts | {"type": "explanation", "items": _cell(each.items)}
+        yield asdict(each) | cover | counts | {"type": "explanation", "items": cell(each.items)}
     for item in snapshot.companions or ():
-        yield from _ranked_rows(cover | {"type": "companion", "items": _cell([item.item])}, item.companions)
-    for row in _ranked_rows(cover | {"type": "suggestion"}, snapshot.suggestions or ()):
-        yield row | {"items": _cell(row["given"])}
+        yield from _ranked_rows(
+            cover | {"type": "companion", "items": cell([item.item])}, item.companions, cell
+        )
+    for row in _ranked_rows(cover | {"type": "suggestion"}, snapshot.suggestions or (), cell):
+        yield row | {"items": cell(row["given"])}
 
 
-def _ranked_rows(common: dict[str, Any], companions: Iterable[Companion]) -> Iterator[dict[str, Any]]:
+def _ranked_rows(
+    common: dict[str, Any], companions: Iterable[Companion], cell: Spelling
+) -> Iterator[dict[str, Any]]:
     for rank, each in enumerate(companions, 1):
-        yield common | asdict(each) | {"rank": rank, "consequent": _cell([each.item])}
+        yield common | asdict(each) | {"rank": rank, "consequent": cell([each.item])}
 
 
 def _change_rows(change: Change | Incident) -> Iterator[dict[str, Any]]:

@@ -10,7 +10,8 @@ from pydantic import Field, model_validator
 
 from maxset.errors import MaxsetError
 from maxset_consumer.cli.answers import print_answers
-from maxset_consumer.cli.render import OutputSettings, Printer, compile_kernels, notice
+from maxset_consumer.cli.render import Printer, compile_kernels, notice
+from maxset_consumer.cli.saving import SavingSettings, output
 from maxset_consumer.connection import Connection
 from maxset_consumer.files import collect_garbage_rarely
 from maxset_consumer.files.progress import Progress
@@ -50,7 +51,7 @@ from maxset_topics.messages import Snapshot, Span
 from maxset_topics.state import Clock, Place
 
 
-class ReplaySettings(OutputSettings, HistorySettings, InputSettings, ConnectionSettings):
+class ReplaySettings(SavingSettings, HistorySettings, InputSettings, ConnectionSettings):
     """Replay"""
 
     every: Seconds = Field(description="Give a snapshot for each step of this much event time.")
@@ -67,10 +68,11 @@ class ReplaySettings(OutputSettings, HistorySettings, InputSettings, ConnectionS
 
 def replay(analyses: list[ReplaySettings]) -> None:
     """Give a snapshot for each step of a topic's history, and exit. It joins no group and commits nothing."""
-    connection, printer = Connection(analyses[0]), Printer(analyses[0])
+    connection = Connection(analyses[0])
     structlog.configure(processors=[_as_notice])
-    for settings in analyses:
-        _replay(connection, settings, printer)
+    with output(analyses[0]) as printer:
+        for settings in analyses:
+            _replay(connection, settings, printer)
 
 
 def _replay(connection: Connection, settings: ReplaySettings, printer: Printer) -> None:

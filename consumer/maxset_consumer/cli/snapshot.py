@@ -6,7 +6,8 @@ from typing import ClassVar
 from msgspec.structs import asdict, replace
 from pydantic import Field
 
-from maxset_consumer.cli.render import OutputSettings, Printer, notice
+from maxset_consumer.cli.render import Printer, notice
+from maxset_consumer.cli.saving import SavingSettings, output
 from maxset_consumer.client import ask
 from maxset_consumer.client.settings import ScopeSettings
 from maxset_consumer.connection import Connection
@@ -16,7 +17,7 @@ from maxset_consumer.settings.mining import WindowExtent
 from maxset_topics.messages import Request
 
 
-class SnapshotSettings(OutputSettings, QuestionSettings, ScopeSettings, ConnectionSettings):
+class SnapshotSettings(SavingSettings, QuestionSettings, ScopeSettings, ConnectionSettings):
     """Request"""
 
     flags_only: ClassVar = {"window", "exclude"}  # in a file or a variable, they are the worker's own
@@ -31,19 +32,24 @@ def snapshot(analyses: list[SnapshotSettings]) -> None:
 
     Any part of the question that is not set takes the worker's own setting.
     """
-    connection, printer = Connection(analyses[0]), Printer(analyses[0])
-    for settings in analyses:
-        request = Request(
-            request_id=uuid.uuid4().hex,
-            analysis=settings.analysis_name or None,
-            window=settings.window and str(settings.window),
-            scope=settings.chosen_scope,
-            partition=settings.partition,
-            group=settings.group,
-            **asdict(replace(settings.question(), exclude=settings.exclude)),
-        )
-        snapshots = ask(connection, request, settings.wait)
-        for answer in sorted(snapshots, key=lambda answer: answer.group or ""):  # partitions come in order
-            printer.snapshot(answer)
-        if not snapshots:
-            notice("The worker has no groups yet.")
+    connection = Connection(analyses[0])
+    with output(analyses[0]) as printer:
+        for settings in analyses:
+            _snapshot(connection, settings, printer)
+
+
+def _snapshot(connection: Connection, settings: SnapshotSettings, printer: Printer) -> None:
+    request = Request(
+        request_id=uuid.uuid4().hex,
+        analysis=settings.analysis_name or None,
+        window=settings.window and str(settings.window),
+        scope=settings.chosen_scope,
+        partition=settings.partition,
+        group=settings.group,
+        **asdict(replace(settings.question(), exclude=settings.exclude)),
+    )
+    snapshots = ask(connection, request, settings.wait)
+    for answer in sorted(snapshots, key=lambda answer: answer.group or ""):  # partitions come in order
+        printer.snapshot(answer)
+    if not snapshots:
+        notice("The worker has no groups yet.")
