@@ -20,7 +20,7 @@ class Cells(NamedTuple):
     values: list[Any]
 
     def encoded(self) -> lists.Encoded:
-        return lists.encode_coded(ragged.starts_of(self.lengths), self.places, self.values)
+        return lists.encode_coded(ragged.starts_of(self.lengths), self.places, self.values, reuse=True)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -47,7 +47,7 @@ def cells_of(column: pa.ChunkedArray) -> Cells:
         column = pc.list_flatten(column)
     else:
         lengths = np.ones(len(column), np.int64)
-    return Cells(lengths, *joined(map(_coded, column.chunks)))
+    return Cells(lengths, *_coded(column))
 
 
 def cells_of_objects(rows: list[Any]) -> Cells:
@@ -64,7 +64,7 @@ def joined(parts: Iterable[tuple[Int32s, list[Any]]]) -> tuple[Int32s, list[Any]
     for more_places, more_values in parts:
         places.append(more_places + len(values) if values else more_places)
         values += more_values
-    return places[0] if len(places) == 1 else np.concatenate([np.empty(0, np.int32), *places]), values
+    return _end_to_end(places), values
 
 
 def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -80,12 +80,24 @@ def _looked_up(dictionary: pa.Array, indices: pa.Array) -> pa.Array:
     return (dictionary.cast(pa.large_string()) if is_view else dictionary).take(indices)
 
 
-def _coded(items: pa.Array) -> tuple[Int32s, list[Any]]:
-    if pa.types.is_dictionary(items.type):  # whose dictionary may have far more than these rows use
-        coded = items.indices.dictionary_encode("encode")
-        return coded.indices.to_numpy(), _looked_up(items.dictionary, coded.dictionary).to_pylist()
+def _coded(items: pa.ChunkedArray) -> tuple[Int32s, list[Any]]:
+    if pa.types.is_dictionary(items.type):
+        return joined(map(_in_use, items.chunks))
     try:
-        coded = items.dictionary_encode("encode")
+        coded = items.dictionary_encode("encode").chunks  # which share one dictionary
     except pa.ArrowNotImplementedError:  # a type that Arrow cannot hash
         return np.arange(len(items), dtype=np.int32), items.to_pylist()
-    return coded.indices.to_numpy(), coded.dictionary.to_pylist()
+    return _end_to_end([chunk.indices.to_numpy() for chunk in coded]), coded[
+        -1
+    ].dictionary.to_pylist() if coded else []
+
+
+def _in_use(items: pa.DictionaryArray) -> tuple[Int32s, list[Any]]:
+    """A dictionary may have far more entries than these rows use."""
+    coded = items.indices.dictionary_encode("encode")
+    return coded.indices.to_numpy(), _looked_up(items.dictionary, coded.dictionary).to_pylist()
+
+
+def _end_to_end(runs: list[Int32s]) -> Int32s:
+    """Always a new array, since those of Arrow cannot be written to."""
+    return np.concatenate([np.empty(0, np.int32), *runs])

@@ -77,8 +77,11 @@ def encode_whole(numbers: NDArray[np.integer[Any]]) -> tuple[Int32s, Strings]:
     return names.add(tokens.tokenise(text, 1).items), names.strings
 
 
-def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any]) -> Encoded:
-    """Baskets whose items are places in `values`, each of which is judged once. A null gets the code -1."""
+def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any], reuse: bool = False) -> Encoded:
+    """Baskets whose items are places in `values`, each of which is judged once. A null gets the code -1.
+
+    With `reuse`, the result may take over the array `places`.
+    """
     _, codes, names, faulty = encode_flat(values)
     if len(codes) != len(values):
         bounds, found, names, faulty = encode(zip(values))
@@ -94,7 +97,10 @@ def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any]) -> Encod
         )
     faults |= _too_long(starts)
     refusals = [Refusal(index, *fault) for index, fault in sorted(faults.items())]
-    return Encoded(starts.copy(), codes.take(places), names, refusals)
+    are_codes = reuse and len(names.starts) - 1 == len(
+        values
+    )  # each value is a name of its own, in the same order
+    return Encoded(starts.copy(), places if are_codes else codes.take(places), names, refusals)
 
 
 def _too_long(starts: Int64s) -> dict[int, tuple[str, str]]:
