@@ -8,8 +8,10 @@ import subprocess
 from contextlib import ExitStack
 from itertools import chain
 
+import pyarrow.parquet as pq
 import pytest
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import astuple
 
 from maxset_topics.messages import TimeBounds
 from tests.history.kit import (
@@ -85,6 +87,15 @@ def test_a_stretch_gives_the_same_steps_as_the_whole(maxset, real_bootstrap, nam
 
     wanted = [step for step in steps() if MIDNIGHT + 4 * HOUR < step[0] <= MIDNIGHT + 15 * HOUR]
     assert steps(**{"from": "2026-03-02T04:20Z", "until": "2026-03-02T15:00Z"}) == wanted != []
+
+
+def test_steps_go_to_parquet(maxset, real_bootstrap, unsorted):
+    asked = {"every": "1h", "window": "3h"}
+    printed = snapshots_in(replay(maxset, real_bootstrap, unsorted[0], **asked))
+    replay(maxset, real_bootstrap, unsorted[0], json=None, parquet="steps.parquet", **asked)
+    rows = pq.read_table("steps.parquet").to_pylist()
+    written = [(row["time"].timestamp() * 1000, tuple(row["items"]), row["count"]) for row in rows]
+    assert written == [(step.time_ms, *astuple(each)[:2]) for step in printed for each in step.itemsets] != []
 
 
 def test_a_backfill_is_placed_by_its_own_times_and_not_by_when_it_was_written(maxset, real_bootstrap, name):
