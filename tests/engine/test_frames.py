@@ -163,6 +163,9 @@ def test_sparse_frames_and_matrices(seed):
 
 def test_arrays_of_items_and_mixed_objects_are_baskets():
     assert sets(np.array([[0, 1], [0, 2]])) == [{"0", "1"}, {"0", "2"}]
+    window = Window()
+    window.extend([[0, 1], [1]])
+    assert window.view().counts(np.array([[0, 1]])) == [1]
     mixed = pd.DataFrame({"basket": [{"tea"}, [4011, "jam"], np.nan]})
     assert sets(Baskets.from_frame(mixed, items="basket")) == [{"tea"}, {"4011", "jam"}, set()]
 

@@ -29,6 +29,8 @@ def count_named(
     table: Table, bag: Bag, itemsets: Iterable[Iterable[Any]], budget: Budget | None
 ) -> list[int]:
     """The weight in the bag that holds each itemset."""
+    if isinstance(itemsets, np.ndarray):  # which holds items, even if only 0 and 1
+        itemsets = itemsets.tolist()
     counts: list[int] = count_sets(table.weighted(bag), *table.encode(itemsets), budget).tolist()
     return counts
 
