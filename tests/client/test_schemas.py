@@ -57,6 +57,6 @@ def test_request_schema_agrees_with_the_decoder(request_, valid):
 def test_the_manuals_examples_fit_the_schemas():
     manual = (SCHEMAS.parent / "docs" / "messages.md").read_text()
     examples = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
-    names = ("snapshot", "request", "failure", "status", "change", "incident", "rejected")
+    names = ("snapshot", "request", "failure", "status", "change", "incident", "keyedcompanions", "rejected")
     for name, example in zip(names, examples, strict=True):
         Draft202012Validator(json.loads(documents()[f"{name}.schema.json"])).validate(json.loads(example))

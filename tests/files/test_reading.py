@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import json
 import lzma
 import random
 from collections import defaultdict
@@ -54,7 +55,10 @@ def read(chunks):
         ("a.csv", "tea,jam,egg\n1,1,0\n0,0,1\nTrue,TRUE,true\nx,,x\n"),
         ("a.csv", LINES),
         ("a.csv", "# Exported today\n# Source: tills\n" + ROWS),
-        ("a.jsonl", f"```json\n{JSON_LINES}\n```"),
+        ("a.json", "[" + JSON_LINES.replace("\n", ",\n") + "]"),
+        ("a", "[" + JSON_LINES.replace("\n", ",") + "]"),
+        ("a.jsonl", "\n".join(map(json.dumps, JSON_LINES.split("\n")))),
+        ("a.basket", ROWS.replace(",", ", ")),
         ("a.csv", LINES + "Total,,11\n"),
         ("a.csv", LINES.replace(",", ";").replace(";1\n", ";1,5\n")),
         (
@@ -97,14 +101,14 @@ def test_a_header_that_no_setting_names_is_told(read):
     told = []
     assert read("a.csv", LINES, told.append, items="2", basket_by="1") == BASKETS
     assert read("a.csv", LINES, told.append, items="2", basket_by="1", header=True) == BASKETS
-    assert told == ["Took row 1 as the header; give --no-header if it is a record."]
+    assert told == ["Reading row 1 as the header, one item a row (--header).", "Reading one item a row."]
 
 
 def test_what_is_assumed_or_left_out_is_told(read):
     told = []
     assert read("a.csv", LINES + ",salt,1\n", told.append, skip_bad=True) == BASKETS
     assert told == [
-        "Reading with --items Item --basket-by Order ID.",
+        "Reading one item a row (--items Item --basket-by 'Order ID').",
         "Left out 1: the record has no value at Order ID.",
     ]
 
@@ -128,27 +132,36 @@ def test_what_is_assumed_or_left_out_is_told(read):
         ("a.jsonl", '{"items":[]}\n', {"where": "op=c"}, "every record was left out: ruled out by --where"),
         ("a.jsonl", '{"items":[]}\n', {"time": "ts"}, "line 1: the record has no time at ts"),
         ("a.dat", "a b\n", {"group_by": "store"}, "no named columns"),
-        ("a.json", '[\n  ["a"],\n  ["b"]\n]', {}, "not one JSON record a line"),
+        ("a.json", '[\n  ["a"],\n  ["b"', {}, "neither one JSON record a line nor one array"),
+        ("a.json", '[\n  ["a"],\n  {"x": 1}]', {}, "record 2: the record has nothing at items"),
+        ("a.txt", "1 2:9:4 5\n", {}, "SPMF's format with utilities"),
+        ("a.txt", "@ITEM=1=tea\n1\n1 2\n", {}, "line 3: the line has a number for which no @ITEM"),
+        ("a.basket", "tea=2, jam\n", {}, "Orange's baskets with quantities"),
+        ("a.tab", "tea\tjam\nd\td\n\tclass\n1\t0\n", {}, "Orange's table"),
+        ("a.txt", "tea jam egg\n1 1 0\n0 1 1\n", {}, "--separator space"),
+        ("a.csv", "id,items\n1,[a]\n2,[b]\n3,[c\n", {}, "row 4: the cell is not a list"),
+        ("a.parquet", b"PAR1\x15...", {}, "the Parquet cannot be read"),
+        ("a.jsonl", "[]\n[]\n", {}, "nothing to mine: its baskets are empty"),
         ("a.dat", "Sales 2026\n" + "1 2\n" * 5, {}, "may be a title"),
-        ("a.csv", "Sales\n\n" + ROWS, {}, "may be a title"),
-        ("a.csv", "Sales,,\n" + ROWS, {}, "may be a title"),
-        ("a.csv", "Sales\n" + ROWS * 20, {}, "may be a title"),
+        ("a.csv", "Sales\n\n" + ROWS, {}, "line 1 as a title.*--skip-lines 1"),
+        ("a.csv", "Sales,,\n" + ROWS, {}, "line 1 as a title.*--skip-lines 1"),
+        ("a.csv", "Sales\n" + ROWS * 20, {}, "line 1 as a title.*--skip-lines 1"),
         ("a.csv", "Day,Item\n46095,tea\n", {"fields": "Item", "time": "Day"}, "spreadsheet or epoch"),
         ("a.csv", '"tea,jam"\n"tea,egg"\n', {}, "--item-separator"),
-        ("a.csv", "1,tea\n1,jam\n2,tea\n", {}, "--basket-by 1 --items 2"),
-        ("a.csv", "7,tea\n8,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
-        ("a.csv", "o7,tea\no7,jam\n", {"basket_by": "1", "items": "2"}, "--header or --no-header"),
+        ("a.csv", "1,tea\n1,jam\n2,tea\n", {}, "--items 2 --basket-by 1 --no-header"),
+        ("a.csv", "7,tea\n8,jam\n", {"basket_by": "1", "items": "2"}, "(?s)--header.*--no-header"),
+        ("a.csv", "o7,tea\no7,jam\n", {"basket_by": "1", "items": "2"}, "(?s)--header.*--no-header"),
         ("a.dat", "a,b\nb,c\n", {}, "--file-format"),
         ("a.csv", LINES, {"items": "sku"}, "no column 'sku'; the columns are Order ID, Item, Qty"),
-        ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "give --basket-by"),
-        ("a.csv", LINES.replace("Order ID,Item", "Bon,Artikel"), {}, "row 1 looks like a header"),
+        ("a.csv", LINES.replace("Order ID", "Till"), {"items": "Item"}, "--items Item --basket-by Till"),
+        ("a.csv", LINES.replace("Order ID,Item", "Bon,Artikel"), {}, "--items Artikel --basket-by Bon"),
         ("a.csv", 'order_id,items\n1,"a,b"\n2,c\n', {}, "--item-separator"),
         ("a.csv", LINES + "5,salt, coarse,1\n", {}, "row 10: the row has 4 cells and the header has 3"),
         ("a.csv", LINES + "5\n", {}, "row 10: the row has 1 cells"),
         ("a.csv", 'a,"b\nc,d\n', {}, "a quote is unclosed"),
         ("a.csv", "café\n".encode("cp1252"), {}, "give --encoding"),
         ("a.csv", "tea\n".encode("utf-16-le"), {}, "give --encoding"),
-        ("a.xlsx", b"PK\3\4....", {}, "save it as CSV"),
+        ("a.xlsx", b"PK\3\4....", {}, "no spreadsheet that can be read"),
     ],
 )
 def test_a_fault_or_a_doubt_names_its_cause(read, name, content, settings, cause):
@@ -176,8 +189,9 @@ def test_a_missing_file(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.dat", "a.jsonl", "a"])
 @pytest.mark.parametrize("text", ["", "\n \n"])
-def test_an_empty_file_has_no_baskets(read, name, text):
-    assert read(name, text) == []
+def test_an_empty_file_is_an_error(read, name, text):
+    with pytest.raises(FileError, match="nothing to mine"):
+        read(name, text)
 
 
 def test_a_setting_settles_a_doubt(read, chunks):

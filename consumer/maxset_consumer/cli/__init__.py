@@ -55,9 +55,9 @@ def main() -> None:
     except KafkaException as error:
         _fail(f"Kafka: {error.args[0].str()}")
     except MaxsetError as error:
-        _fail(str(error))
+        _fail(str(error), *getattr(error, "__notes__", ()))
 
 
-def _fail(cause: str) -> None:
+def _fail(cause: str, *notes: str) -> None:
     # A cause may quote a user's text, which must not drive the terminal.
-    sys.exit(f"maxset: {printable(cause)}")
+    sys.exit("\n".join(map(printable, (f"maxset: {cause}", *notes))))

@@ -1,17 +1,51 @@
-"""Files with one record a line: JSON Lines, and items separated by spaces."""
+"""Files of records: JSON Lines, one JSON array, and lines of items separated by spaces."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import batched
 
+import msgspec
 import numpy as np
 
 from maxset_consumer.files.source import FileError
 from maxset_topics.records import Column, Extracted, Extractor, RecordColumns, Shape, Unusable, select
 
+_SPREAD_OVER_LINES = re.compile(r"\s*([\[{]\s*\n|\[\s*[\[{].*[^\]\s] *\n)")
+_ONE_LINE_OF_RECORDS = re.compile(r"\s*\[\s*[\[{].*\n\s*")
+_RECORDS_AT_ONCE = 5000
+
+
+def is_one_document(start: str, path: str) -> bool:
+    """A `path` that starts with a bracket takes an array on one line for one record."""
+    is_array = not path.startswith("[") and _ONE_LINE_OF_RECORDS.fullmatch(start)
+    return bool(is_array or _SPREAD_OVER_LINES.match(start))
+
+
+def read_document(text: str, extractor: Extractor) -> Iterator[Extracted]:
+    """An array of records, or a single one."""
+    is_array = re.match(r"\s*\[\s*[\[{\]]|\s*\[\s*\"[\[{]", text)
+    try:
+        records = msgspec.json.decode(text if is_array else f"[{text}]", type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        advice = "jq -c . puts each value on a line"
+        raise FileError(f"it is neither one JSON record a line nor one array ({error}); {advice}") from None
+    for some in batched(records, _RECORDS_AT_ONCE, strict=False):
+        yield extractor.extract([_unquoted(bytes(record)) for record in some])
+
 
 def read_json_lines(blocks: Iterable[str], extractor: Extractor) -> Iterator[Extracted]:
     for block in blocks:
-        yield extract_lines(extractor, [line.strip() for line in block.encode().split(b"\n")[:-1]])
+        lines = [line.strip() for line in block.encode().split(b"\n")[:-1]]
+        yield extract_lines(extractor, [*map(_unquoted, lines)] if '\n"' in "\n" + block else lines)
+
+
+def _unquoted(record: bytes) -> bytes:
+    """A record that was encoded twice is a JSON string."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(record, type=str).encode() or record
+    return record
 
 
 def extract_lines(extractor: Extractor, lines: list[bytes]) -> Extracted:

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from maxset_consumer.settings import ShapeSettings
-from maxset_consumer.settings.base import Seconds
+from maxset_consumer.settings.base import Names, Seconds
 
-type FileFormat = Literal["jsonl", "dat", "csv", "tsv"]
+type FileFormat = Literal["jsonl", "dat", "csv", "tsv", "parquet"]
 
 
 def _character(value: str) -> str:
@@ -36,6 +36,11 @@ class FileSettings(ShapeSettings):
     encoding: Annotated[str, AfterValidator(_encoding)] = Field("utf-8", description="The text encoding.")
     separator: Character | None = Field(None, description="What parts a table's cells. Unless set, detected.")
     item_separator: Character | None = Field(None, description="What parts the items within one cell.")
+    layout: Literal["rows", "ticks", "quantities"] | None = Field(
+        None, description="For items across a row: each cell is one, or says whether its column's is there."
+    )
+    ignore_columns: Names = Field((), description="Columns that hold no items, as a,b.")
+    sheet: str | None = Field(None, description="Which sheet of a spreadsheet, if several have cells.")
     header: bool | None = Field(None, description="Whether a row names the columns. Unless set, detected.")
     skip_lines: NonNegativeInt | None = Field(None, description="Lines to ignore at the top of the file.")
     skip_bad: bool = Field(False, description="Leave out unreadable records, instead of stopping at one.")
@@ -46,6 +51,10 @@ class FileSettings(ShapeSettings):
         if self.cancels:
             raise ValueError("cancels needs a second input that has the lines, and a file is only one")
         self.shape()
+        if (self.layout or self.ignore_columns) and (self.items or self.fields or self.each):
+            raise ValueError(
+                "--layout and --ignore-columns are for items across a row, so take no --items or --fields"
+            )
         if self.basket_bucket and self.has_row_ids:
             raise ValueError("--basket-bucket cannot be used with revisions, where a basket never closes")
         if self.basket_bucket and not (self.basket_by and self.time):

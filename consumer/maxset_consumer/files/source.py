@@ -1,4 +1,4 @@
-"""A file or standard input, compressed or not, as blocks of whole lines."""
+"""A file or standard input, compressed or not, as bytes or as blocks of whole lines."""
 
 import bz2
 import gzip
@@ -9,18 +9,21 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
 from maxset.errors import MaxsetError
 from maxset_topics.records import MAX_RECORD_BYTES
 
 _BLOCK_CHARACTERS = 1 << 18
-_OTHER_KINDS = {
-    b"PK\3\4": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet: save it as CSV",
-    b"PAR1\x15": "Parquet: export it as CSV or JSON Lines",
+_MAX_ARRAY_CHARACTERS = 1 << 30  # a JSON array is often one line
+
+type Kind = Literal["text", "parquet", "spreadsheet"]
+_KINDS: dict[bytes, Kind] = {
+    b"PK\3\4": "spreadsheet",
+    b"\xd0\xcf\x11\xe0": "spreadsheet",
+    b"PAR1\x15": "parquet",
 }
 
 
@@ -37,7 +40,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 
 
 class Source:
-    """The text at `path`, or on standard input if that is `-`."""
+    """What is at `path`, or on standard input if that is `-`."""
 
     def __init__(self, path: Path, encoding: str) -> None:
         self._path = None if str(path) == "-" else path
@@ -46,36 +49,50 @@ class Source:
         if self._path is not None and not path.exists():
             raise FileError(f"cannot read {self.name}: No such file")
         self.rereadable = self._path is not None and not (path.is_fifo() or path.is_char_device())
-        self.fraction_read: float | None = None  # unknown for a pipe
+        self.suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+        self._raw: IO[bytes] | None = None
 
-    def blocks(self) -> Iterator[str]:
-        """Each block ends with a line's end, which is always `\\n`."""
+    @contextmanager
+    def opened(self) -> Iterator[tuple[Kind, IO[bytes]]]:
+        """Its bytes, decompressed."""
         try:
             with self._path.open("rb") if self._path else nullcontext(sys.stdin.buffer) as raw:
-                yield from self._read(raw)
+                self._raw = raw
+                file = wrap(raw) if (wrap := _starting(_DECOMPRESSORS, raw)) else raw
+                kind = _starting(_KINDS, file) or "text"
+                # Those formats are read from their end.
+                is_seekable = kind == "text" or (file is raw and self.rereadable)
+                yield kind, file if is_seekable else io.BytesIO(file.read())
         except UnicodeError:
-            advice = "give --encoding, such as cp1252 or utf-16"
-            raise FileError(f"{self.name} is not {self._encoding} text: {advice}") from None
+            raise FileError(
+                f"it is not {self._encoding} text: give --encoding, such as cp1252 or utf-16"
+            ) from None
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
-            raise FileError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
+            raise FileError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
 
-    def _read(self, raw: Any) -> Iterator[str]:
-        start = raw.peek(8)
-        for magic, kind in _OTHER_KINDS.items():
-            if start.startswith(magic):
-                raise FileError(f"{self.name} is {kind}")
-        opened = next((wrap(raw) for magic, wrap in _DECOMPRESSORS.items() if start.startswith(magic)), raw)
-        text = io.TextIOWrapper(opened, self._encoding)
+    @property
+    def fraction_read(self) -> float | None:
+        """Unknown for a pipe."""
+        raw = self._raw
+        return raw.tell() / max(os.fstat(raw.fileno()).st_size, 1) if raw and self.rereadable else None
+
+    def blocks(self, file: IO[bytes]) -> Iterator[str]:
+        """Each block ends with a line's end, which is always `\\n`."""
+        text, longest = io.TextIOWrapper(file, self._encoding), 0
+        self._text = text  # dropping it would close the file
         while block := text.read(_BLOCK_CHARACTERS):
+            is_array = not longest and block.lstrip("\ufeff \n").startswith("[")
+            longest = _MAX_ARRAY_CHARACTERS if is_array else MAX_RECORD_BYTES
             if not block.endswith("\n"):
-                block += text.readline(MAX_RECORD_BYTES).removesuffix("\n") + "\n"
-                if len(block) - block.rfind("\n", 0, -1) - 2 >= MAX_RECORD_BYTES:
-                    raise FileError(f"{self.name} has a line of {MAX_RECORD_BYTES:,} characters or more")
+                block += text.readline(longest).removesuffix("\n") + "\n"
+                if len(block) - block.rfind("\n", 0, -1) - 2 >= longest:
+                    raise FileError(f"it has a line of {longest:,} characters or more")
             if "\0" in block:
-                raise FileError(
-                    f"{self.name} has NUL characters: remove them or, for UTF-16, give --encoding"
-                )
-            if self.rereadable:
-                self.fraction_read = raw.tell() / max(os.fstat(raw.fileno()).st_size, 1)
+                raise FileError("it has NUL characters: remove them or, for UTF-16, give --encoding")
             # Joining files leaves byte-order marks in the middle too.
             yield block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+
+def _starting[Meaning](meanings: dict[bytes, Meaning], file: Any) -> Meaning | None:
+    start = file.peek(8)
+    return next((meaning for magic, meaning in meanings.items() if start.startswith(magic)), None)

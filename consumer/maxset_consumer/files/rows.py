@@ -1,0 +1,86 @@
+"""Rows of text cells out of delimited text, Parquet and spreadsheets."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import date, time
+from itertools import chain
+from typing import IO, Any
+
+import msgspec
+
+from maxset_consumer.files.headers import Row
+from maxset_consumer.files.settings import FileSettings
+from maxset_consumer.files.source import FileError
+from maxset_topics.records import MAX_RECORD_BYTES
+from maxset_topics.records.delimited import split_off_separator
+
+_NEEDS_EXTRA = "reading {} needs an extra: pip install 'maxset[tables]'"
+_ROWS_AT_ONCE = 20_000
+_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+
+
+def delimited_rows(blocks: Iterator[str], settings: FileSettings, *, tabs: bool) -> Iterator[Row]:
+    csv.field_size_limit(MAX_RECORD_BYTES)
+    blocks = (block.replace("\xa0", " ") for block in blocks)  # a no-break space looks like any other
+    detected, first = split_off_separator(next(blocks), tabs=tabs)
+    lines = chain.from_iterable(map(io.StringIO, chain([first], blocks)))
+    reader = csv.reader(lines, delimiter=settings.separator or detected, skipinitialspace=True, strict=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        line = reader.line_num + (settings.skip_lines or 0)
+        raise FileError(f"line {line} or above: a quote is unclosed or out of place ({error})") from None
+
+
+def parquet_rows(file: IO[bytes]) -> Iterator[Row]:
+    """The names come first. Lists and structs become JSON."""
+    try:
+        import pyarrow as pa
+        from pyarrow import parquet
+    except ImportError:
+        raise FileError(_NEEDS_EXTRA.format("Parquet")) from None
+
+    def texts(values: Any) -> list[str]:
+        if pa.types.is_nested(values.type):
+            return [_json.encode(each).decode() if each is not None else "" for each in values.to_pylist()]
+        if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
+            return list(map(_text, values.to_pylist()))
+        return list(values.cast(pa.large_string()).fill_null("").to_pylist())
+
+    try:
+        table = parquet.ParquetFile(file)
+        yield list(table.schema_arrow.names)
+        for batch in table.iter_batches(_ROWS_AT_ONCE):
+            yield from map(list, zip(*map(texts, batch.columns), strict=True))
+    except (pa.ArrowException, OSError) as error:
+        raise FileError(f"the Parquet cannot be read: {error}") from None
+
+
+def sheet_rows(file: IO[bytes], sheet: str | None) -> Iterator[Row]:
+    """Of Excel's or OpenDocument's formats."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook
+    except ImportError:
+        raise FileError(_NEEDS_EXTRA.format("a spreadsheet")) from None
+    try:
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+    except CalamineError as error:
+        raise FileError(
+            f"it is no spreadsheet that can be read ({error}); if it is an archive, unpack it"
+        ) from None
+    filled = [each for each in sheets.values() if each.height]
+    if len(filled) > 1 or not sheets:
+        raise FileError(f"give --sheet with one of its sheets: {', '.join(book.sheet_names)}")
+    for each in filled:
+        yield from ([*map(_text, row)] for row in each.iter_rows())
+
+
+def _text(value: object) -> str:
+    """A whole number may have become a float, beside blanks or in a spreadsheet."""
+    if isinstance(value, float):
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return "" if value is None else str(value).replace("\xa0", " ")
