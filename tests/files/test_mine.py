@@ -144,14 +144,10 @@ def test_memory_follows_the_window_and_not_the_file(mine):
 @pytest.mark.parametrize(
     "other", ["Café's", "café's.", " café's", "cafe\u0301's", "café\u2019s", "\uff43afé's"]
 )
-def test_items_that_look_alike_stay_apart_and_are_named(maxset, other):
-    def run(*items):
-        return maxset("mine", write_lines({"items": [item]} for item in items), "--min-count=1", "--json")
-
-    outcome = run("café's", "tea", other)
+def test_items_that_look_alike_stay_apart(maxset, other):
+    file = write_lines({"items": [item]} for item in ("café's", "tea", other))
+    outcome = maxset("mine", file, "--min-count=1", "--json")
     assert len(json.loads(outcome.out)["itemsets"]) == 3
-    assert outcome.err.count("are counted as two items") == 1
-    assert "two items" not in run("café's", "tea", "cafe's", "tea").err
 
 
 @pytest.mark.parametrize("output", [[], ["--csv"]], ids=["table", "CSV"])

@@ -64,8 +64,12 @@ def sheet_rows(file: IO[bytes], sheet: str | None) -> Iterator[Row]:
     except ImportError:
         raise FileError(_NEEDS_EXTRA.format("a spreadsheet")) from None
     try:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in book.sheet_names
+            if sheet in (None, name)
+        }
     except CalamineError as error:
         raise FileError(
             f"it is no spreadsheet that can be read ({error}); if it is an archive, unpack it"

@@ -8,7 +8,7 @@ from maxset_consumer.files import headers, side_columns
 from maxset_consumer.files.cells import MISSING, as_list, as_tick, is_number
 from maxset_consumer.files.headers import ITEM_NAMES, MAX_TITLE_ROWS, Row, known, places_of
 from maxset_consumer.files.layout import holds_lists, named_columns, with_json_cells
-from maxset_consumer.files.readings.named import as_attributes, as_pairs, in_one_column
+from maxset_consumer.files.readings.named import MOST_RIVALS, as_attributes, as_pairs, in_one_column
 from maxset_consumer.files.readings.rows import as_rows, under_numbered_header
 from maxset_consumer.files.readings.sample import AS_IT_IS, Reading, Table, has_usual_names, separators_in
 from maxset_consumer.files.readings.ticks import as_ticks
@@ -100,7 +100,7 @@ def _without_header(table: Table) -> list[Reading]:
     if lists := [at for at in free if holds_lists(column(at, body))]:
         return [table.reading("a list in one cell", items=table.name(at)) for at in lists]
     if table.settings.basket_by and len(free) > 1:
-        return [table.reading("one item a row", items=table.name(at)) for at in free[:_MOST_RIVALS]]
+        return [table.reading("one item a row", items=table.name(at)) for at in free[:MOST_RIVALS]]
     is_table = len(body) > 1 and all(len(row) == len(body[0]) > 1 for row in body)
     if is_table and all(as_tick(row[at]) is not None for row in body for at in free):
         return [table.reading("one column an item, with ticks", layout="ticks"), *as_rows(table)[-1:]]

@@ -9,7 +9,7 @@ from maxset_consumer.files.layout import holds_lists
 from maxset_consumer.files.readings.sample import Reading, Table, separators_in
 from maxset_consumer.files.side_columns import column
 
-_MOST_RIVALS = 3  # of one kind
+MOST_RIVALS = 3  # of one kind
 
 
 def in_one_column(table: Table, place: int) -> Iterator[Reading]:
@@ -32,7 +32,7 @@ def in_one_column(table: Table, place: int) -> Iterator[Reading]:
     repeating = (
         at for at in table.free if at != place and not side_columns.are_distinct(column(at, table.body))
     )
-    for at in [*repeating][:_MOST_RIVALS]:
+    for at in [*repeating][:MOST_RIVALS]:
         yield table.reading("one item a row", items=items, basket_by=(table.name(at),))
     yield table.reading("each row as a basket of one item", items=items, item_separator="\\")
 
@@ -44,10 +44,10 @@ def as_pairs(table: Table) -> Iterator[Reading]:
     if not repeating or table.settings.basket_by or not all(ids := column(repeating[0], body)):
         return
     others = [at for at in free if at > repeating[0] and all(column(at, body))]
-    if len(others) > _MOST_RIVALS:
+    if len(others) > MOST_RIVALS:
         others = [at for at in others if not all(map(is_number, column(at, body)))]
     others.sort(key=lambda at: not set(ids).isdisjoint(column(at, body)))
-    for at in others[:_MOST_RIVALS]:
+    for at in others[:MOST_RIVALS]:
         yield table.reading("one item a row", items=table.name(at), basket_by=(table.name(repeating[0]),))
 
 

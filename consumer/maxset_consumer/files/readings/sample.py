@@ -71,6 +71,6 @@ def has_usual_names(row: Row) -> bool:
 
 
 def separators_in(cells: Row) -> list[str]:
-    """Those that many cells have. Spaces are in most names, so they count only if no other does."""
-    marks = [mark for mark in _SEPARATORS if 4 * sum(mark in cell for cell in cells) > len(cells)]
+    """Spaces are in most names, so they count only if no other mark is there."""
+    marks = [mark for mark in _SEPARATORS if any(mark in cell for cell in cells)]
     return [mark for mark in marks if mark != " "] or marks
