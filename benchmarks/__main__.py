@@ -27,6 +27,7 @@ SUITES = (
     "explaining",
     "decoding",
     "frames",
+    "files",
     "worker",
 )
 VERDICTS = {True: Text("yes", "green"), False: Text("NO", "red"), None: Text("")}

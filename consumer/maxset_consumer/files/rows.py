@@ -8,14 +8,16 @@ from itertools import chain
 from typing import IO, Any
 
 import msgspec
+lazy import pyarrow as pa
+lazy from pyarrow import parquet
 
+from maxset.extras import require_arrow
 from maxset_consumer.files.headers import Row
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
 from maxset_topics.records import MAX_RECORD_BYTES
 from maxset_topics.records.delimited import split_off_separator
 
-_NEEDS_EXTRA = "reading {} needs an extra: pip install 'maxset[tables]'"
 _ROWS_AT_ONCE = 20_000
 _json = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
@@ -35,11 +37,7 @@ def delimited_rows(blocks: Iterator[str], settings: FileSettings, *, tabs: bool)
 
 def parquet_rows(file: IO[bytes]) -> Iterator[Row]:
     """The names come first. Lists and structs become JSON."""
-    try:
-        import pyarrow as pa
-        from pyarrow import parquet
-    except ImportError:
-        raise FileError(_NEEDS_EXTRA.format("Parquet")) from None
+    require_arrow("reading Parquet")
 
     def texts(values: Any) -> list[str]:
         if pa.types.is_nested(values.type):
@@ -62,7 +60,7 @@ def sheet_rows(file: IO[bytes], sheet: str | None) -> Iterator[Row]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
-        raise FileError(_NEEDS_EXTRA.format("a spreadsheet")) from None
+        raise FileError("reading a spreadsheet needs an extra: pip install 'maxset[tables]'") from None
     try:
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
