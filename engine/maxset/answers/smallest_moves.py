@@ -104,9 +104,12 @@ class Tracer:
             for move in smallest
         }
         self._load(items | {item} for (items, _), some in others.items() for item in some)
+        self._load(frozenset([item]) for some in others.values() for item in some)
         closed = set()
         for (items, is_up), some in others.items():
-            whole = items | {item for item in some if self.counts[items | {item}] == self.counts[items]}
+            # An item that is in every basket comes with anything, and says nothing.
+            telling = (item for item in some if self.counts[frozenset([item])] != self.counts[frozenset()])
+            whole = items | {item for item in telling if self.counts[items | {item}] == self.counts[items]}
             self.counts[whole] = self.counts[items]
             closed.add((whole if len(whole) <= (self._query.max_size or len(whole)) else items, is_up))
         return closed
