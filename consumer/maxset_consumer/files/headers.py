@@ -47,7 +47,9 @@ def is_record(row: Row, header: Row) -> bool:
 
 
 def gives_units(row: Row) -> bool:
-    return not all(row) and all(re.fullmatch(r"\W*|[(\[][^'\",]*[)\]]", cell) for cell in row)
+    return (
+        not all(row) and "?" not in row and all(re.fullmatch(r"\W*|[(\[][^'\",]*[)\]]", cell) for cell in row)
+    )
 
 
 def find(name: str, header: Row) -> list[int]:
@@ -127,7 +129,7 @@ def likely_header(sample: list[Row]) -> int:
     is_table = all(len(row) == len(header) for row in body) and any(row[-1] for row in body)
     is_plain = (
         any(not header[place].isdecimal() for place in numbered_columns(header))
-        or all(as_quantity(row[-1]) is not None for row in body)
+        or all(as_quantity(row[-1]) is not None for row in body if len(row) > 1)
         or (is_table and len(body) > 2)
     )
     return number if has_titles and is_plain and names_only(header, body) else numbers[0]
@@ -135,7 +137,8 @@ def likely_header(sample: list[Row]) -> int:
 
 def rows_below(number: int, sample: list[Row]) -> list[Row]:
     header = sample[number]
-    return [row for row in sample[number + 1 :] if any(row) and row != header and row[0] not in TOTALS]
+    below = [row for row in sample[number + 1 :] if any(row) and row != header and row[0] not in TOTALS]
+    return below[1:] if below and gives_units(below[0]) else below
 
 
 def names_only(header: Row, body: list[Row]) -> bool:

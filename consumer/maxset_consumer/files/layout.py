@@ -50,8 +50,9 @@ def layout_of(sample: list[Row], settings: FileSettings) -> Layout:
     if settings.header or (settings.header is None and settings.layout != "rows"):
         number = headers.likely_header(sample) if settings.layout else headers.header_with(names, sample)
         first_row, header = number + 1, headers.spanning(sample[number], headers.rows_below(number, sample))
-        if not settings.layout and first_row < len(sample) and headers.gives_units(sample[first_row]):
-            first_row += 1
+        below = next((n for n in range(first_row, len(sample)) if any(sample[n])), None)
+        if below is not None and headers.gives_units(sample[below]):
+            first_row = below + 1
     body = [
         row + [""] * (len(header) - len(row)) for row in sample[first_row:] if headers.is_record(row, header)
     ]

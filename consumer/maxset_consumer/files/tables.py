@@ -13,6 +13,7 @@ from maxset_consumer.files.layout import Layout
 from maxset_consumer.files.lines import extract_lines
 from maxset_topics.records import Column, Extracted, Extractor, RecordColumns, Rejection, Unusable, select
 
+_STRAY_LINE = Unusable("bad_items", "the row has one cell, which is neither an item nor an id")
 _NO_LIST = Unusable("bad_items", "the cell is not a list, as those above are")
 
 
@@ -69,6 +70,8 @@ def _spread(
             rows[number] = row + [""] * (len(header) - len(row))
         if not any(row) or row == header or row[0] in totals:
             skipped.append(number)
+        elif len(row) == 1 < len(header) and not (items_of(row) or any(map(str.isdecimal, row[0]))):
+            batch.unreadable[number] = _STRAY_LINE
         elif isinstance(items := items_of(row), Unusable):
             batch.unreadable[number] = items
         else:

@@ -6,7 +6,7 @@ from operator import eq
 
 from maxset_consumer.files import headers, side_columns
 from maxset_consumer.files.cells import MISSING, as_list, as_tick, is_number
-from maxset_consumer.files.headers import ITEM_NAMES, MAX_TITLE_ROWS, Row, known, places_of
+from maxset_consumer.files.headers import ID_NAMES, ITEM_NAMES, MAX_TITLE_ROWS, Row, known, places_of
 from maxset_consumer.files.layout import holds_lists, named_columns, with_json_cells
 from maxset_consumer.files.readings.named import MOST_RIVALS, as_attributes, as_pairs, in_one_column
 from maxset_consumer.files.readings.rows import as_rows, under_numbered_header
@@ -35,6 +35,7 @@ def readings(sample: list[Row], settings: FileSettings) -> list[Reading]:
         return found + _named(bare) * headers.may_be_record(table.header, body)
     if not body:
         is_header = settings.header or names or has_usual_names(table.header)
+        is_header = is_header or _names_columns(table.header)
         return [table.reading("a header", layout="rows")] if is_header else _without_header(bare)
     if found := _with_header(table, bare, is_sure=bool(settings.header or headers.words_among(names))):
         return found
@@ -45,6 +46,13 @@ def readings(sample: list[Row], settings: FileSettings) -> list[Reading]:
             for each in readings(sample[skipped:], settings.model_copy(update={"skip_lines": skipped}))
         ]
     return _without_header(bare)
+
+
+def _names_columns(row: Row) -> bool:
+    numbered = [at for at in headers.numbered_columns(row) if not row[at].isdecimal()]
+    return known(ID_NAMES, row[:1]) is not None or (
+        len(numbered) > 1 and row[numbered[0]].endswith(("0", "1"))
+    )
 
 
 def _named(table: Table) -> list[Reading]:

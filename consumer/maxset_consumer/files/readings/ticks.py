@@ -25,6 +25,9 @@ def as_ticks(table: Table, bare: Table, is_sure: bool) -> list[Reading]:
     if len(amounts) < min(len(rest), 2) or len(header) < 2 or True not in says or has_usual_names(header):
         return []
 
+    if says == {True} and len(amounts) == 1:  # a quantity of 1 on each line
+        return []
+
     def reading(layout: str, places: list[int]) -> Reading:
         return table.reading(f"one column an item, with {layout}", [*cells.keys() - places], layout=layout)
 
