@@ -222,7 +222,7 @@ class ServedAnalysis:
     def _due_groups(self, shard: Shard) -> list[str | None]:
         due = shard.due_groups(self.plan)
         if self.plan.scopes[0] == "group" and (feed := self._feed(shard)):
-            due += sorted({*filter(None, feed.owed())}.difference(due))
+            due += sorted({group for group in feed.owed() if group is not None}.difference(due))
         return due
 
 
