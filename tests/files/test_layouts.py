@@ -146,7 +146,9 @@ def test_written_tables_give_their_baskets_or_a_stop(writer, seed, tmp_path):
 @pytest.mark.parametrize(
     "cell",
     [
-        *(str(kind(["a b", "it's"])) for kind in (list, tuple, set, frozenset, np.array)),
+        *(str(kind(["a b", "it's"])) for kind in (list, tuple, np.array)),
+        """{'a b', "it's"}""",
+        """frozenset({'a b', "it's"})""",
         '["a b", "it\'s", null]',
         "['a b', 'it\\'s', nan]",
         "{a b,it's}",
