@@ -214,6 +214,10 @@ def test_a_row_of_units_and_no_break_spaces(read):
     assert read("a.csv", "Order,Item,Weight\n-,,(kg)\n1,green\xa0tea,1\n1,green tea,2\n") == [["green tea"]]
 
 
+def test_items_with_numbers_are_no_header(read):
+    assert read("a.csv", "sku8,sku43\nsku5,sku7\nsku7\n") == [["sku43", "sku8"], ["sku5", "sku7"], ["sku7"]]
+
+
 def test_another_encoding(read):
     assert read("a.csv", "café,thé\n".encode("utf-16"), encoding="utf-16") == [["café", "thé"]]
 

@@ -26,7 +26,7 @@ ID_NAMES = [
 ] + ["tid"]
 ITEM_NAMES = [noun + suffix for noun in ("item", "product") for suffix in ("", "name", "id", "code")]
 ITEM_NAMES += ["sku", "stockcode", "itemdescription", "description", "items", "products", "skus"]
-_NUMBERED_NAME = re.compile(r"(item|product|sku|column|col|field|v|x)\d+")
+_NUMBERED_NAME = re.compile(r"(item|product|sku|column|col|field|v|x)(\d{1,6})")
 
 
 def plain(name: str) -> str:
@@ -97,11 +97,17 @@ def known(names: Iterable[str], header: Row) -> int | None:
 
 def numbered_columns(header: Row) -> list[int]:
     """Those called Item 1, Item 2 and so on, or just counted from 0 or 1."""
-    digits = [place for place, cell in enumerate(header) if cell.isdecimal()]
-    numbers = [header[place] for place in digits]
-    is_counted = any(numbers == [str(n + first) for n in range(len(digits))] for first in (0, 1))
-    named = [place for place, cell in enumerate(header) if _NUMBERED_NAME.fullmatch(plain(cell))]
-    return named or (digits if is_counted else [])
+    named = {
+        at: found[2] for at, cell in enumerate(header) if (found := _NUMBERED_NAME.fullmatch(plain(cell)))
+    }
+    digits = {at: cell for at, cell in enumerate(header) if cell.isdecimal()}
+    # Items are called sku17 too, but hardly count up.
+    return next(([*found] for found in (named, digits) if found and _count_up([*found.values()])), [])
+
+
+def _count_up(numbers: list[str]) -> bool:
+    spelt = [number.lstrip("0") or "0" for number in numbers]
+    return any(spelt == [str(first + step) for step in range(len(spelt))] for first in (0, 1))
 
 
 def words_among(names: list[str]) -> list[str]:
