@@ -150,9 +150,12 @@ def test_mistakes_are_named(maxset, settings, cause):
     assert cause in mine(maxset, HALF_HOURLY, **settings).failure
 
 
-@pytest.mark.parametrize("sales", [HALF_HOURLY, []], ids=["earlier", "empty"])
-def test_a_stretch_with_no_basket_says_so(maxset, sales):
-    outcome = mine(maxset, sales, every="1h", **{"from": "2026-04-01"})
+def test_an_empty_file_has_nothing_to_mine(maxset):
+    assert "nothing to mine" in mine(maxset, [], every="1h").failure
+
+
+def test_a_stretch_with_no_basket_says_so(maxset):
+    outcome = mine(maxset, HALF_HOURLY, every="1h", **{"from": "2026-04-01"})
     assert (outcome.out, outcome.failure) == ("", None)
     assert "no steps" in outcome.err
 

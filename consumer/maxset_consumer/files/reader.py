@@ -88,7 +88,8 @@ class BasketFile:
         categorised = has_items = False
         for extracted in self._extract():
             categorised |= extracted.categorised
-            has_items |= len(extracted.baskets.items) > 0
+            # That every row was deleted is an answer.
+            has_items |= len(extracted.baskets.items) > 0 or extracted.tombstones > 0
             for row, _, detail in extracted.rejected:
                 self._refuse(lines_read + row + 1, detail)
             batch: Batch = replace(extracted, origins=extracted.origins + (lines_read + 1))
