@@ -309,6 +309,8 @@ class Status(Struct, kw_only=True):
     groups: int
     lag: int
     loading: bool
+    window: str | UnsetType = UNSET
+    scopes: tuple[Scope, ...] | UnsetType = UNSET
 
 
 class Failure(Struct, kw_only=True, tag="error"):

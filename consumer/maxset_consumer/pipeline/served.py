@@ -108,6 +108,8 @@ class ServedAnalysis:
                 groups=shard.retained.window.group_count,
                 lag=shard.progress.lag,
                 loading=shard.progress.loading or bool(shard.progress.missing),
+                window=_spelt(self.plan.window),
+                scopes=tuple(self.plan.timer_scopes),
             )
             key = f"{analysis_prefix(self.plan.name)}shard/{status.shard}"
             context.outbox.add(Outgoing("status", key, msgspec.json.encode(status)))
