@@ -18,6 +18,7 @@ def warm_up() -> None:
     transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), Baskets.labels(["a"]).dictionary.spans)
     # More than 64 items, to reach the sparse search as well as the dense one.
     baskets = Baskets.encode([[item, item + 1, item + 2, "a", "b"] for item in range(70)] * 3)
+    Baskets.encode([["a"] * 20_000])  # enough items to be worth remembering
     baskets = Baskets.from_columns(baskets.columns())
     window = Window(duration=10)
     window.extend(baskets, now=0, groups=["a"] * len(baskets))

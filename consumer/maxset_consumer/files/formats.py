@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from maxset_consumer.files import field_formats
 from maxset_consumer.files.cells import as_tick
 from maxset_consumer.files.choosing import choose_layout
 from maxset_consumer.files.headers import Row
-from maxset_consumer.files.layout import SAMPLE_ROWS
+from maxset_consumer.files.layout import SAMPLE_ROWS, Layout
 from maxset_consumer.files.lines import is_one_document, read_document, read_json_lines, read_spaced
-from maxset_consumer.files.rows import delimited_rows, parquet_rows, sheet_rows
+from maxset_consumer.files.parquet import read_parquet
+from maxset_consumer.files.rows import delimited_rows, sheet_rows
 from maxset_consumer.files.settings import FileFormat, FileSettings
 from maxset_consumer.files.source import FileError, Source
 from maxset_consumer.files.tables import select_table, stripped
@@ -44,7 +46,8 @@ class Records:
         with self._source.opened() as (kind, file):
             if "parquet" in (kind, settings.file_format):
                 named = settings.model_copy(update={"header": True, "file_format": "parquet"})
-                yield from self._table(parquet_rows(file), named)
+                self.unit = "row"
+                yield from read_parquet(file, partial(self._layout, named), self._extractor)
             elif kind == "spreadsheet":
                 yield from self._table(
                     islice(sheet_rows(file, settings.sheet), settings.skip_lines, None), settings
@@ -83,12 +86,15 @@ class Records:
             rows += more
         if not rows:
             return
-        layout = choose_layout(list(map(stripped, rows)), settings, self._tell)
+        layout = self._layout(settings, rows)
         rows[: layout.first_row] = [[]] * layout.first_row
         batch_rows = _BATCH_CELLS // max(1, *map(len, rows)) + 100
         while rows:
             yield select_table(layout, rows, self._extractor)
             rows = list(islice(coming, batch_rows))
+
+    def _layout(self, settings: FileSettings, sample: list[Row]) -> Layout:
+        return choose_layout(list(map(stripped, sample)), settings, self._tell)
 
     def _require_baskets(self, start: str) -> None:
         """Cells parted by spaces may also be a table."""

@@ -1,25 +1,17 @@
-"""Rows of text cells out of delimited text, Parquet and spreadsheets."""
+"""Rows of text cells out of delimited text and spreadsheets."""
 
 import csv
 import io
 from collections.abc import Iterator
 from datetime import date, time
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
-import msgspec
-lazy import pyarrow as pa
-lazy from pyarrow import parquet
-
-from maxset.extras import require_arrow
 from maxset_consumer.files.headers import Row
 from maxset_consumer.files.settings import FileSettings
 from maxset_consumer.files.source import FileError
 from maxset_topics.records import MAX_RECORD_BYTES
 from maxset_topics.records.delimited import split_off_separator
-
-_ROWS_AT_ONCE = 20_000
-_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
 
 def delimited_rows(blocks: Iterator[str], settings: FileSettings, *, tabs: bool) -> Iterator[Row]:
@@ -33,26 +25,6 @@ def delimited_rows(blocks: Iterator[str], settings: FileSettings, *, tabs: bool)
     except csv.Error as error:
         line = reader.line_num + (settings.skip_lines or 0)
         raise FileError(f"line {line} or above: a quote is unclosed or out of place ({error})") from None
-
-
-def parquet_rows(file: IO[bytes]) -> Iterator[Row]:
-    """The names come first. Lists and structs become JSON."""
-    require_arrow("reading Parquet")
-
-    def texts(values: Any) -> list[str]:
-        if pa.types.is_nested(values.type):
-            return [_json.encode(each).decode() if each is not None else "" for each in values.to_pylist()]
-        if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
-            return list(map(_text, values.to_pylist()))
-        return list(values.cast(pa.large_string()).fill_null("").to_pylist())
-
-    try:
-        table = parquet.ParquetFile(file)
-        yield list(table.schema_arrow.names)
-        for batch in table.iter_batches(_ROWS_AT_ONCE):
-            yield from map(list, zip(*map(texts, batch.columns), strict=True))
-    except (pa.ArrowException, OSError) as error:
-        raise FileError(f"the Parquet cannot be read: {error}") from None
 
 
 def sheet_rows(file: IO[bytes], sheet: str | None) -> Iterator[Row]:
@@ -76,10 +48,10 @@ def sheet_rows(file: IO[bytes], sheet: str | None) -> Iterator[Row]:
     if len(filled) > 1 or not sheets:
         raise FileError(f"give --sheet with one of its sheets: {', '.join(book.sheet_names)}")
     for each in filled:
-        yield from ([*map(_text, row)] for row in each.iter_rows())
+        yield from ([*map(cell_text, row)] for row in each.iter_rows())
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
     """A whole number may have become a float, beside blanks or in a spreadsheet."""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)

@@ -42,12 +42,16 @@ def stripped(cells: Iterable[str]) -> Row:
     return list(map(str.strip, cells))
 
 
+def odd_starts(layout: Layout) -> set[str]:
+    """A row that is as wide as the header and starts otherwise is a record, and needs no closer look."""
+    return {"", layout.header[0], *TOTALS}
+
+
 def _evened(layout: Layout, rows: list[Row], batch: RecordColumns) -> list[int]:
     """Make each row as wide as the header. Returns those that are no records."""
     skipped, width = [], len(layout.header)
-    # Nearly every row is as wide as the header and starts with a value, and needs no closer look.
-    odd_starts = {"", layout.header[0], *TOTALS}
-    for number in [n for n, row in enumerate(rows) if len(row) != width or row[0].rstrip() in odd_starts]:
+    odd = odd_starts(layout)
+    for number in [n for n, row in enumerate(rows) if len(row) != width or row[0].rstrip() in odd]:
         row = stripped(rows[number])
         if not is_record(row, layout.header):
             skipped.append(number)

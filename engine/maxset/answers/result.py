@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 lazy import pandas as pd
 
 from maxset.answers.mining import Mined, Ordered
@@ -16,7 +18,7 @@ from maxset.columns.amounts import decimals_of
 from maxset.query import RuleQuery
 from maxset.store.contents import in_baskets
 
-_OBJECTS_AT_ONCE = 4096
+_FIRST_OBJECTS, _MOST_OBJECTS = 4096, 1 << 16
 
 
 class Itemset(NamedTuple):
@@ -78,13 +80,19 @@ class Result(Tabular):
 
     def without_values(self) -> Iterator[Itemset]:
         """The same itemsets, sparing the pass over the baskets that their values take."""
+        return chain.from_iterable(self._runs())
+
+    def _runs(self) -> Iterator[Iterator[Itemset]]:
+        """They grow, so the first itemset comes soon and the garbage collector is seldom let in."""
         itemsets, counts = self.ordered
-        for first in range(0, len(self), _OBJECTS_AT_ONCE):
-            starts = itemsets.starts[first : first + _OBJECTS_AT_ONCE + 1]
-            names = list(map(itemsets.names.__getitem__, itemsets.items[starts[0] : starts[-1]].tolist()))
-            part = counts[first : first + _OBJECTS_AT_ONCE]
-            items = map(tuple, ragged.split(starts - starts[0], names))
-            yield from map(Itemset, items, part.tolist(), (part / self.baskets).tolist(), strict=True)
+        names, first = np.array(itemsets.names, object), 0
+        while first < len(self):
+            end = first + min(max(3 * first, _FIRST_OBJECTS), _MOST_OBJECTS)
+            starts, part = itemsets.starts[first : end + 1], counts[first:end]
+            items = ragged.tuples(starts, names.take(itemsets.items[starts[0] : starts[-1]]).flat)
+            fields = zip(items, part.tolist(), (part / self.baskets).tolist(), strict=True)
+            yield map(tuple.__new__, repeat(Itemset), fields)  # Plainly: Itemset(*each) for each in fields
+            first = end
 
     def rules(self, **options: Any) -> Rules:
         """Association rules at this result's threshold. The arguments are the fields of `RuleQuery`."""

@@ -10,7 +10,7 @@ from maxset.native.intrinsics import copy, load_word, prefetch, unsigned
 from maxset.native.jit import kernel, lean_kernel, step
 
 _SEED = secrets.randbits(62)  # so that no input can be prepared to collide
-_MIXER = -0x61C8864680B583EB
+MIXER = -0x61C8864680B583EB
 _LOW_32 = 0xFFFFFFFF
 _BLOCK = 32  # strings hashed ahead of their look-up, while their slots are fetched
 
@@ -140,12 +140,12 @@ def _word(data: Bytes, at: int, end: int) -> int:
 @step
 def _hash(data: Bytes, first: int, end: int, seed: int) -> int:
     """31 bits."""
-    mixed = ((seed + end - first) * _MIXER ^ _word(data, first, end)) * _MIXER
+    mixed = ((seed + end - first) * MIXER ^ _word(data, first, end)) * MIXER
     while first + 8 < end:
         first += 8
         # Plainly: fold the high half into the low, add a word, and scramble.
-        mixed = (mixed ^ ((mixed >> 32) & _LOW_32) ^ _word(data, first, end)) * _MIXER
-    return (((mixed ^ ((mixed >> 32) & _LOW_32)) * _MIXER) >> 33) & (_LOW_32 >> 1)
+        mixed = (mixed ^ ((mixed >> 32) & _LOW_32) ^ _word(data, first, end)) * MIXER
+    return (((mixed ^ ((mixed >> 32) & _LOW_32)) * MIXER) >> 33) & (_LOW_32 >> 1)
 
 
 @step
@@ -156,7 +156,7 @@ def _home(hashed: int, slots: Int32s) -> int:
 @step
 def _tag(hashed: int, number_mask: int) -> int:
     # Plainly: a second hash, in the bits that no number uses.
-    return ((hashed * _MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
+    return ((hashed * MIXER) >> 33) & (_LOW_32 >> 1) & ~number_mask
 
 
 @step

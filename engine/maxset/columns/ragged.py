@@ -1,6 +1,7 @@
 """Lists of uneven length in two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,13 @@ def join_starts(parts: Sequence[Int64s]) -> Int64s:
 def split(starts: Int64s, values: list[Any]) -> list[list[Any]]:
     bounds = starts.tolist()
     return list(map(values.__getitem__, map(slice, bounds, bounds[1:], strict=False)))
+
+
+def tuples[Value](starts: Int64s, values: Iterator[Value]) -> Iterator[tuple[Value, ...]]:
+    """Like `split`, with no step of Python for a list. None may be empty."""
+    lengths = lengths_of(starts).tolist()
+    cutters = {length: batched(values, length, strict=False) for length in set(lengths)}
+    return map(next, map(cutters.__getitem__, lengths))
 
 
 def drop_repeats(starts: Int64s, codes: Int32s, code_count: int) -> tuple[Int64s, Int32s]:

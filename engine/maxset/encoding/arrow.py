@@ -9,7 +9,11 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from maxset.columns import Int32s, Int64s, ragged
+from maxset.columns.interner import Spans, Strings
+from maxset.columns.recent import ItemCoder
 from maxset.encoding import lists
+
+_TEXTS_AT_ONCE = 1 << 15  # so that the working arrays stay in the cache
 
 
 class Cells(NamedTuple):
@@ -26,6 +30,10 @@ class Cells(NamedTuple):
 def is_list(kind: pa.DataType) -> bool:
     kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
     return isinstance(kind, kinds)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def encode(column: pa.ChunkedArray) -> lists.Encoded:
@@ -83,13 +91,42 @@ def _looked_up(dictionary: pa.Array, indices: pa.Array) -> pa.Array:
 def _coded(items: pa.ChunkedArray) -> tuple[Int32s, list[Any]]:
     if pa.types.is_dictionary(items.type):
         return joined(map(_in_use, items.chunks))
+    if is_text(items.type):
+        return _coded_texts(items)
     try:
         coded = items.dictionary_encode("encode").chunks  # which share one dictionary
     except pa.ArrowNotImplementedError:  # a type that Arrow cannot hash
         return np.arange(len(items), dtype=np.int32), items.to_pylist()
-    return _end_to_end([chunk.indices.to_numpy() for chunk in coded]), coded[
-        -1
-    ].dictionary.to_pylist() if coded else []
+    values = coded[-1].dictionary.to_pylist() if coded else []
+    return _end_to_end([chunk.indices.to_numpy() for chunk in coded]), values
+
+
+def _coded_texts(items: pa.ChunkedArray) -> tuple[Int32s, list[Any]]:
+    """Twice as quick as Arrow's own coding. A null becomes an empty text, which is no item either."""
+    places, done = np.empty(len(items), np.int32), 0
+    coder = ItemCoder(min(len(items), _TEXTS_AT_ONCE), min(items.nbytes, 16 * _TEXTS_AT_ONCE))
+    for chunk in items.chunks:
+        for first in range(0, len(chunk), _TEXTS_AT_ONCE):
+            spans = _spans(chunk.slice(first, _TEXTS_AT_ONCE))
+            places[done : done + len(spans.firsts)] = coder.add(spans)
+            done += len(spans.firsts)
+    starts, data = coder.strings
+    return places, pa.LargeStringArray.from_buffers(
+        len(starts) - 1, *map(pa.py_buffer, (starts, data))
+    ).to_pylist()
+
+
+def _spans(texts: pa.Array) -> Spans:
+    """A copy, since a kernel would be compiled again for arrays that cannot be written to."""
+    if pa.types.is_string_view(texts.type):
+        texts = texts.cast(pa.large_string())
+    if texts.null_count:
+        texts = texts.fill_null("")
+    _, offsets, data = texts.buffers()
+    width = np.int32 if pa.types.is_string(texts.type) else np.int64
+    starts = np.frombuffer(offsets, width, texts.offset + len(texts) + 1)[texts.offset :]
+    used = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+    return Strings(np.subtract(starts, starts[0], dtype=np.int64), used.copy()).spans
 
 
 def _in_use(items: pa.DictionaryArray) -> tuple[Int32s, list[Any]]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from maxset.columns import Int32s, Int64s, ragged, spelling
 from maxset.columns.interner import Interner, Strings
+from maxset.columns.recent import ItemCoder
 from maxset.encoding import tokens
 
 _CHUNK = 2048  # baskets encoded at a time, so that the working arrays stay in the cache
@@ -57,7 +58,7 @@ def encode(baskets: Iterable[Any]) -> Encoded:
             refusals.append(Refusal(done + index, reason, detail.format(_type_name(chunk[index]))))
         starts.append(found.starts[1:] + starts[-1][-1])
         if names is None:
-            names = Interner(min(int(found.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
+            names = ItemCoder(min(int(found.starts[-1]), _CHUNK * 4), min(len(text), _CHUNK * 128))
         codes.append(names.add(found.items))
         done += len(chunk)
     return Encoded(np.concatenate(starts), np.concatenate(codes), (names or Interner(0, 0)).strings, refusals)
@@ -97,9 +98,8 @@ def encode_coded(starts: Int64s, places: Int32s, values: Sequence[Any], reuse: b
         )
     faults |= _too_long(starts)
     refusals = [Refusal(index, *fault) for index, fault in sorted(faults.items())]
-    are_codes = reuse and len(names.starts) - 1 == len(
-        values
-    )  # each value is a name of its own, in the same order
+    # Then each value is a name of its own, in the same order.
+    are_codes = reuse and len(names.starts) - 1 == len(values)
     return Encoded(starts.copy(), places if are_codes else codes.take(places), names, refusals)
 
 

@@ -6,6 +6,7 @@ All rows in one word of a bitset have the same weight, a power of two, so a weig
 import numpy as np
 
 from maxset.columns import Int64s
+from maxset.columns.interner import MIXER
 from maxset.native.bitsets import BLOCK, WORD_BITS, swap_bits
 from maxset.native.intrinsics import bit_count, copy, lowest_bit, rotate, signed
 from maxset.native.jit import step
@@ -14,7 +15,6 @@ from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
 
 SCRATCH = WORD_BITS * BLOCK  # words at the start of the array, where a block of 64 bitsets is transposed
 _MOST_SLOT_BITS = 16
-_MIXER = -0x61C8864680B583EB
 
 
 @step
@@ -157,7 +157,7 @@ def _collect_rows(walk: Walk, node: Record, masks: Int64s, weights: Int64s, slot
                 mask = words[np.uint64(BLOCK * lowest_bit(rows) + lane)]
                 rows &= rows - 1  # Plainly: drop the lowest set bit.
                 # Plainly: hash(key) % len(slots)
-                slot = np.uint64(((mask & key_mask) * _MIXER) >> unused_bits & last_slot)
+                slot = np.uint64(((mask & key_mask) * MIXER) >> unused_bits & last_slot)
                 row = np.uint64(slots[slot])
                 if (masks[row] ^ mask) & key_mask == 0:  # Plainly: the two keys are equal.
                     masks[row] &= mask
