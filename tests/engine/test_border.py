@@ -41,6 +41,31 @@ def test_updated_results_equal_brute_force_at_every_slide(shape, threshold, eage
     assert window.updates > 0.7 * steps
 
 
+@pytest.mark.parametrize("shape", [{"size": 300}, {"duration": 20}], ids=str)
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"kind": "closed", "top": 1},
+        {"kind": "closed", "top": 40},
+        {"kind": "frequent", "top": 25, "min_size": 2},
+        {"kind": "closed", "top": 10, "min_size": 2, "max_size": 2},
+    ],
+    ids=str,
+)
+def test_a_top_with_no_threshold_is_updated_while_its_last_count_moves(shape, query, eager):
+    rng, window, held = random.Random(str((shape, query))), Window(**shape), []
+    sizes = {name: value for name, value in query.items() if name.endswith("_size")}
+    for step in range(120):
+        baskets = shoppers(rng, 0 if 60 <= step < 85 else rng.randrange(30), first_item=step // 25 * 30)
+        window.extend(baskets, now=step)
+        held = [entry for entry in held if entry[0] > step - shape.get("duration", 999)]
+        held = (held + [(step, basket) for basket in baskets])[-shape.get("size", 9999) :]
+        expected = brute([basket for _, basket in held], query["kind"], 1, **sizes)
+        result = window.mine(**query)
+        assert (pairs(result), result.complete) == (ordered(expected)[: query["top"]], True)
+    assert window.updates > 80
+
+
 @pytest.mark.parametrize("shape", [{"size": 400}, {"duration": 30}], ids=str)
 def test_all_the_groups_together_are_updated_too(shape, eager):
     rng, window, given = random.Random(7), Window(**shape), []

@@ -95,6 +95,8 @@ class TreeUpdater:
         is_new = tree.item_cells >= self._floor
         is_new[excluded] = False
         items = is_new.nonzero()[0]
+        if not len(items) and not tree.ripe[1:old_nodes].any():
+            return
         # Commonest first: a rare item then owns the cells, and few baskets are read to fill them.
         items = items[np.argsort(-tree.item_cells[items])]
         rows = self.rows.searchable()
