@@ -19,6 +19,7 @@ from benchmarks import chart, datasets
 from benchmarks.measure import Measure
 
 SUITES = (
+    "starting",
     "mining",
     "sliding",
     "memory",

@@ -1,16 +1,15 @@
 """Mining from scratch, beside pyfim and mlxtend. Times are CPU seconds on one thread unless stated."""
 
-import os
 import random
-import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import add, attrgetter
 from statistics import geometric_mean
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 import maxset
 from benchmarks import datasets, peers
@@ -28,37 +27,46 @@ STAND_IN_COUNTS = {
 FOR_MLXTEND = {("mushroom", 812), ("chess", 2237), ("BMS-WebView-1", 60), ("T10I4D100K", 500)}
 FOR_THREADS = [("T30I20D200K", "maximal", 600), ("T10I5D1000K", "closed", 100), ("chess", "maximal", 200)]
 HARDEST = FOR_THREADS[0]
-LARGE_RESULT = 10_000
+SMALL_WINDOW, SMALL_WINDOWS = 100, 200
+SEARCH, OBJECTS, ARROW = "First search of a loaded window", "Lists in, objects out", "Arrow in, Arrow out"
+GOALS = {SEARCH: (10, 4), OBJECTS: (3, 1.2), ARROW: (6, None)}  # for the mean, and for the worst case
 
 
 class Times(NamedTuple):
     extend: float
     mine: float
-    serialise: float
+    read: float
+
+    @property
+    def whole(self) -> float:
+        return sum(self)
 
 
 def run() -> Iterator[Measure]:
-    yield from _start_up()
     maxset.warm_up()
     yield from _known_answers()
+    yield from _small_windows()
     yield from _hardest()
     yield from _threads()
     yield from _odd_shapes()
 
 
-def _ours(baskets: Lists, **query: Any) -> tuple[Times, maxset.Result]:
+def _ours(
+    baskets: Lists | pa.Array, read: Callable[[maxset.Result], Any] = list, **query: Any
+) -> tuple[list[Times], Any]:
     """Each repeat loads a new window, so that nothing is kept from the one before."""
     runs = []
     for _ in range(REPEATS):
-        window = maxset.Window()
+        window, answer = maxset.Window(), None
         extend, _ = timed(partial(window.extend, baskets))
         mine, result = timed(partial(window.mine, threads=1, **query))
         check(result.complete, f"a limit cut {query}")
-        runs.append(Times(extend, mine, timed(partial(result.json_chunks, 2**20))[0]))
-    return Times(*map(min, zip(*runs, strict=True))), result
+        reading, answer = timed(partial(read, result))
+        runs.append(Times(extend, mine, reading))
+    return runs, answer
 
 
-def _agree(result: maxset.Result, peer: peers.Run, name: str) -> str:
+def _agree(result: Iterable[tuple[Any, ...]], peer: peers.Run, name: str) -> str:
     """Check the answers, and describe the peer's time."""
     if peer.fingerprint is None:
         return f"stopped at {_shown(peer.seconds)}"
@@ -81,31 +89,55 @@ def _cases() -> dict[str, list[tuple[int, str]]]:
 
 
 def _known_answers() -> Iterator[Measure]:
+    """pyfim has one route, from lists to tuples, so all three of ours are set against that."""
     known = {row[:3]: row.itemsets for row in datasets.expected()}
-    mining, loading, serialising = {}, [], []
+    ratios: dict[str, dict[str, float]] = defaultdict(dict)
     for dataset, cases in _cases().items():
-        baskets = datasets.load(dataset)
+        column = pa.array(baskets := datasets.load(dataset))
         for count, kind in cases:
             name = f"{dataset}, {kind}, count {count}"
-            ours, result = _ours(baskets, kind=kind, min_count=count)
-            check(len(result) == known.get((dataset, count, kind), len(result)), name)
+            by_arrow, table = _ours(column, maxset.Result.to_arrow, kind=kind, min_count=count)
+            runs, itemsets = _ours(baskets, kind=kind, min_count=count)
             peer = peers.pyfim(baskets, kind, count)
-            mining[name] = peer.seconds / ours.mine
-            loading.append(peer.seconds / (ours.extend + ours.mine))
-            if len(result) >= LARGE_RESULT:
-                serialising.append((peer.seconds + peer.serialising_seconds) / (ours.mine + ours.serialise))
-            detail = f"{len(result):,} sets in {_shown(ours.mine)}; pyfim {_agree(result, peer, name)}"
-            yield Measure(name, mining[name], "x pyfim", detail=f"{detail}; extend() {_shown(ours.extend)}")
+            check(len(itemsets) == known.get((dataset, count, kind), len(itemsets)), name)
+            check(table["items"].to_pylist() == [list(each.items) for each in itemsets], name)
+            check(table["count"].to_pylist() == [each.count for each in itemsets], name)
+            ours = min(runs, key=sum)
+            ratios[SEARCH][name] = peer.seconds / min(run.mine for run in runs)
+            ratios[OBJECTS][name] = peer.seconds / ours.whole
+            ratios[ARROW][name] = peer.seconds / min(map(sum, by_arrow))
+            detail = (
+                f"{len(itemsets):,} sets; lists to objects {ratios[OBJECTS][name]:.1f}x"
+                f" ({' + '.join(map(_shown, ours))}); Arrow {ratios[ARROW][name]:.1f}x;"
+                f" pyfim {_agree(itemsets, peer, name)}"
+            )
+            yield Measure(name, ratios[SEARCH][name], "x pyfim", detail=detail)
             if kind == "maximal" and (dataset, count) in FOR_MLXTEND:
                 peer = peers.mlxtend(baskets, count, limit=15)
-                ratio = peer.seconds / (ours.extend + ours.mine)
-                yield Measure(f"{name}, from lists", ratio, "x mlxtend", detail=_agree(result, peer, name))
-    rows, worst = f"geometric mean of {len(mining)} cases", min(mining, key=mining.__getitem__)
-    yield Measure("First mine()", geometric_mean(mining.values()), "x pyfim", 5, detail=rows)
-    yield Measure("First mine(), worst case", mining[worst], "x pyfim", 2, detail=worst)
-    yield Measure("extend() and mine() from lists", geometric_mean(loading), "x pyfim", 2, detail=rows)
-    detail = f"geometric mean of {len(serialising)} cases; pyfim is followed by a sort and orjson.dumps"
-    yield Measure("mine() to ordered JSON", geometric_mean(serialising), "x pyfim", 3, detail=detail)
+                detail = _agree(itemsets, peer, name)
+                yield Measure(
+                    f"{name}, lists to objects", peer.seconds / ours.whole, "x mlxtend", detail=detail
+                )
+    for route, (usual, least) in GOALS.items():
+        each, worst = ratios[route], min(ratios[route], key=ratios[route].__getitem__)
+        detail = f"geometric mean of {len(each)} cases"
+        yield Measure(route, geometric_mean(each.values()), "x pyfim", usual, detail=detail)
+        yield Measure(f"{route}, worst case", each[worst], "x pyfim", least, detail=worst)
+
+
+def _small_windows() -> Iterator[Measure]:
+    """Many different ones in a row, as a worker mines its groups."""
+    for dataset, count in (("retail", 3), ("T10I4D100K", 2)):
+        baskets, name = datasets.load(dataset), f"Windows of {SMALL_WINDOW} from {dataset}"
+        parts = [baskets[at * SMALL_WINDOW : (at + 1) * SMALL_WINDOW] for at in range(SMALL_WINDOWS)]
+        totals, theirs = Times(0, 0, 0), 0.0
+        for part in parts:
+            runs, itemsets = _ours(part, min_count=count)
+            peer = peers.pyfim_here(part, "maximal", count)
+            check(peers.fingerprint(itemsets) == peer.fingerprint, name)
+            totals, theirs = Times(*map(add, totals, min(runs, key=sum), strict=True)), theirs + peer.seconds
+        detail = f"{_shown(totals.mine / len(parts))} each; lists to objects {theirs / totals.whole:.2f}x"
+        yield Measure(name, theirs / totals.mine, "x pyfim", 2, detail=detail)
 
 
 def _first_mine(baskets: Lists, clock: Any = time.process_time, **query: Any) -> tuple[float, maxset.Result]:
@@ -118,10 +150,9 @@ def _hardest() -> Iterator[Measure]:
     dataset, kind, count = HARDEST
     baskets, name = datasets.load(dataset), f"{dataset}, {kind}, count {count}"
     seconds, result = _first_mine(baskets, kind=kind, min_count=count, threads=1)
-    check(
-        result.complete and (datasets.folder() is None or len(result) == 2_462_928), name
-    )  # as FPmax* found
-    peer = peers.pyfim(baskets, kind, count, limit=10.1 * seconds)
+    is_right = datasets.folder() is None or len(result) == 2_462_928  # as FPmax* found
+    check(result.complete and is_right, name)
+    peer = peers.pyfim(baskets, kind, count, limit=10.1 * seconds, repeats=1)
     detail = f"{len(result):,} sets in {_shown(seconds)}; pyfim {_agree(result, peer, name)}"
     yield Measure(name, peer.seconds / seconds, "x pyfim", 10, detail=detail)
 
@@ -153,28 +184,10 @@ def _odd_shapes() -> Iterator[Measure]:
         "a million distinct items": (rare, 100),
         "eight 1,000-item baskets among short ones": (short[:20_000] + long, 4),
         "all baskets equal": ([[str(item) for item in range(40)]] * 100_000, 100),
-        "a window of 100": (short[:100], 2),
     }
     for shape, (baskets, count) in shapes.items():
         for kind in ("maximal", "closed"):
-            ours, result = _ours(baskets, kind=kind, min_count=count)
-            peer = peers.pyfim(baskets, kind, count, limit=5)
+            runs, result = _ours(baskets, kind=kind, min_count=count)
+            ours, peer = min(runs, key=attrgetter("mine")), peers.pyfim(baskets, kind, count, limit=5)
             detail = f"{len(result):,} sets in {_shown(ours.mine)}; pyfim {_agree(result, peer, shape)}"
             yield Measure(f"{shape.capitalize()}, {kind}", peer.seconds / ours.mine, "x pyfim", detail=detail)
-
-
-def _start_up() -> Iterator[Measure]:
-    first_mine = "import maxset; w = maxset.Window(); w.add(['tea']); w.mine(min_count=1)"
-    steps = {
-        "First start: import, compile and mine": first_mine,
-        "First start: compile the other kernels": "import maxset; maxset.warm_up()",
-        "Later starts: import and mine": first_mine,
-        "Later starts: load every kernel": "import maxset; maxset.warm_up()",
-    }
-    with tempfile.TemporaryDirectory() as cache:
-        for name, code in steps.items():
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
-            )
-            yield Measure(name, time.perf_counter() - start, "s", detail="by the clock")

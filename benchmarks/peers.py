@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from multiprocessing.connection import Connection
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import fim
-import orjson
 import pandas as pd
 from mlxtend.frequent_patterns import fpmax
 from mlxtend.preprocessing import TransactionEncoder
@@ -18,8 +18,8 @@ from benchmarks.measure import timed
 
 Lists = list[list[str]]
 Counted = list[tuple[Any, int]]
-REPEATS = 3
-SHORT_SECONDS = 0.5  # anything quicker is repeated, and its best time taken
+REPEATS = 3  # on both sides, of which the best time counts
+SHORT_SECONDS = 0.5
 
 
 class Run(NamedTuple):
@@ -27,7 +27,6 @@ class Run(NamedTuple):
 
     seconds: float
     fingerprint: int | None = None
-    serialising_seconds: float = 0
 
 
 def fingerprint(itemsets: Iterable[tuple[Any, ...]]) -> int:
@@ -35,14 +34,29 @@ def fingerprint(itemsets: Iterable[tuple[Any, ...]]) -> int:
     return sum(hash((frozenset(itemset[0]), itemset[1])) for itemset in itemsets)
 
 
-def pyfim(baskets: Lists, kind: str, min_count: int, limit: float = 20) -> Run:
-    """The faster of eclat and fpgrowth."""
+def pyfim(baskets: Lists, kind: str, min_count: int, limit: float = 20, repeats: int = REPEATS) -> Run:
+    """The faster of fpgrowth and eclat."""
     best = Run(limit)
-    for algorithm in (fim.eclat, fim.fpgrowth):
-        # The empty basket keeps pyfim from omitting the sets that are in every basket.
-        run = _run_apart(partial(algorithm, target=kind[0], supp=-min_count), [*baskets, []], best.seconds)
+    for mine in _pyfim_miners(kind, min_count):
+        run = _run_apart(mine, _for_pyfim(baskets), best.seconds, repeats)
         best = run if run.seconds < best.seconds else best
     return best
+
+
+def pyfim_here(baskets: Lists, kind: str, min_count: int) -> Run:
+    """The same in this process, for runs that are far shorter than starting another."""
+    runs = (timed(partial(mine, _for_pyfim(baskets))) for mine in _pyfim_miners(kind, min_count) * REPEATS)
+    seconds, found = min(runs, key=itemgetter(0))
+    return Run(seconds, fingerprint(found))
+
+
+def _pyfim_miners(kind: str, min_count: int) -> list[Callable[[Lists], Counted]]:
+    return [partial(algorithm, target=kind[0], supp=-min_count) for algorithm in (fim.fpgrowth, fim.eclat)]
+
+
+def _for_pyfim(baskets: Lists) -> Lists:
+    """An empty basket keeps it from omitting the sets that are in every basket."""
+    return [*baskets, []]
 
 
 def mlxtend(baskets: Lists, min_count: int, limit: float) -> Run:
@@ -54,12 +68,14 @@ def mlxtend(baskets: Lists, min_count: int, limit: float) -> Run:
         found = fpmax(table, (min_count - 0.5) / len(baskets), use_colnames=True)
         return [(items, round(support * len(baskets))) for support, items in found.itertuples(index=False)]
 
-    return _run_apart(mine, baskets, limit)
+    return _run_apart(mine, baskets, limit, REPEATS)
 
 
-def _run_apart(mine: Callable[[Lists], Counted], baskets: Lists, limit: float) -> Run:
+def _run_apart(mine: Callable[[Lists], Counted], baskets: Lists, limit: float, repeats: int) -> Run:
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=_report, args=(mine, baskets, limit, sender))
+    process = multiprocessing.get_context("fork").Process(
+        target=_report, args=(mine, baskets, limit, repeats, sender)
+    )
     process.start()
     sender.close()
     try:
@@ -72,22 +88,16 @@ def _run_apart(mine: Callable[[Lists], Counted], baskets: Lists, limit: float) -
     return run
 
 
-def _report(mine: Callable[[Lists], Counted], baskets: Lists, limit: float, sender: Connection) -> None:
+def _report(
+    mine: Callable[[Lists], Counted], baskets: Lists, limit: float, repeats: int, sender: Connection
+) -> None:
     baskets = [list(basket) for basket in baskets]  # so that the peer does not pay for copy-on-write
     times = []
-    for _ in range(REPEATS):
-        signal.setitimer(signal.ITIMER_PROF, limit + min(limit, SHORT_SECONDS))
+    for _ in range(repeats):
+        found = None
+        signal.setitimer(signal.ITIMER_PROF, limit + max(limit / 2, SHORT_SECONDS))
         seconds, found = timed(lambda: mine(baskets), time.thread_time)  # the timer coarsens process_time
         signal.setitimer(signal.ITIMER_PROF, 0)
         times.append(seconds)
-        if seconds > SHORT_SECONDS:
-            break
     if min(times) < limit:
-        sender.send(Run(min(times), fingerprint(found), timed(lambda: _serialise(found, len(baskets)))[0]))
-
-
-def _serialise(found: Counted, baskets: int) -> bytes:
-    ordered = sorted((-count, -len(items), sorted(items)) for items, count in found)
-    return orjson.dumps(
-        [{"items": items, "count": -key, "support": -key / baskets} for key, _, items in ordered]
-    )
+        sender.send(Run(min(times), fingerprint(found)))

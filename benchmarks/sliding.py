@@ -24,6 +24,7 @@ _SHORT_RUN_WINDOW = 100_000
 SPARSE = [("T10I5D1000K", 500_000, 0.003), ("T10I4D100K", 50_000, 0.003), ("retail", 40_000, 0.001)]
 DENSE = [("mushroom", 4_000, 0.01), ("chess", 1_500, 0.6), ("connect", 30_000, 0.5)]
 OTHERS = [("BMS-WebView-1", 29_000, 0.001), ("online-retail", 12_000, 0.01)]
+TOPS = {"Top 100": {"top": 100}, "Top 100 of two items or more": {"top": 100, "min_size": 2}}
 
 
 class Slides(NamedTuple):
@@ -39,12 +40,14 @@ class Slides(NamedTuple):
 def run() -> Iterator[Measure]:
     warm_up()
     for dataset, size, support in SPARSE:
-        yield _beside_pyfim(dataset, size, support, target=50)
+        yield _beside_pyfim(dataset, size, support, target=100)
     if datasets.folder() is not None:
         for dataset, size, support in OTHERS:
-            yield _beside_pyfim(dataset, size, support, target=None)
+            yield _beside_pyfim(dataset, size, support, target=30 if dataset == "BMS-WebView-1" else 100)
         for dataset, size, support in DENSE:
             yield _beside_fresh(f"dense: {dataset}", datasets.load(dataset), size, support)
+    for dataset, size, _ in SPARSE + (OTHERS if datasets.folder() else []):
+        yield from _tops(dataset, size)
     yield from _part_of_a_window()
     chance, usual = random.Random(0), quest(50_000)
     dense = [[str(item) for item in range(40) if chance.random() < 0.99 - item / 50] for _ in range(50_000)]
@@ -56,13 +59,36 @@ def run() -> Iterator[Measure]:
     yield _beside_fresh("abrupt change to one long pattern", usual + burst, 50_000, 0.003)
 
 
+def _tops(dataset: str, size: int) -> Iterator[Measure]:
+    """Only `mine()` is timed, on both sides."""
+    baskets, step = Baskets.encode(datasets.load(dataset)), size // SLIDES
+    for asked, query in TOPS.items():
+        window, name = Window(size), f"{asked} after a 1% slide: {dataset}"
+        window.extend(baskets.take(slice(size)))
+        window.mine(**query, threads=1)
+        updated, afresh = [], []
+        for number in range(1, SLIDES + 1):
+            window.extend(baskets.take(slice(size + (number - 1) * step, size + number * step)))
+            seconds, result = timed(partial(window.mine, **query, threads=1))
+            updated.append(seconds)
+            if number % COMPARED_EVERY == 0:
+                (fresh := Window()).extend(window.view().to_baskets())
+                seconds, expected = timed(partial(fresh.mine, **query, threads=1))
+                check(list(result) == list(expected), name)
+                afresh.append(seconds)
+        detail = f"{mean(updated) * 1000:.3g} ms; afresh {mean(afresh) * 1000:.3g} ms"
+        yield Measure(name, mean(afresh) / mean(updated), "x a fresh search", 20, detail=detail)
+
+
 def _part_of_a_window() -> Iterator[Measure]:
     """The newest 168th of a window, as an hour is of a week, beside a window of just that."""
     baskets = Baskets.encode(datasets.load("T10I5D1000K"))
     whole_size, size, step = 840_000, 5_000, 50
     whole, alone, mask = Window(whole_size), Window(size), np.arange(whole_size) >= whole_size - size
-    # Without a threshold, `top` is always mined afresh.
-    queries = {"updated": Query(min_support=0.01, threads=1), "afresh": Query("closed", top=1000, threads=1)}
+    queries = {
+        "updated": Query(min_support=0.01, threads=1),
+        "afresh": Query("minimal_infrequent", min_support=0.03, threads=1),
+    }
     seconds: dict[tuple[str, bool], float] = defaultdict(float)
     for number in range(SLIDES + 1):
         batch = baskets.take(
@@ -109,12 +135,12 @@ def _best_slides(baskets: Lists, size: int, support: float, keep_every: int) -> 
     return min(runs, key=lambda run: sum(run.seconds))
 
 
-def _beside_pyfim(dataset: str, size: int, support: float, target: float | None) -> Measure:
+def _beside_pyfim(dataset: str, size: int, support: float, target: float) -> Measure:
     baskets, name = datasets.load(dataset), f"1% slide: {dataset}, window {size:,} at {support:.1%}"
     runs, peer_seconds = [], defaultdict(list)
     # In turns, since a machine's speed drifts. Short runs need more of them to see it at its best.
-    for _ in range(REPEATS if size > _SHORT_RUN_WINDOW else 3 * REPEATS):
-        runs.append(_best_slides(baskets, size, support, keep_every=50))
+    for _ in range(1 if size > _SHORT_RUN_WINDOW else REPEATS):
+        runs.append(_best_slides(baskets, size, support, keep_every=50 if size > _SHORT_RUN_WINDOW else 20))
         for number, result in runs[-1].results.items():
             first = number * size // SLIDES
             peer = peers.pyfim(baskets[first : first + size], "maximal", result.min_count)

@@ -18,6 +18,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 Ranking = Literal["llr", "count", "confidence", "lift", "value"]
 RANKINGS: tuple[Ranking, ...] = ("llr", "count", "confidence", "lift")  # those that need no values
 ItemsetRanking = Literal["count", "value"]
+_ITEMSET_RANKINGS = get_args(ItemsetRanking)
 DEFAULT_CONFIDENCE = 0.5
 MAX_THREADS = 256
 MAX_EXPLANATIONS = 1000
@@ -82,7 +83,7 @@ class Query:
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
             raise QueryError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
-        if self.rank_by not in get_args(ItemsetRanking):
+        if self.rank_by not in _ITEMSET_RANKINGS:
             raise QueryError(f"itemsets are ranked by count or value, not by {self.rank_by!r}")
         for name in ("min_count", "top", "min_size", "max_size", "threads", "max_itemsets"):
             value = getattr(self, name)
@@ -254,14 +255,14 @@ def _is_number(value: object) -> bool:
 
 
 def check_whole(name: str, value: object, most: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
+    if not isinstance(value, (int, Integral)) or isinstance(value, bool) or int(value) < 1:
         raise QueryError(f"{name} must be a whole number of 1 or more, not {value!r}")
     if int(value) > most:
         raise QueryError(f"{name} must be at most {most:,}")
 
 
 def _item_names(field: str, items: object) -> tuple[str, ...]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+    if isinstance(items, str | bytes) or not isinstance(items, (tuple, Iterable)):
         raise QueryError(f"{field} must be a list of items, not {items!r}")
     names = set()
     for item in items:

@@ -14,6 +14,7 @@ from maxset.store.contents import Contents
 MAX_EXTENTS = 64  # that the views of one window are taken to have
 MAX_THRESHOLDS = 4  # for each extent
 
+_LEAST_BASKETS = 200  # below this, the fixed cost of an update is that of a whole search
 _MOST_WEIGHT = 2**31 - 1  # a tree counts in 32 bits
 _FREE_ROWS = 1 << 20  # that the trees of any window may index
 
@@ -45,6 +46,8 @@ class BorderIndex(Index):
         return partial(self._find, otherwise)
 
     def _find(self, afresh: Finder, contents: Contents, task: SearchTask) -> Found:
+        if contents.live.count < _LEAST_BASKETS:
+            return afresh(contents, task)
         query = task.query
         has_threshold = (query.min_support, query.min_count) != (None, None)
         if query.kind == "minimal_infrequent" or task.min_count > contents.weight:

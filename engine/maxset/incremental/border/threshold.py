@@ -91,7 +91,9 @@ class Threshold:
         items = len(table.packed.data) // table.id_type.itemsize
         if table.dwarfs(contents.live.rows):
             items = items * baskets // table.row_count
-        few_items = np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
+        # With a least size, the answer leaves out most of the items that the search went through.
+        shows_items = task.query.min_size == 1 or table.item_count <= 256
+        few_items = shows_items and np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
         self._fresh_steps = (
             _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
         )
@@ -128,7 +130,7 @@ class Threshold:
 
 
 class TopThreshold(Threshold):
-    """For `top` with no threshold. Any count that enough sets reach will do as one, so it follows the last."""
+    """For `top` with no threshold. Any count that enough sets reach will do, such as the last time's."""
 
     def __init__(self) -> None:
         super().__init__()
