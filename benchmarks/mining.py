@@ -53,17 +53,38 @@ def run() -> Iterator[Measure]:
 
 def _ours(
     baskets: Lists | pa.Array, read: Callable[[maxset.Result], Any] = list, **query: Any
-) -> tuple[list[Times], Any]:
-    """Each repeat loads a new window, so that nothing is kept from the one before."""
-    runs = []
+) -> tuple[Times, Any]:
+    """On a new window, so that nothing is kept from the run before."""
+    window = maxset.Window()
+    extend, _ = timed(partial(window.extend, baskets))
+    mine, result = timed(partial(window.mine, threads=1, **query))
+    check(result.complete, f"a limit cut {query}")
+    reading, answer = timed(partial(read, result))
+    return Times(extend, mine, reading), answer
+
+
+def _in_turns(*sides: Callable[[], tuple[Any, Any]]) -> list[tuple[list[Any], Any]]:
+    """Each side's times and its last answer. They take turns, since a machine's speed drifts."""
+    times: list[list[Any]] = [[] for _ in sides]
     for _ in range(REPEATS):
-        window, answer = maxset.Window(), None
-        extend, _ = timed(partial(window.extend, baskets))
-        mine, result = timed(partial(window.mine, threads=1, **query))
-        check(result.complete, f"a limit cut {query}")
-        reading, answer = timed(partial(read, result))
-        runs.append(Times(extend, mine, reading))
-    return runs, answer
+        answers = []
+        for side, taken in zip(sides, times, strict=True):
+            seconds, answer = side()
+            taken.append(seconds)
+            answers.append(answer)
+    return list(zip(times, answers, strict=True))
+
+
+def _beside_pyfim(
+    baskets: Lists, kind: str, count: int, run_pyfim: Callable[..., peers.Run], *more: Callable[[], Any]
+) -> tuple[list[Times], list[maxset.Itemset], peers.Run, list[Any]]:
+    """Our runs from lists, their answer, pyfim's best run, and what `_in_turns` gives for `more`."""
+    (runs, itemsets), (theirs, _), *others = _in_turns(
+        partial(_ours, baskets, kind=kind, min_count=count),
+        lambda: (run_pyfim(baskets, kind, count, repeats=1), None),
+        *more,
+    )
+    return runs, itemsets, min(theirs, key=attrgetter("seconds")), others
 
 
 def _agree(result: Iterable[tuple[Any, ...]], peer: peers.Run, name: str) -> str:
@@ -96,9 +117,10 @@ def _known_answers() -> Iterator[Measure]:
         column = pa.array(baskets := datasets.load(dataset))
         for count, kind in cases:
             name = f"{dataset}, {kind}, count {count}"
-            by_arrow, table = _ours(column, maxset.Result.to_arrow, kind=kind, min_count=count)
-            runs, itemsets = _ours(baskets, kind=kind, min_count=count)
-            peer = peers.pyfim(baskets, kind, count)
+            in_arrow = partial(_ours, column, maxset.Result.to_arrow, kind=kind, min_count=count)
+            runs, itemsets, peer, [(by_arrow, table)] = _beside_pyfim(
+                baskets, kind, count, peers.pyfim, in_arrow
+            )
             check(len(itemsets) == known.get((dataset, count, kind), len(itemsets)), name)
             check(table["items"].to_pylist() == [list(each.items) for each in itemsets], name)
             check(table["count"].to_pylist() == [each.count for each in itemsets], name)
@@ -132,8 +154,7 @@ def _small_windows() -> Iterator[Measure]:
         parts = [baskets[at * SMALL_WINDOW : (at + 1) * SMALL_WINDOW] for at in range(SMALL_WINDOWS)]
         totals, theirs = Times(0, 0, 0), 0.0
         for part in parts:
-            runs, itemsets = _ours(part, min_count=count)
-            peer = peers.pyfim_here(part, "maximal", count)
+            runs, itemsets, peer, _ = _beside_pyfim(part, "maximal", count, peers.pyfim_here)
             check(peers.fingerprint(itemsets) == peer.fingerprint, name)
             totals, theirs = Times(*map(add, totals, min(runs, key=sum), strict=True)), theirs + peer.seconds
         detail = f"{_shown(totals.mine / len(parts))} each; lists to objects {theirs / totals.whole:.2f}x"
@@ -187,7 +208,7 @@ def _odd_shapes() -> Iterator[Measure]:
     }
     for shape, (baskets, count) in shapes.items():
         for kind in ("maximal", "closed"):
-            runs, result = _ours(baskets, kind=kind, min_count=count)
-            ours, peer = min(runs, key=attrgetter("mine")), peers.pyfim(baskets, kind, count, limit=5)
+            runs, result, peer, _ = _beside_pyfim(baskets, kind, count, partial(peers.pyfim, limit=5))
+            ours = min(runs, key=attrgetter("mine"))
             detail = f"{len(result):,} sets in {_shown(ours.mine)}; pyfim {_agree(result, peer, shape)}"
             yield Measure(f"{shape.capitalize()}, {kind}", peer.seconds / ours.mine, "x pyfim", detail=detail)

@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from multiprocessing.connection import Connection
@@ -43,9 +44,9 @@ def pyfim(baskets: Lists, kind: str, min_count: int, limit: float = 20, repeats:
     return best
 
 
-def pyfim_here(baskets: Lists, kind: str, min_count: int) -> Run:
+def pyfim_here(baskets: Lists, kind: str, min_count: int, repeats: int) -> Run:
     """The same in this process, for runs that are far shorter than starting another."""
-    runs = (timed(partial(mine, _for_pyfim(baskets))) for mine in _pyfim_miners(kind, min_count) * REPEATS)
+    runs = (timed(partial(mine, _for_pyfim(baskets))) for mine in _pyfim_miners(kind, min_count) * repeats)
     seconds, found = min(runs, key=itemgetter(0))
     return Run(seconds, fingerprint(found))
 
@@ -76,7 +77,8 @@ def _run_apart(mine: Callable[[Lists], Counted], baskets: Lists, limit: float, r
     process = multiprocessing.get_context("fork").Process(
         target=_report, args=(mine, baskets, limit, repeats, sender)
     )
-    process.start()
+    with warnings.catch_warnings(action="ignore"):  # the libraries' threads are idle
+        process.start()
     sender.close()
     try:
         run: Run = receiver.recv()
