@@ -62,8 +62,26 @@ def _closed_table() -> Iterator[Measure]:
     detail = f"{1000 * slides:.1f} ms against {1000 * peer:.1f} ms; window {WINDOW:,}"
     yield Measure("ClosedTable, 1,000 slides", slides / peer, "pyfim runs", 1.7, True, detail)
     yield Measure("ClosedTable, a full scan", 1000 * scan, "ms", detail=f"{len(result):,} closed sets")
-    singly, _ = timed(lambda: add_each(sliding, stream[:SLIDES]))
-    yield Measure("ClosedTable.add, one basket a call", SLIDES / singly, "slides/s")
+    yield _one_a_call(sliding, stream)
+
+
+def _one_a_call(table: ClosedTable, stream: list[list[str]]) -> Measure:
+    """`add` may hold baskets back, so the time includes a look at the table. `extend` never does."""
+
+    def slide(step: Callable[[list[str]], object], first: int) -> float:
+        return timed(lambda: ([*map(step, stream[first : first + SLIDES])], table.view()))[0]
+
+    firsts = range(0, 2 * ROUNDS * SLIDES, 2 * SLIDES)
+    pairs = [
+        (slide(table.add, at), slide(lambda basket: table.extend([basket]), at + SLIDES)) for at in firsts
+    ]
+    added, at_once = map(min, zip(*pairs, strict=True))
+    expected = _window_of(table.view().to_baskets().to_lists()).mine("closed", min_count=1)
+    check(list(table.mine("closed", min_count=1)) == list(expected), "the table after single additions")
+    detail = f"{SLIDES / added:,.0f} against {SLIDES / at_once:,.0f} slides a second"
+    return Measure(
+        "ClosedTable.add, one basket a call", at_once / added, "x an update for each", 2, detail=detail
+    )
 
 
 def _top(name: str) -> Measure:

@@ -9,8 +9,10 @@ RUN python -m venv --without-pip /opt/maxset \
       --constraint /source/requirements/dev.txt "/source[registry,msk]" \
  && install /source/deploy/with-kernels /opt/maxset/bin/ \
  && mkdir /opt/maxset/kernels
-RUN with-kernels python -c "import maxset; maxset.warm_up()" \
- && cp -R /tmp/kernels /opt/maxset/ \
+RUN for cpu in $(with-kernels --cpus); do \
+      NUMBA_CPU_NAME=$cpu with-kernels python -c "import maxset; maxset.warm_up()" \
+      && mv /tmp/kernels /opt/maxset/kernels/$cpu || exit; \
+    done \
  && chmod -R a+rX /opt/maxset/kernels
 
 FROM base

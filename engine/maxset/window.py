@@ -93,8 +93,9 @@ class Window:
         self._lock = threading.RLock()
         self._labelled: tuple[bool, ...] | None = None  # whether baskets have groups, positions and ids
         self._waiting: list[list[Any]] = []  # from `add`, until there is a batch of them or someone looks
-        # An index, a clock or an error must see each basket at once.
-        self._may_wait = not indexes and self.duration_ms is None
+        self._waiting_subsets = 0
+        self._given_indexes = list(indexes)
+        self._may_wait = self.duration_ms is None  # a clock must see each basket at once
 
     def __len__(self) -> int:
         with self._lock:
@@ -147,8 +148,9 @@ class Window:
             )
             return
         with self._lock:
-            self._waiting.append(list(items))
-            if len(self._waiting) >= _MOST_WAITING:
+            self._waiting.append(basket := list(items))
+            self._waiting_subsets += 1 << min(len(basket), 64)
+            if len(self._waiting) >= _MOST_WAITING or not self._indexes_may_lag():
                 self._catch_up()
 
     def extend(
@@ -341,10 +343,14 @@ class Window:
         with self._lock:
             return self._store.groups.take_changed() if self._store.groups else []
 
+    def _indexes_may_lag(self) -> bool:
+        indexes = self._given_indexes
+        return not indexes or all(index.may_lag(self._waiting_subsets) for index in indexes)
+
     def _catch_up(self) -> None:
         if self._waiting:
             with Uninterrupted():
-                waiting, self._waiting = self._waiting, []
+                waiting, self._waiting, self._waiting_subsets = self._waiting, [], 0
                 self.extend(waiting)
 
     def _remove(self, entries: Int32s) -> None:

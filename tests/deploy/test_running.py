@@ -19,6 +19,7 @@ from tests.support.workers import PATIENCE, wait_until
 ENTRY_POINT = json.loads(re.search(r"^ENTRYPOINT (.*)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1])
 
 ONE_KERNEL = """
+import numba
 from maxset.native.jit import kernel
 
 @kernel
@@ -26,7 +27,7 @@ def double(number):
     return 2 * number
 
 double(1)
-print("loaded" if double.stats.cache_hits else "compiled")
+print("loaded" if double.stats.cache_hits else "compiled", numba.config.CPU_NAME)
 """
 
 
@@ -95,10 +96,11 @@ def test_the_entry_point_brings_the_kernels_compiled_ahead_and_allows_others(tmp
             [wrapper, sys.executable, tmp_path / "one_kernel.py"], env=env, text=True
         )
 
-    assert run("building") == "compiled\n"
-    shutil.copytree(tmp_path / "building", tmp_path / "kernels", dirs_exist_ok=True)
-    assert run("running") == "loaded\n"
-    assert (
-        run("running", NUMBA_CPU_NAME="x86-64" if os.uname().machine == "x86_64" else "cortex-a53")
-        == "compiled\n"
-    )
+    cpus = subprocess.check_output([wrapper, "--cpus"], text=True).split()
+    for cpu in reversed(cpus):  # as if each builder were better than the last
+        assert run(f"building-{cpu}", NUMBA_CPU_NAME=cpu) == f"compiled {cpu}\n"
+        shutil.copytree(tmp_path / f"building-{cpu}", tmp_path / "kernels" / cpu)
+        assert run(f"running-{cpu}") == f"loaded {cpu}\n"
+    other = "x86-64" if os.uname().machine == "x86_64" else "cortex-a53"
+    assert run("other", NUMBA_CPU_NAME=other) == f"compiled {other}\n"
+    assert ("x86-64-v3" in cpus) == (" avx2 " in Path("/proc/cpuinfo").read_text())

@@ -153,6 +153,17 @@ def test_a_full_table_says_so_loses_nothing_and_recovers():
     assert closed(table) == {"A": 5, "C": 2, "ACD": 1, "BC": 1}
 
 
+@pytest.mark.parametrize("max_sets", [40, 90, 200])
+def test_the_very_basket_that_fills_the_table_is_told_so_though_others_may_wait(max_sets):
+    rng, table, held = random.Random(max_sets), ClosedTable(max_sets=max_sets), []
+    while len(brute([*held, basket := rng.sample("abcdefghijklmn", 3)], "closed", 1)) <= max_sets:
+        table.add(basket)
+        held.append(basket)
+    with pytest.raises(TableFullError):
+        table.add(basket)
+    assert len(table) == len(held) + 1
+
+
 def test_long_closed_sets_count_against_the_limit():
     with pytest.raises(TableFullError, match="320 items in all"):
         table_of([map(str, range(1000))], max_sets=10)

@@ -66,7 +66,7 @@ def _mine(settings: MineSettings, file: Path, printer: Printer) -> None:
     batches = _batches(BasketFile(file, settings, notice, progress.reading), settings)
     if settings.is_revised:
         batches = basket_versions(batches, settings.steps(), settings.until_ms)
-    compile_kernels()
+    compile_kernels(basics_only=not settings.timeout)  # which compiling on the way would use up
     collect_garbage_rarely()
     cover = Snapshot(scope="topic", time_ms=wall_ms())
     with progress:

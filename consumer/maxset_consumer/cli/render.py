@@ -134,11 +134,11 @@ def notice_caveats(snapshot: Snapshot) -> None:
         notice(caveat)
 
 
-def compile_kernels() -> None:
+def compile_kernels(*, basics_only: bool = False) -> None:
     """On a first run, compile the kernels now and say why there is a wait."""
-    if not maxset.is_compiled():
-        notice("First run: compiling the mining kernels. This takes about half a minute, and happens once.")
-        maxset.warm_up()
+    if not maxset.is_compiled(basics_only=basics_only):
+        notice("First run: compiling the mining kernels. This takes up to half a minute, and happens once.")
+        maxset.warm_up(basics_only=basics_only)
 
 
 def _rules_listed(snapshot: Snapshot) -> Iterator[str]:

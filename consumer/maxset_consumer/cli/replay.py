@@ -80,7 +80,7 @@ def _replay(connection: Connection, settings: ReplaySettings, printer: Printer) 
     timing = VersionTime(skew_ms, has_times=True) if settings.revises else EventTime(skew_ms)
     sources = _sources(connection, settings)
     stretches = _stretches(connection, settings, sources.numbers)
-    compile_kernels()
+    compile_kernels(basics_only=not settings.timeout)  # which compiling on the way would use up
     collect_garbage_rarely()
     progress, joins = Progress(), join_rule(settings)
     left_out = LeftOut(sources, notice)

@@ -10,17 +10,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from maxset.native.jit import INTERPRETED, step
+from maxset.native.jit import CPU_FEATURES, INTERPRETED, step
 
 # Numba tests a signed index for counting from the end, which is much of the work of a tight loop.
 unsigned = np.uint64
 signed = cast(Callable[[Any], int], np.int64)
 
 LANES = 16
-HAS_VECTOR_POPCOUNT = "+avx512vpopcntdq" in get_host_cpu_features()  # type: ignore[no-untyped-call]
+HAS_VECTOR_POPCOUNT = "+avx512vpopcntdq" in CPU_FEATURES
 
 llvm: Any = cgutils  # it has no annotations
 

@@ -1,18 +1,25 @@
 """How the engine compiles its kernels. Every file that has one imports `maxset.native`."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 
-INTERPRETED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+_config: Any = numba.config
+INTERPRETED = bool(_config.DISABLE_JIT)
+# Those that the kernels are compiled for, which in an image are not the host's own.
+CPU_FEATURES: str = get_host_cpu_features() if _config.CPU_FEATURES is None else _config.CPU_FEATURES  # type: ignore[no-untyped-call]
 
 
 def _sources_digest() -> str:
     sources = map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"maxset.native" in text)).hexdigest()[:12]
+    kernels = b"".join(text for text in sources if b"maxset.native" in text)
+    target = f"{numba.__version__} {sys.version} {_config.CPU_NAME} {CPU_FEATURES}"
+    return hashlib.sha256(kernels + target.encode()).hexdigest()[:12]
 
 
 # Numba names a cache file after its function. It misses a change to a kernel in another file, and fails on a
@@ -45,6 +52,6 @@ def rare_step[Function: Callable[..., object]](function: Function) -> Function:
     return _compiled(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def is_cached(compiled: Any) -> bool:
-    """Whether this version of a kernel has machine code on disk."""
-    return any(Path(compiled.stats.cache_path).glob(f"*.{compiled.py_func.__qualname__}-*.nbi"))
+def cache_file(compiled: Any, name: str) -> Path:
+    """A path in the folder that holds this kernel's machine code, for this version and processor."""
+    return Path(compiled.stats.cache_path, f"{name}_{_VERSION}")

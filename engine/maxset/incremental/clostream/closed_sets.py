@@ -69,6 +69,11 @@ class ClosedSets:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in (*self._sets, *self._lists))
 
+    def surely_holds(self, more: int) -> bool:
+        """Whether it would stay within both limits with this many more sets, none over the mean size."""
+        entries = int(self._lists.used[0]) + MEAN_SIZE_LIMIT * more
+        return len(self) + more <= self._max_sets and entries <= MEAN_SIZE_LIMIT * self._max_sets
+
     def add(self, starts: Int64s, items: Int32s, copies: Int64s) -> None:
         while True:
             done, new_sets, space = update.add(self._sets, self._lists, starts, items, copies)

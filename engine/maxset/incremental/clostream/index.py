@@ -30,6 +30,9 @@ class ClosedIndex(Index):
 
         return find
 
+    def may_lag(self, subsets: int) -> bool:
+        return self._sets is not None and self._sets.surely_holds(subsets)
+
     def entered(self, store: BasketStore, bag: Bag) -> None:
         if self._sets is None:
             return
