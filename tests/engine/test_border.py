@@ -60,8 +60,9 @@ def test_a_top_with_no_threshold_is_updated_while_its_last_count_moves(shape, qu
         window.extend(baskets, now=step)
         held = [entry for entry in held if entry[0] > step - shape.get("duration", 999)]
         held = (held + [(step, basket) for basket in baskets])[-shape.get("size", 9999) :]
-        expected = brute([basket for _, basket in held], query["kind"], 1, **sizes)
         result = window.mine(**query)
+        least = pairs(result)[-1][1] if len(result) == query["top"] else 1  # no rarer set can displace these
+        expected = brute([basket for _, basket in held], query["kind"], least, **sizes)
         assert (pairs(result), result.complete) == (ordered(expected)[: query["top"]], True)
     assert window.updates > 80
 
