@@ -30,17 +30,22 @@ SUITES = (
     "frames",
     "files",
     "worker",
+    "shapes",
+    "windows",
 )
+ONLY_IF_NAMED = ("ceiling",)
 VERDICTS = {True: Text("yes", "green"), False: Text("NO", "red"), None: Text("")}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; default all")
+    known = (*SUITES, *ONLY_IF_NAMED)
+    choice = f"any of {', '.join(known)}; default all but {', '.join(ONLY_IF_NAMED)}"
+    parser.add_argument("suites", nargs="*", metavar="suite", help=choice)
     parser.add_argument("--out", type=Path, default=Path(".cache/benchmarks"), help="folder for the results")
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
-        parser.error(f"no suite is named {min(unknown)}; there are {', '.join(SUITES)}")
+    if unknown := set(arguments.suites) - set(known):
+        parser.error(f"no suite is named {min(unknown)}; there are {', '.join(known)}")
     if datasets.folder() is None:
         print("MAXSET_DATA is not set: generated baskets stand in for the public data sets.")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tests.support.kafka import CACHE
 
-# Each peer's Python and packages. Quix Streams needs rocksdict, which has no build for 3.15.
+# The Python and packages of each peer that cannot use ours.
+# Quix Streams needs rocksdict, which has no build for 3.15.
 REQUIREMENTS = {
     "quix_parse": ("python3.14", ["quixstreams==3.28.1"]),
     "faust_agent": (sys.executable, ["faust-streaming==0.15.3", "aiokafka==0.14.0"]),  # Faust fails with 0.15
@@ -20,7 +21,7 @@ def rate(peer: str, bootstrap: str, topic: str, warm_up: int, records: int) -> f
     """Records per CPU-second over `records` records, after `warm_up` that are not timed."""
     arguments = [bootstrap, topic, uuid.uuid4().hex, str(warm_up), str(records)]
     script = Path(__file__).with_name(f"{peer}.py")
-    python = _environment(peer)
+    python = _environment(peer) if peer in REQUIREMENTS else Path(sys.executable)
     done = subprocess.run(
         [python, script, *arguments], cwd=python.parents[1], capture_output=True, text=True, timeout=600
     )

@@ -11,10 +11,10 @@ _seen = 0
 _started = 0.0
 
 
-def count(_: object) -> None:
-    """Note one record. After the last, print the CPU time of all threads and exit."""
+def count(_: object, records: int = 1) -> None:
+    """Note so many records. After the last, print the CPU time of all threads and exit."""
     global _seen, _started
-    _seen += 1
+    _seen += records
     if _seen == _FIRST:
         _started = time.process_time()
     elif _seen == _LAST:
