@@ -14,6 +14,7 @@ from itertools import batched
 from pathlib import Path
 from typing import Any
 
+import jmespath
 import orjson
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
@@ -32,7 +33,8 @@ from tests.support.registry import LocalRegistry, avro_body, framed
 RECORDS = 4_000
 BATCH = 2_000
 ELEMENTS = 50  # in a record that holds many baskets
-ROUNDS = 150  # many short ones, so that some fall in a quiet moment
+ROUNDS = 60  # many short ones, so that some fall in a quiet moment
+FILTER = "line_items[?qty > `0`].sku"
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
 
 
@@ -48,6 +50,14 @@ def run() -> Iterator[Measure]:
 def _json(baskets: list[list[str]]) -> Iterator[Measure]:
     rng = random.Random(1)
     lines = [{"line_items": [{"sku": item, "qty": 1} for item in basket]} for basket in baskets]
+    returns = [
+        {
+            "line_items": [
+                {"sku": item, "qty": rng.randint(-1 if at else 1, 9)} for at, item in enumerate(basket)
+            ]
+        }
+        for basket in baskets
+    ]
     shapes = {
         "plain": (Shape(), [{"items": basket} for basket in baskets], None),
         "dotted path": (Shape("order.skus[*]"), [{"order": {"skus": basket}} for basket in baskets], 60),
@@ -58,9 +68,12 @@ def _json(baskets: list[list[str]]) -> Iterator[Measure]:
             [{"op": "c", "ts": INSTANT + n, "items": basket} for n, basket in enumerate(baskets)],
             None,
         ),
-        "JMESPath filter": (Shape("line_items[?qty > `0`].sku"), lines[:BATCH], None),
+        FILTER: (Shape(FILTER), returns, 40),
+        "other JMESPath": (Shape("sort(line_items[*].sku)"), lines[: BATCH // 10], None),
     }
     values = {name: list(map(orjson.dumps, records)) for name, (_, records, _) in shapes.items()}
+    filtered = Extractor(Shape(FILTER)).extract(values[FILTER]).baskets.to_lists()
+    check(filtered == [jmespath.search(FILTER, record) for record in returns], FILTER)
     works = {name: _ingest(Extractor(shapes[name][0]), values[name]) for name in shapes}
     seconds = _best({**works, "alone": _decode(Extractor(Shape()), values["plain"])})
     rates = {name: len(values[name]) / seconds[name] for name in shapes}

@@ -108,17 +108,20 @@ def test_broken_records_cannot_mend_each_other(texts):
 @pytest.mark.parametrize("bad", [b'"\xff"', b"1e999"])
 def test_a_value_that_cannot_be_read_matters_only_where_a_path_reads(bad):
     records = [b'{"items":["a",%b]}' % bad, b'{"items":["b"],"note":%b,"\xff\\n":1}' % bad]
-    extracted = Extractor(Shape()).extract(records)
-    assert extracted.baskets.to_lists() == [["b"]]
-    assert [rejection[:2] for rejection in extracted.rejected] == [(0, "not_json")]
-    searched = Extractor(Shape("items[?@]")).extract([*records, b'{"items":["c"]}'])
+    for shape in (Shape(), Shape("items[?@]")):
+        extracted = Extractor(shape).extract(records)
+        assert extracted.baskets.to_lists() == [["b"]]
+        assert [rejection[:2] for rejection in extracted.rejected] == [(0, "not_json")]
+    searched = Extractor(Shape("sort(items)")).extract([*records, b'{"items":["c"]}'])
     assert searched.baskets.to_lists() == [["c"]]
     assert [rejection.reason for rejection in searched.rejected] == ["not_json"] * 2
 
 
 def test_no_shape_compiles_anything_after_warming_up():
     maxset.warm_up()
-    shape = Shape("a[*].b", fields=("a.b", "keys(@)"), where=("b!=x",), time="é", group_by="@key")
+    shape = Shape(
+        "a[*].b", fields=("a.b", "keys(@)", "a[?b > a || !b].a"), where=("b!=x",), time="é", group_by="@key"
+    )
     with event.install_recorder("numba:compile") as compiled:
         for each in (shape, Shape(exclude=("x",))):
             assert Extractor(each).extract([text.encode() for text in TEXTS], [b"k"] * len(TEXTS)).baskets

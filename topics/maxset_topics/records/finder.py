@@ -23,6 +23,8 @@ class Finder:
 
     def column(self, path: Path) -> Column:
         """What each document holds at this path. Lists met on the way are flattened into one."""
+        if path.projection:
+            return Column.of_tokens(self._tape, self.elements(path)[1])
         return self._search(path) if path.route is None else self.follow(path.route)
 
     def follow(self, route: Route) -> Column:
@@ -35,6 +37,9 @@ class Finder:
 
     def elements(self, path: Path) -> tuple[Documents, Elements]:
         """Like `column`, but as documents, which further paths can start at."""
+        if path.projection:
+            found = path.projection(Documents(self._tape, self._roots))
+            return Documents(self._tape, found.tokens), found
         if path.route is None:
             column = self._search(path)
             tape, tokens = Documents.of([column.values[code] for code in column.codes.tolist()])

@@ -1,7 +1,8 @@
 """How a place in a record is written.
 
 Dotted keys, `[*]` and a final `.*` make a route, which is followed through a whole batch at once. Any other
-expression goes to JMESPath, whose search costs several times the rest of ingest.
+expression is JMESPath. Its filters and projections also take a batch at once. For the rest the library
+searches each record, which costs many times the rest of ingest.
 """
 
 import re
@@ -12,6 +13,7 @@ import msgspec
 from jmespath.exceptions import JMESPathError
 
 from maxset_topics.records.errors import ShapeError
+from maxset_topics.records.projections import Projection, compile_projection
 
 MAX_PATH_LENGTH = 500
 
@@ -74,6 +76,7 @@ class Path:
         # Other paths start at what was taken out of the record: an element, a log record or a table's row.
         self.starts_at_record = self.inner != text
         self.route: Route | None = None
+        self.projection: Projection | None = None
         if self.source in ("header", "topic") or text == "@key":
             return
         parts = _in_elements(self.inner) if with_gaps else None
@@ -90,6 +93,7 @@ class Path:
             self._expression = jmespath.compile(f"map(&{parts[2]}, {parts[1]}[])" if parts else self.inner)
         except JMESPathError, RecursionError:
             raise ShapeError(f"{text!r} is neither a path like lines[*].sku nor valid JMESPath") from None
+        self.projection = compile_projection(self._expression.parsed)
 
     @property
     def to_map(self) -> bool:
@@ -101,7 +105,7 @@ class Path:
         return self.route.legs[0][:1] if self.route else tuple(re.findall(r"\w+", self.inner))
 
     def search(self, document: Any) -> Any:
-        """For a path that has no route."""
+        """For a path that has neither a route nor a projection."""
         try:
             # The round trip leaves only what JSON can hold: functions can also make NaN or a huge number.
             return msgspec.json.decode(msgspec.json.encode(self._expression.search(document)))
