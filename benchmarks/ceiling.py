@@ -61,8 +61,8 @@ def measures(
 
 def _distinct_records(baskets: Sequence[list[str]]) -> Iterator[bytes]:
     """The baskets over and over, with a rare item that differs from lap to lap."""
-    heads = [encode({"items": basket}).removesuffix(b"]}") for basket in baskets]
-    tails = [b',"r%d"]}' % number for number in range(RARE_ITEMS)]
+    heads = [encode({"items": [*basket, "r"]}).removesuffix(b'"]}') for basket in baskets]
+    tails = [b'%d"]}' % number for number in range(RARE_ITEMS)]
     for lap in itertools.count():
         yield from map(bytes.__add__, heads, itertools.cycle(tails[lap:] + tails[:lap]))
 

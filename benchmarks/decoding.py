@@ -34,6 +34,11 @@ RECORDS = 4_000
 BATCH = 2_000
 ELEMENTS = 50  # in a record that holds many baskets
 ROUNDS = 60  # many short ones, so that some fall in a quiet moment
+RICH_AVRO = "Avro with a time and a float"
+RICH_FIELDS = [
+    {"name": "at", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+    {"name": "total", "type": ["null", "double"]},
+]
 FILTER = "line_items[?qty > `0`].sku"
 FIELDS = ("service", "http.status", "http.method", "region", "version", "cached")
 
@@ -161,7 +166,16 @@ def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
     order = message_factory.GetMessageClass(pool.FindMessageTypeByName("Order"))
     avro = [framed(1, avro_body(ORDER_AVRO, each)) for each in orders]
     protobuf = [framed(2, b"\0" + order(**each).SerializeToString()) for each in orders]
+    rich_schema = ORDER_AVRO | {"fields": ORDER_AVRO["fields"] + RICH_FIELDS}
+    rich = [each | {"at": INSTANT + number, "total": number / 100} for number, each in enumerate(orders)]
+    encoded = {
+        "JSON": list(map(orjson.dumps, orders)),
+        "Avro": avro,
+        RICH_AVRO: [framed(3, avro_body(rich_schema, each)) for each in rich],
+        "Protobuf": protobuf,
+    }
     with LocalRegistry() as server:
+        server.add(3, rich_schema)
         server.add(1, ORDER_AVRO)
         server.add(2, file, "PROTOBUF")
         extractor = Extractor(Shape("skus"), Registry(server.url))
@@ -171,10 +185,13 @@ def _binary(baskets: list[list[str]]) -> Iterator[Measure]:
         def loop() -> list[Any]:
             return [deserialize(value, context)["skus"] for value in avro]
 
-        works = {"Avro": _decode(extractor, avro), "Protobuf": _decode(extractor, protobuf), "loop": loop}
-        for name in ("Avro", "Protobuf"):
-            check([basket for batch in works[name]() for basket in batch.to_lists()] == loop(), name)
-        seconds = _best(works)
+        works = {name: _decode(extractor, values) for name, values in encoded.items()}
+        for name, work in works.items():
+            check([basket for batch in work() for basket in batch.to_lists()] == baskets == loop(), name)
+        seconds = _best(works | {"loop": loop}, rounds=ROUNDS // 3)
+    for name, target in (("Avro", 2 * 198_000 / 1_340_000 * 100), (RICH_AVRO, None)):
+        detail = f"{RECORDS / seconds[name]:,.0f} against {RECORDS / seconds['JSON']:,.0f} records/s"
+        yield Measure(name, 100 * seconds["JSON"] / seconds[name], "% of plain", target, detail=detail)
     detail = f"{RECORDS / seconds['Avro']:,.0f} records/s, encoded; the loop only decodes"
     yield Measure("Avro against AvroDeserializer", seconds["loop"] / seconds["Avro"], "x", 2, detail=detail)
     yield Measure("Protobuf", RECORDS / seconds["Protobuf"], "records/s")
@@ -202,10 +219,10 @@ def _ingest(extractor: Extractor, values: list[bytes], baskets: int | None = Non
     return work
 
 
-def _best(works: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
+def _best(works: Mapping[str, Callable[[], Any]], rounds: int = ROUNDS) -> dict[str, float]:
     """The least time of each. They take turns in changing order, so that caches treat them alike."""
     rng, best = random.Random(1), dict.fromkeys(works, float("inf"))
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name in rng.sample(list(works), len(works)):
             best[name] = min(best[name], timed(works[name])[0])
     return best

@@ -18,4 +18,4 @@ def test_values_come_back_as_they_went_in(runs, data):
     rows = sorted(data.draw(st.sets(st.integers(0, len(plain) - 1))))
     assert list(joined.take(np.array(rows, np.int64))) == [plain[row] for row in rows]
     prefix = (plain[0] or b",")[:2]
-    assert joined.all_start_with(prefix) == all((value or b"").startswith(prefix) for value in plain)
+    assert joined.have(prefix).tolist() == [value is not None and value.startswith(prefix) for value in plain]

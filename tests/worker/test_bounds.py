@@ -120,10 +120,10 @@ def test_a_compressed_backlog_of_over_a_gigabyte(real_bootstrap, size, random_by
 def test_under_a_backlog_no_partition_waits_for_the_others_to_catch_up(real_bootstrap):
     """The consumer's queue fills only if records are slow to decode. It first takes 6,250 from each."""
     fields = {"items": {"type": "array", "items": "string"}, "id": "bytes"}
-    fields["readings"] = {"type": "array", "items": "int"}
+    fields["readings"] = {"type": "map", "values": {"type": "array", "items": "int"}}  # maps are slow
     schema = {"type": "record", "name": "Sale", "fields": [{"name": n, "type": t} for n, t in fields.items()]}
     blank, rng, each = b"?" * 70, random.Random(0), 100_000
-    record = framed(1, avro_body(schema, {"items": ["tea"], "id": blank, "readings": [0] * 200}))
+    record = framed(1, avro_body(schema, {"items": ["tea"], "id": blank, "readings": {"a": [0] * 200}}))
     with LocalRegistry() as registry, Watched(real_bootstrap, 8, registry_url=registry.url) as watched:
         registry.add(1, schema)
         watched.sender.send_all((record.replace(blank, rng.randbytes(70)) for _ in range(8 * each)), 8)

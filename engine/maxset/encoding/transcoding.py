@@ -7,8 +7,22 @@ import numpy as np
 
 from maxset.columns import Bytes, Int64s
 from maxset.columns.interner import Spans
-from maxset.encoding.tape import BACKSLASH, LIST, OBJECT, QUOTE
-from maxset.native.intrinsics import copy, load_word, lowest_bit, signed, unsigned
+from maxset.encoding.json_steps import (
+    COMMA,
+    FALSE,
+    LIST_END,
+    OBJECT_END,
+    TRUE,
+    WORDS,
+    close,
+    put,
+    put_integer,
+    put_string,
+    put_word,
+    read_varint,
+)
+from maxset.encoding.tape import OBJECT
+from maxset.native.intrinsics import copy, load_word, lowest_bit
 from maxset.native.jit import lean_kernel, step
 
 # The kinds of field. Bytes are written in hexadecimal, and eight fixed bytes as a signed integer.
@@ -20,10 +34,6 @@ _NUMBERS = 32  # a field with a higher number is unknown
 _KIND, _DETAIL, _REPEATED, _NAME, _NAME_SIZE = range(5)
 _MISMATCH, _TOO_DEEP, _FULL = -1, -2, -3
 _SLACK = 96  # room for a name, a number and their punctuation
-_COMMA, _MINUS, _ZERO, _SPACE, _LIST_END, _OBJECT_END = b",-0 ]}"
-_TRUE, _FALSE, _ESCAPE, _HEX = 0, 4, 9, 13  # places in _WORDS, with which `Schema.words` starts
-_WORDS = b"truefalse\\u000123456789abcdef"
-_TEN = np.uint64(10)
 
 
 class Field(NamedTuple):
@@ -43,7 +53,7 @@ class Schema(NamedTuple):
     def of(cls, messages: dict[str, dict[int, Field]], roots: Sequence[str]) -> Schema:
         """A text is read as the first of the `roots` that it fits. Fields that are not listed are skipped."""
         places = {name: place for place, name in enumerate(messages)}
-        table, words = np.zeros((len(messages), _NUMBERS, 5), np.int64), bytearray(_WORDS)
+        table, words = np.zeros((len(messages), _NUMBERS, 5), np.int64), bytearray(WORDS)
         for place, fields in enumerate(messages.values()):
             for number, field in fields.items():
                 name = f'"{field.name}":{"[" * field.repeated}'.encode()
@@ -76,7 +86,7 @@ def _write_all(schema: Schema, texts: Spans, stack: Int64s, out: Bytes, sizes: I
             return _FULL
         if after < 0:
             copy(out, size, texts.data, first, end - first)
-            after = _put(out, size + end - first, _COMMA)
+            after = put(out, size + end - first, COMMA)
         sizes[row], size = after - size - 1, after
     return size
 
@@ -92,20 +102,20 @@ def _write_message(
     """
     fields, words, _ = schema
     at, depth, listed, pending = first, 0, 0, 0
-    size = _put(out, size, OBJECT)
+    size = put(out, size, OBJECT)
     while True:
         if size + _SLACK > len(out):
             return _FULL
         if at == end:
             if listed:
-                size = _close(out, size, _LIST_END)
+                size = close(out, size, LIST_END)
             if pending:
                 at, listed, pending = first, lowest_bit(pending), pending & (pending - 1)
-                size = _word(
+                size = put_word(
                     out, size, words, fields[message, listed, _NAME], fields[message, listed, _NAME_SIZE]
                 )
                 continue
-            size = _close(out, size, _OBJECT_END)
+            size = close(out, size, OBJECT_END)
             if depth == 0:
                 return size
             depth -= 1
@@ -125,7 +135,7 @@ def _write_message(
             if fields[message, number, _REPEATED]:
                 pending |= 1 << number
                 continue
-            size = _word(
+            size = put_word(
                 out, size, words, fields[message, number, _NAME], fields[message, number, _NAME_SIZE]
             )
 
@@ -137,92 +147,35 @@ def _write_message(
             stack[depth, 3], stack[depth, 4], stack[depth, 5] = at, listed, pending
             message, first, end = detail, at - value, at
             at, depth, listed, pending = first, depth + 1, 0, 0
-            size = _put(out, size, OBJECT)
+            size = put(out, size, OBJECT)
             continue
         if kind == BOOLEAN:
-            size = _word(out, size, words, _TRUE if value else _FALSE, 4 if value else 5)
+            size = put_word(out, size, words, TRUE if value else FALSE, 4 if value else 5)
         elif kind < TEXT:
-            size = _integer(out, size, value)
+            size = put_integer(out, size, value)
         elif size + 6 * value + _SLACK > len(out):
             return _FULL
         elif detail and value and value != detail:
             return _MISMATCH
         else:
-            size = _string(out, size, words, data, at - value, at, kind == BYTES)
-        size = _put(out, size, _COMMA)
+            size = put_string(out, size, words, data, at - value, at, kind == BYTES)
+        size = put(out, size, COMMA)
 
 
 @step
 def _next_field(data: Bytes, at: int, end: int) -> tuple[int, int, int, int]:
     """Its number, its wire type, its value or size, and its end, which is past `end` if it is damaged."""
-    tag, at = _varint(data, at, end)
+    tag, at = read_varint(data, at, end)
     number, wire, value = tag >> 3, tag & 7, 0
     if number <= 0:
         at = end + 1
     elif wire == _VARINT:
-        value, at = _varint(data, at, end)
+        value, at = read_varint(data, at, end)
     elif wire == _SIZED:
-        value, at = _varint(data, at, end)
+        value, at = read_varint(data, at, end)
         at = at + value if 0 <= value <= end - at else end + 1
     elif wire == _EIGHT_BYTES and at + 8 <= end:
         value, at = load_word(data, at), at + 8
     else:
         at = at + 4 if wire == _FOUR_BYTES else end + 1
     return number, wire, value, at
-
-
-@step
-def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    value = shift = 0
-    while at < end and shift < 64:
-        byte = signed(data[unsigned(at)])
-        value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
-        if byte < 128:
-            return value, at
-    return 0, end + 1
-
-
-@step
-def _put(out: Bytes, size: int, byte: int) -> int:
-    out[unsigned(size)] = byte
-    return size + 1
-
-
-@step
-def _word(out: Bytes, size: int, words: Bytes, first: int, length: int) -> int:
-    copy(out, size, words, signed(first), signed(length))
-    return size + length
-
-
-@step
-def _close(out: Bytes, size: int, bracket: int) -> int:
-    last = out[unsigned(size - 1)]
-    return _put(out, _put(out, size if last in (LIST, OBJECT) else size - 1, bracket), _COMMA)
-
-
-@step
-def _integer(out: Bytes, size: int, value: int) -> int:
-    if value < 0:
-        size = _put(out, size, _MINUS)
-    rest = unsigned(~value) + unsigned(1) if value < 0 else unsigned(value)
-    at = end = size + 20  # the digits come last first
-    while rest or at == end:
-        at -= 1
-        out[unsigned(at)] = _ZERO + signed(rest % _TEN)
-        rest //= _TEN
-    return _word(out, size, out, at, end - at)
-
-
-@step
-def _string(out: Bytes, size: int, words: Bytes, data: Bytes, first: int, end: int, in_hex: bool) -> int:
-    size = _put(out, size, QUOTE)
-    for at in range(unsigned(first), unsigned(end)):
-        byte = signed(data[at])
-        if not in_hex:
-            if (byte >= _SPACE) & (byte != QUOTE) & (byte != BACKSLASH):
-                size = _put(out, size, byte)
-                continue
-            size = _word(out, size, words, _ESCAPE, 4)
-        size = _put(out, size, words[unsigned(_HEX + (byte >> 4))])
-        size = _put(out, size, words[unsigned(_HEX + (byte & 15))])
-    return _put(out, size, QUOTE)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -10,7 +11,10 @@ import msgspec
 from fastavro import _read_py
 from fastavro.read import LOGICAL_READERS
 
+from maxset.columns.interner import Spans
+from maxset_topics.records.avro_batches import AvroBatches, TooIntricate
 from maxset_topics.records.connect import UNITS_PER_MILLISECOND, Type
+from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import Unusable
 
 _KINDS = ("null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map")
@@ -18,30 +22,41 @@ _NAMED_KINDS = ("record", "error", "enum", "fixed")
 _LAYOUT_KEYS = ("type", "name", "namespace", "precision", "scale")
 
 
-def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], Any]:
-    """A function from a body written with the schema `text` to a document of JSON's types."""
-    named: dict[str, Any] = {}
-    for reference in references.values():
-        fastavro.parse_schema(_essentials(json.loads(reference)), named)
-    declared = _essentials(json.loads(text))
-    # fastavro remembers references only for a record. One with a single field is encoded as that field is.
-    wrapped = not (isinstance(declared, dict) and declared.get("type") == "record")
-    if wrapped:
-        declared = {"type": "record", "name": "MaxsetBody", "fields": [{"name": "body", "type": declared}]}
-    schema = fastavro.parse_schema(declared, named)
-    for each in named.values():
-        each.update(each.get("unchecked", {}))
-    survey = _Survey(named)
-    survey.takes_space(schema, ())
-    # The compiled reader recurses on the C stack, which a deep enough record would overflow.
-    read: Any = _read_py.schemaless_reader if survey.recursive else fastavro.schemaless_reader
-    convert = survey.has_rich_values
+class AvroReader:
+    """Turns a body written with the schema `text` into a document of JSON's types."""
 
-    def read_body(body: bytes) -> Any:
-        stream = BytesIO(body)
+    def __init__(self, text: str, references: dict[str, str]) -> None:
+        named: dict[str, Any] = {}
+        for reference in references.values():
+            fastavro.parse_schema(_essentials(json.loads(reference)), named)
+        # fastavro remembers references only for a record. One of a single field is encoded as that is.
+        field = {"name": "body", "type": _essentials(json.loads(text))}
+        self._wrapper: Any = fastavro.parse_schema(
+            {"type": "record", "name": "MaxsetBody", "fields": [field]}, named
+        )
+        self._schema = self._wrapper["fields"][0]["type"]
+        for each in named.values():
+            each.update(each.get("unchecked", {}))
+        self._survey = _Survey(named)
+        self._survey.takes_space(self._schema, ())
+        self._batches: AvroBatches | None = None
+        if not self._survey.recursive:
+            with suppress(TooIntricate):
+                self._batches = AvroBatches(self._schema, named, self._read)
+
+    def __call__(self, body: bytes) -> Any:
+        return self._read(self._schema, body)
+
+    def read_all(self, bodies: Spans) -> Documents | None:
+        return self._batches.documents(bodies) if self._batches else None
+
+    def _read(self, schema: Any, body: bytes) -> Any:
+        # The compiled reader recurses on the C stack, which a deep enough record would overflow.
+        read: Any = _read_py.schemaless_reader if self._survey.recursive else fastavro.schemaless_reader
+        stream, wrapper = BytesIO(body), self._wrapper | {"fields": [{"name": "body", "type": schema}]}
         try:
-            document = read(stream, schema, handle_unicode_errors="replace")  # as Java reads it
-            if convert:
+            document = read(stream, wrapper, handle_unicode_errors="replace")["body"]  # as Java reads it
+            if self._survey.has_rich_values:
                 document = msgspec.to_builtins(document)
         except RecursionError:
             raise Unusable("too_deep", "the record is nested too deeply") from None
@@ -49,9 +64,7 @@ def compile_reader(text: str, references: dict[str, str]) -> Callable[[bytes], A
             raise Unusable("bad_encoding", "the record does not match its Avro schema") from None
         if stream.tell() != len(body):
             raise Unusable("bad_encoding", "the record is longer than its Avro schema describes")
-        return document["body"] if wrapped else document
-
-    return read_body
+        return document
 
 
 def _essentials(schema: Any) -> Any:

@@ -2,9 +2,12 @@
 
 import codecs
 from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 import msgspec
+import numpy as np
 
+from maxset.columns.interner import Spans
 from maxset_topics.records.documents import MAX_DEPTH, Documents, check_json
 from maxset_topics.records.errors import ShapeError, Unusable
 from maxset_topics.records.formats import Format
@@ -20,6 +23,12 @@ Headers = Sequence[tuple[str, bytes | str | None]] | None
 _ID_LENGTHS = {b"\0": 5, b"\1": 17}  # a marker byte, then a four-byte id or a GUID
 _GLUE_PREFIXES = (b"\3\0", b"\3\5")  # a version, then whether the body is compressed
 _SURELY_JSON = (b'{"', b'["')
+
+
+@runtime_checkable
+class _BatchReader(Protocol):
+    def read_all(self, bodies: Spans) -> Documents | None:
+        """None if this schema's bodies can be read only one by one."""
 
 
 class Decoder:
@@ -56,13 +65,14 @@ class Decoder:
         _check_size(int(values.sizes.max()))
         first = values.text(0)
         length = _ID_LENGTHS.get(first[:1], 0)
-        schema_id, bodies = first[:length], values.texts(length) if length else []
-        looks = {body.startswith(_SURELY_JSON) for body in bodies}
-        if len(schema_id) < length or len(looks) > 1 or not values.all_start_with(schema_id):
+        schema_id = first[:length]
+        if length and not (len(schema_id) == length and _are_framed_alike(values, schema_id)):
             raise Unusable("bad_encoding", "the records are not framed alike")
-        if read := self._reader(schema_id, first[length:], part):
-            return Documents.of(list(map(read, bodies)))
-        return Documents.parse(Joined.of(bodies) if length else values, MAX_DEPTH)
+        read = self._reader(schema_id, first[length:], part)
+        if read is None:
+            return Documents.parse(Joined.of(values.texts(length)) if length else values, MAX_DEPTH)
+        at_once = read.read_all(values.spans(length)) if isinstance(read, _BatchReader) else None
+        return at_once or Documents.of(list(map(read, values.texts(length))))
 
     def _reader(self, schema_id: bytes, body: bytes, part: Part) -> Reader | None:
         if self._format in ("avro", "protobuf"):
@@ -81,6 +91,11 @@ def has_schema_id(data: bytes) -> bool:
     """Whether it starts as if it had. Ids count from 1, which rules out small binary numbers."""
     length = _ID_LENGTHS.get(data[:1], 0)
     return len(data) > length and any(data[1:length])
+
+
+def _are_framed_alike(values: Joined, schema_id: bytes) -> bool:
+    look_like_json = np.any([values.have(start, len(schema_id)) for start in _SURELY_JSON], axis=0)
+    return bool(values.have(schema_id).all() and (look_like_json == look_like_json[0]).all())
 
 
 def _check_size(size: int) -> None:

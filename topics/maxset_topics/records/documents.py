@@ -68,7 +68,12 @@ class Documents(NamedTuple):
     @classmethod
     def of(cls, documents: list[Any]) -> Documents:
         """From Python objects of JSON's types."""
-        tape, _ = scan(padded(msgspec.json.encode(documents)))
+        return cls.of_list(msgspec.json.encode(documents))
+
+    @classmethod
+    def of_list(cls, text: bytes) -> Documents:
+        """From a JSON array that is surely valid, with its keys spelt as msgspec spells them."""
+        tape, _ = scan(padded(text))
         return cls(tape, elements(tape, _WHOLE_TEXT).tokens)
 
     @property

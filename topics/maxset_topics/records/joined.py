@@ -6,7 +6,8 @@ from typing import Self, cast
 
 import numpy as np
 
-from maxset.columns import Bytes, Int64s, ragged
+from maxset.columns import Bytes, Flags, Int64s, ragged
+from maxset.columns.interner import Spans
 from maxset.encoding.tape import padded_list
 
 NULL = -1  # in place of a size
@@ -65,8 +66,13 @@ class Joined:
         spans = map(slice, (self.marks + 1 + skip).tolist(), self.marks[1:].tolist(), strict=False)
         return list(map(self.data.tobytes().__getitem__, spans))
 
-    def all_start_with(self, prefix: bytes) -> bool:
-        firsts = self.marks[:-1] + 1
-        return bool(self.sizes.min() >= len(prefix)) and all(
-            (self.data[place:].take(firsts) == byte).all() for place, byte in enumerate(prefix)
-        )
+    def spans(self, skip: int) -> Spans:
+        """Each value without its first `skip` bytes, which it must have."""
+        return Spans(self.data, self.marks[:-1] + 1 + skip, self.marks[1:])
+
+    def have(self, text: bytes, at: int = 0) -> Flags:
+        """Which values have this text at this place."""
+        found = self.sizes >= at + len(text)
+        for place, byte in enumerate(text, at + 1):
+            found &= self.data.take(self.marks[:-1] + place, mode="clip") == byte
+        return found

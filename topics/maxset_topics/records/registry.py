@@ -42,7 +42,10 @@ class Registry:
             from maxset_topics.records import avro, protobuf
         except ImportError:
             raise ShapeError("Schema Registry needs an extra: pip install 'maxset[registry]'") from None
-        self._compilers = {"AVRO": avro.compile_reader, "PROTOBUF": protobuf.compile_reader}
+        self._compilers: dict[str, Callable[[str, dict[str, str]], Reader]] = {
+            "AVRO": avro.AvroReader,
+            "PROTOBUF": protobuf.compile_reader,
+        }
         if not all(map(_URL.fullmatch, url.split(","))):
             raise ShapeError(
                 "--registry-url: expected http://HOST or https://HOST; "
