@@ -31,10 +31,10 @@ class AvroReader:
             fastavro.parse_schema(_essentials(json.loads(reference)), named)
         # fastavro remembers references only for a record. One of a single field is encoded as that is.
         field = {"name": "body", "type": _essentials(json.loads(text))}
-        self._wrapper: Any = fastavro.parse_schema(
+        wrapper: Any = fastavro.parse_schema(
             {"type": "record", "name": "MaxsetBody", "fields": [field]}, named
         )
-        self._schema = self._wrapper["fields"][0]["type"]
+        self._wrapper, self._schema = wrapper, wrapper["fields"][0]["type"]
         for each in named.values():
             each.update(each.get("unchecked", {}))
         self._survey = _Survey(named)

@@ -17,14 +17,14 @@ from maxset.encoding.tape import ABSENT, NULL, Elements, Tape, elements, members
 from maxset_topics.records.column import Kind
 from maxset_topics.records.documents import Documents
 
-type Node = dict[str, Any]  # of the library's syntax tree
+type Node = Any  # a dict of the library's syntax tree
 type Projection = Callable[[Documents], Elements]
 type _Keys = list[bytes]
 type _Listing = Callable[[_Places], Elements]
 type _Test = Callable[[_Places], Flags]
 
 _FALSE, _TRUE, _FAILED = range(3)  # what the library made of a test
-_FALSE_VALUES = ("", [], {}, None)
+_FALSE_VALUES: tuple[object, ...] = ("", [], {}, None)
 _CURRENT: Node = {"type": "current", "children": []}
 
 
@@ -96,8 +96,8 @@ def _listing(node: Node) -> _Listing:
         return partial(_list_at, keys)
     match node:
         case {"type": "subexpression", "children": [*heads, last]}:
-            keys, rest = _required_keys(node | {"children": heads}), _listing(last)
-            return lambda places: rest(places.at(keys))
+            way, rest = _required_keys(node | {"children": heads}), _listing(last)
+            return lambda places: rest(places.at(way))
         case {"type": "projection" | "filter_projection", "children": [base, each, *tests]}:
             return partial(
                 _project, _listing(base), [*map(_test, tests)], partial(_one, _required_keys(each))
