@@ -26,6 +26,8 @@ from maxset_topics.messages import (
 
 # Control characters, and those that break a line or reverse the text after them.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Where commas are decimal points, a spreadsheet starts a new cell at each semicolon.
+_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 _CHANGE_STYLES = {"appeared": "green", "rose": "cyan", "fell": "yellow", "disappeared": "red"}
 _MOST_SPANS = 6
@@ -51,6 +53,11 @@ def join_items(items: Sequence[str]) -> str:
     """`bread, "salt, coarse"`: the spelling that --containing and --count read."""
     quoted = ('"' + item.replace('"', '""') + '"' if "," in item or '"' in item else item for item in items)
     return printable(", ".join(quoted))
+
+
+def spreadsheet_cell(items: Sequence[str]) -> str:
+    """The items, spelt so that no spreadsheet runs them as a formula."""
+    return _FORMULA.sub("'", join_items(items))
 
 
 def subject(message: Snapshot | Change | Incident) -> str:

@@ -20,7 +20,6 @@ from maxset_consumer.demo.screen import LiveScreen
 from maxset_consumer.demo.shoppers import HABITS, Shoppers
 from maxset_consumer.demo.stories import CAUSE, PARTITIONS, RECORDS_A_SECOND, STORIES, WINDOW
 from maxset_consumer.settings import SettingsError, WorkerSettings, load
-from maxset_consumer.ui.memory import PageMemory
 from tests.client.kit import change_of, running, snapshot_of
 from tests.support import command
 from tests.support.command import MAXSET
@@ -68,7 +67,7 @@ def test_demo_shows_the_shift_in_plain_tables_and_on_the_page_and_ends():
     with running(*command, env=meant_for_another_deployment) as demo:
         address = re.search(r"http://127\.0\.0\.1:\d+", demo.wait_for("Winter has come"))[0]
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}/view") as response:
-            assert json.load(response)["itemsets"]["total"] > 5
+            assert json.load(response)["lists"]["itemsets"]["total"] > 5
         assert demo.process.wait(120) == 0, demo.text
         summer, winter = demo.text.split("Winter has come")
     assert re.search(r"\d%  buns, burgers, charcoal\n", summer)
@@ -100,7 +99,7 @@ def test_live_screen_fits_the_terminal_and_shows_markup_as_text():
 def test_demo_fails_without_a_snapshot(monkeypatch, setting, value, error, cause):
     monkeypatch.setattr(show, setting, value)
     with show.embedded_cluster() as connection, pytest.raises(error, match=cause):
-        show.run_show(connection, STORIES["shop"], 5, PageMemory())
+        show.run_show(connection, STORIES["shop"], 5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to watch a grandchild")

@@ -15,7 +15,6 @@ from maxset_consumer.demo.show import embedded_cluster, run_show
 from maxset_consumer.demo.stories import PARTITIONS, RECORDS_A_SECOND, STORIES, Story, StoryName
 from maxset_consumer.settings import ConnectionSettings
 from maxset_consumer.settings.connection import TopicName
-from maxset_consumer.ui.memory import PageMemory
 from maxset_topics import layout
 
 _TOPIC_CONFIG = {"retention.ms": "3600000"}  # an endless demo must not fill the disk
@@ -52,13 +51,12 @@ def _show(settings: DemoSettings) -> None:
     if settings.bootstrap:
         notice("The demo has a broker of its own. --bootstrap applies only with --produce-only.")
     compile_kernels()
-    memory = PageMemory()
     with ExitStack() as stack:
         connection = stack.enter_context(embedded_cluster())
         if settings.page or settings.open:
-            stack.enter_context(open_page(memory, settings))
+            stack.enter_context(open_page(connection, settings))
         notice(f"While this runs, try: maxset snapshot --bootstrap {connection.settings.bootstrap} --top 5")
-        run_show(connection, STORIES[settings.story], settings.seconds, memory)
+        run_show(connection, STORIES[settings.story], settings.seconds)
 
 
 def _produce(connection: Connection, topic: str, story: Story, seconds: float) -> None:

@@ -1,7 +1,6 @@
 """Prints snapshots and changes as tables, JSON lines or CSV. Users' text never drives the terminal."""
 
 import csv
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,9 +20,9 @@ from maxset_consumer.tables import (
     as_segments,
     caveats,
     change_line,
-    join_items,
     printable,
     snapshot_lines,
+    spreadsheet_cell,
 )
 from maxset_topics.messages import Change, Companion, Incident, Snapshot
 from maxset_topics.parts import to_json
@@ -41,8 +40,6 @@ _CHANGE_COLUMNS = (
     *("time_ms", "scope", "partition", "group", "change", "items"),
     *("old_count", "new_count", "old_baskets", "new_baskets"),
 )
-# Where commas are decimal points, a spreadsheet starts a new cell at each semicolon.
-_FORMULA = re.compile(r"(?:^|(?<=;))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 with warnings.catch_warnings(action="ignore"):  # pydantic keeps a deprecated method called json
 
@@ -73,7 +70,7 @@ class Printer:
         if self.settings.json:
             print_json(to_json(snapshot))
         elif self.settings.csv:
-            self._print_csv(_snapshot_columns(snapshot), snapshot_rows(snapshot, _cell), snapshot)
+            self._print_csv(_snapshot_columns(snapshot), snapshot_rows(snapshot, spreadsheet_cell), snapshot)
             notice_caveats(snapshot)
         else:
             gap = [] if self._first else [Line("")]
@@ -146,15 +143,11 @@ def _rules_listed(snapshot: Snapshot) -> Iterator[str]:
         yield f"The snapshot has the best {len(snapshot.rules):,} of {snapshot.rules_found:,} rules found."
 
 
-def _cell(items: Sequence[str]) -> str:
-    return _FORMULA.sub("'", join_items(items))
-
-
 def _snapshot_columns(snapshot: Snapshot) -> list[str]:
     looking_back = ["baseline_count"] * bool(snapshot.baseline)
     explained = _EXPLANATION_COLUMNS if snapshot.explained else ()
     ranked = _COMPANION_COLUMNS if seeks_companions(snapshot.question) else ()
-    has_values = any(row.get("value") is not None for row in snapshot_rows(snapshot, _cell))
+    has_values = any(row.get("value") is not None for row in snapshot_rows(snapshot, spreadsheet_cell))
     worth = ["value"] * (has_values or snapshot.question.rank_by == "value")
     return [*dict.fromkeys([*_SNAPSHOT_COLUMNS, *looking_back, *explained, *ranked, *worth])]
 
@@ -189,13 +182,13 @@ def _ranked_rows(
 
 def _change_rows(change: Change | Incident) -> Iterator[dict[str, Any]]:
     if isinstance(change, Change):
-        yield _fields(change) | {"items": _cell(change.items)}
+        yield _fields(change) | {"items": spreadsheet_cell(change.items)}
     else:
-        yield from (_fields(change) | {"items": _cell(cause)} for cause in change.causes)
+        yield from (_fields(change) | {"items": spreadsheet_cell(cause)} for cause in change.causes)
 
 
 def _fields(message: Snapshot | Change | Incident) -> dict[str, Any]:
     texts = {"analysis": message.analysis or None, "partition": message.partition, "group": message.group}
     return asdict(message) | {
-        name: text if text is None else _cell([str(text)]) for name, text in texts.items()
+        name: text if text is None else spreadsheet_cell([str(text)]) for name, text in texts.items()
     }

@@ -1,6 +1,7 @@
 """Follows what workers publish unasked: the timer's snapshots and the change feed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 import msgspec
 
@@ -36,6 +37,10 @@ class SnapshotFeed:
             if enough in newest:
                 break
         return sorted(self._snapshots(reversed(newest.values())), key=lambda snapshot: snapshot.time_ms)
+
+    def past(self) -> Iterator[Snapshot]:
+        """All snapshots of the recent past, each window's oldest first. Call it in place of `latest`."""
+        return self._snapshots(reversed([*chain.from_iterable(self._reader.look_back())]))
 
     def poll(self, timeout: float) -> list[Snapshot]:
         return list(self._snapshots(self._reader.poll(timeout)))

@@ -14,8 +14,8 @@ _LEAST_STALE_MS = 10_000
 _TIME = attrgetter("time_ms")
 
 
-def stale_after_ms(every_ms: float) -> float:
-    return max(_STALE_INTERVALS * every_ms, _LEAST_STALE_MS)
+def stale_after_ms(every_ms: float, least_ms: int = _LEAST_STALE_MS) -> float:
+    return max(_STALE_INTERVALS * every_ms, least_ms)
 
 
 def statuses_in(records: Iterable[Record], skipped: Callable[[str], None]) -> Iterator[Status]:
@@ -36,13 +36,17 @@ class LatestStatuses:
         own = self._by_analysis[status.analysis or ""]
         own[status.shard] = max(own.get(status.shard, status), status, key=_TIME)
 
-    def oldest(self, analysis: str) -> Status | None:
-        """That of the shard that has been silent longest. None unless each has been heard."""
+    @property
+    def analyses(self) -> list[str]:
+        return list(self._by_analysis)
+
+    def of_all_shards(self, analysis: str) -> list[Status]:
+        """The oldest first. None at all unless each shard has been heard."""
         own = self._by_analysis.get(analysis, {})
         shards = max(own.values(), key=_TIME).shards if own else 0
         heard = [status for shard, status in own.items() if shard < shards]
-        return min(heard, key=_TIME) if heard and len(heard) == shards else None
+        return sorted(heard, key=_TIME) if len(heard) == shards else []
 
-    @property
-    def has_heard_all(self) -> bool:
-        return bool(self._by_analysis) and all(map(self.oldest, self._by_analysis))
+    def oldest(self, analysis: str) -> Status | None:
+        """That of the shard that has been silent longest. None unless each has been heard."""
+        return next(iter(self.of_all_shards(analysis)), None)

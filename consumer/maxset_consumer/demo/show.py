@@ -15,7 +15,6 @@ from maxset_consumer.demo.producer import StoryProducer, has_turned
 from maxset_consumer.demo.screen import open_screen
 from maxset_consumer.demo.stories import Story
 from maxset_consumer.settings import ConnectionSettings
-from maxset_consumer.ui.memory import PageMemory
 from maxset_topics.messages import Question
 
 WORKER_FLAGS = ("--every", "1s", "--http-port", "0")
@@ -36,7 +35,7 @@ def embedded_cluster() -> Iterator[Connection]:
     yield Connection(settings)
 
 
-def run_show(connection: Connection, story: Story, seconds: float, memory: PageMemory) -> None:
+def run_show(connection: Connection, story: Story, seconds: float) -> None:
     """Stream baskets for `seconds` after the first snapshot, or without end if that is 0."""
     with ExitStack() as stack:
         where = ("--bootstrap", connection.settings.bootstrap, "--topic", story.topic)
@@ -59,12 +58,9 @@ def run_show(connection: Connection, story: Story, seconds: float, memory: PageM
                     screen.remark(story.remarks[announced := turned])
                 producer.keep_up(turned=turned)
             for snapshot in snapshots.poll(0.1):
-                memory.add(snapshot)
                 if snapshot.scope == "topic" and snapshot.baskets:
                     started = started or time.monotonic()
                     # The rules are for the page alone.
                     screen.snapshot(replace(snapshot, rules=[], question=Question()))
             if news := changes.poll(0):
-                for change in news:
-                    memory.add(change)
                 screen.changes(news)

@@ -7,46 +7,63 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
-from maxset.columns import Int64s
-from maxset_consumer.client import key_of
-from maxset_consumer.client.statuses import LatestStatuses
-from maxset_topics.messages import Change, Incident, Items, Snapshot, Status
+from maxset_consumer.ui.heartbeats import Heartbeats
+from maxset_consumer.ui.point import Point
+from maxset_topics.messages import Change, Incident, Scope, Snapshot, Status, key_of
 
 MAX_CHANGES = 2000
+MAX_INCIDENTS = 200
 MAX_POINTS = 360
-TRACKED_ITEMSETS = 2000
-_OVERHEAD_BYTES = 1000  # of the objects around a snapshot or a point
 
 
-class Point(NamedTuple):
-    """The leading counts of one past snapshot. Itemsets are known by their hashes, to keep it small."""
+class Summary(NamedTuple):
+    """Enough of a window's latest snapshot to choose among windows."""
 
+    key: str
+    analysis: str
+    scope: Scope
+    build: int
     time_ms: int
-    hashes: Int64s
-    counts: Int64s
+    changed_ms: int  # when its baskets last did
+    contents: int  # a hash that changes with them
+    is_empty: bool
+    has_incident: bool
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Point:
-        tracked = [*snapshot.counts, *snapshot.itemsets[:TRACKED_ITEMSETS]]
-        hashes = np.array([hash(itemset.items) for itemset in tracked], np.int64)
+    def of(cls, snapshot: Snapshot, before: Summary | None) -> Summary:
+        contents = hash((snapshot.baskets, *snapshot.offsets.values()))
         return cls(
-            snapshot.time_ms, hashes, np.array([round(itemset.count) for itemset in tracked], np.int64)
+            key_of(snapshot),
+            snapshot.analysis or "",
+            snapshot.scope,
+            snapshot.build or 0,
+            snapshot.time_ms,
+            before.changed_ms if before and before.contents == contents else snapshot.time_ms,
+            contents,
+            not snapshot.baskets,
+            bool(snapshot.incident and snapshot.incident.is_open),
         )
 
-    @property
-    def nbytes(self) -> int:
-        return self.hashes.nbytes + self.counts.nbytes + _OVERHEAD_BYTES
 
-    def count_of(self, items: Items) -> int | None:
-        """None if the snapshot did not list the itemset, which does not make its count 0."""
-        found = self.counts[self.hashes == hash(items)]
-        return int(found[0]) if len(found) else None
+class Remembered(NamedTuple):
+    """One window. Its points come oldest first, and its changes and incidents newest first."""
+
+    summary: Summary
+    snapshot: Snapshot
+    points: list[Point]
+    changes: list[Change]
+    incidents: list[Incident]
+
+
+class Problem(NamedTuple):
+    cause: str
+    is_outage: bool = False
 
 
 @dataclass
 class _Window:
+    summary: Summary
     packed: bytes = b""
     points: deque[Point] = field(default_factory=deque)
     nbytes: int = 0
@@ -59,71 +76,76 @@ class PageMemory:
     """
 
     def __init__(self, max_bytes: int = 128 << 20) -> None:
-        self.problem: str | None = None
+        self.problem: Problem | None = None
+        self.is_reading_back = False
         self.has_change_feed = True
-        self.newest_ms = 0
+        self.heartbeats = Heartbeats()
         self._nbytes = 0
         self._max_bytes = max_bytes
         self._windows: OrderedDict[str, _Window] = OrderedDict()
         self._with_past: OrderedDict[str, _Window] = OrderedDict()
         self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
-        self._statuses = LatestStatuses()
+        self._incidents: deque[Incident] = deque(maxlen=MAX_INCIDENTS)
         self._viewed = ""
         self._lock = threading.Lock()
 
     def add(self, event: Snapshot | Change | Incident | Status) -> None:
-        if isinstance(event, Incident):
-            return  # its snapshot says the same
         with self._lock:
-            if isinstance(event, Change):
-                self._changes.appendleft(event)
-            elif isinstance(event, Status):
-                self._statuses.add(event)
-            else:
-                self._add_snapshot(event)
+            match event:
+                case Snapshot():
+                    self._add_snapshot(event)
+                case Change():
+                    self._changes.appendleft(event)
+                case Incident():
+                    self._incidents.appendleft(event)
+                case Status():
+                    self.heartbeats.add(event)
+
+    def add_past(self, snapshot: Snapshot) -> None:
+        """The past is read again after each reconnection."""
+        known = self._windows.get(key_of(snapshot))
+        if known is None or snapshot.time_ms > known.summary.time_ms:
+            self.add(snapshot)
 
     def start_changes(self, newest_first: Iterable[Change | Incident]) -> None:
-        self._changes = deque((each for each in newest_first if isinstance(each, Change)), MAX_CHANGES)
+        events = list(newest_first)
+        with self._lock:
+            self._changes.clear()
+            self._incidents.clear()
+        for event in reversed(events):
+            self.add(event)
         self.has_change_feed = True
 
-    def oldest_status(self, analysis: str = "") -> Status | None:
+    def forget_results(self) -> None:
         with self._lock:
-            return self._statuses.oldest(analysis)
+            for kept in (self._windows, self._with_past, self._changes, self._incidents):
+                kept.clear()
+            self._nbytes = 0
 
-    def has_heard_all(self) -> bool:
-        return self._statuses.has_heard_all
-
-    def window_keys(self) -> list[str]:
+    def summaries(self) -> list[Summary]:
         with self._lock:
-            return list(self._windows)
+            return [window.summary for window in self._windows.values()]
 
-    def changes(self, key: str) -> list[Change]:
-        """A window's changes, newest first."""
+    def window(self, key: str) -> Remembered | None:
         with self._lock:
-            return [change for change in self._changes if key_of(change) == key]
-
-    def window(self, key: str) -> tuple[Snapshot, list[Point]] | None:
-        """A window's latest snapshot, and its past from the oldest point on."""
-        with self._lock:
-            if key not in self._windows:
+            if (window := self._windows.get(key)) is None:
                 return None
             self._viewed = key
-            packed, points = self._windows[key].packed, list(self._windows[key].points)
-        return msgspec.msgpack.decode(packed, type=Snapshot), points
+            summary, packed, points = window.summary, window.packed, list(window.points)
+            changes = [each for each in self._changes if key_of(each) == key]
+            incidents = [each for each in self._incidents if key_of(each) == key]
+        return Remembered(summary, msgspec.msgpack.decode(packed, type=Snapshot), points, changes, incidents)
 
     def _add_snapshot(self, snapshot: Snapshot) -> None:
         key = key_of(snapshot)
-        window = self._windows.setdefault(key, _Window())
-        if window.points and window.points[-1].time_ms == snapshot.time_ms:
-            return  # read again after a reconnection
+        known = self._windows.get(key)
+        summary = Summary.of(snapshot, known.summary if known else None)
+        window = self._windows[key] = self._with_past[key] = known or _Window(summary)
         packed, point = msgspec.msgpack.encode(snapshot), Point.of(snapshot)
         self._grow(window, len(packed) - len(window.packed) + point.nbytes)
-        window.packed = packed
+        window.summary, window.packed = summary, packed
         window.points.append(point)
-        if len(window.points) > MAX_POINTS:
-            self._grow(window, -window.points.popleft().nbytes)
-        self.newest_ms = max(self.newest_ms, snapshot.time_ms)
-        self._with_past[key] = window
+        self._trim(window, MAX_POINTS)
         for used in (key, self._viewed):
             for order in (self._windows, self._with_past):
                 if used in order:
@@ -133,13 +155,16 @@ class PageMemory:
     def _shrink(self) -> None:
         # Only the last window in line, the one on screen, keeps its past at the cost of other windows.
         while self._nbytes > self._max_bytes and len(self._with_past) > 1:
-            _, window = self._with_past.popitem(last=False)
-            while len(window.points) > 1:
-                self._grow(window, -window.points.popleft().nbytes)
+            self._trim(self._with_past.popitem(last=False)[1], 1)
         while self._nbytes > self._max_bytes and len(self._windows) > 1:
             key, window = self._windows.popitem(last=False)
             self._with_past.pop(key, None)
             self._nbytes -= window.nbytes
+
+    def _trim(self, window: _Window, most_points: int) -> None:
+        """No window's past may take it over half of the budget."""
+        while len(window.points) > (most_points if 2 * window.nbytes <= self._max_bytes else 1):
+            self._grow(window, -window.points.popleft().nbytes)
 
     def _grow(self, window: _Window, nbytes: int) -> None:
         window.nbytes += nbytes

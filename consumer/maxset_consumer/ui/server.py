@@ -1,4 +1,4 @@
-"""Serves the page's files and its one data call, from a thread of its own."""
+"""Serves the page's files and its data, from a thread of its own."""
 
 import asyncio
 import ipaddress
@@ -14,16 +14,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from maxset_consumer.settings import SettingsError
+from maxset_consumer.ui.enquirer import Enquirer
+from maxset_consumer.ui.lists import as_csv
 from maxset_consumer.ui.memory import PageMemory
-from maxset_consumer.ui.view import Selection, view
+from maxset_consumer.ui.selection import Selection
+from maxset_consumer.ui.view import view, whole_lists
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/chart.js": ("chart.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -38,7 +35,9 @@ _MAX_URL_BYTES = 65_536  # a selection names an itemset
 
 
 @contextmanager
-def serving(memory: PageMemory, host: str, port: int, names: Iterable[str]) -> Iterator[str]:
+def serving(
+    memory: PageMemory, enquirer: Enquirer, host: str, port: int, names: Iterable[str]
+) -> Iterator[str]:
     """Serve the memory until the block ends. Yields the page's address."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -46,7 +45,7 @@ def serving(memory: PageMemory, host: str, port: int, names: Iterable[str]) -> I
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise SettingsError(f"cannot serve on {host}:{port}: {cause}; see --ui-host and --ui-port") from None
-    application = _application(memory, {name.lower() for name in ("localhost", host, *names)})
+    application = _application(memory, enquirer, {name.lower() for name in ("localhost", host, *names)})
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1, max_line_size=_MAX_URL_BYTES)
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
@@ -63,7 +62,7 @@ def serving(memory: PageMemory, host: str, port: int, names: Iterable[str]) -> I
         loop.close()
 
 
-def _application(memory: PageMemory, names: set[str]) -> web.Application:
+def _application(memory: PageMemory, enquirer: Enquirer, names: set[str]) -> web.Application:
     @web.middleware
     async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _is_ours(request.host, names):
@@ -74,22 +73,37 @@ def _application(memory: PageMemory, names: set[str]) -> web.Application:
         response.headers.update(_HEADERS)
 
     async def send_file(request: web.Request) -> web.Response:
-        name, content_type = _FILES[request.path]
-        text = files(__package__).joinpath("static", name).read_text(encoding="utf-8")
-        return web.Response(text=text, content_type=content_type)
+        if (file := static.get(request.match_info["name"] or "index.html")) is None:
+            raise web.HTTPNotFound
+        return web.Response(text=file.read_text("utf-8"), content_type=_TYPES[file.name.rpartition(".")[2]])
 
     async def send_view(request: web.Request) -> web.Response:
-        selection = msgspec.convert(
-            {**request.query, "itemset": request.query.getall("itemset", [])}, Selection
-        )
-        return web.Response(
-            body=msgspec.json.encode(view(memory, selection)), content_type="application/json"
-        )
+        page = view(memory, enquirer, _selection(request))
+        return web.Response(body=msgspec.json.encode(page), content_type="application/json")
 
+    async def send_csv(request: web.Request) -> web.Response:
+        name, lists = request.match_info["name"], whole_lists(memory, enquirer, _selection(request))
+        if name not in lists:
+            raise web.HTTPNotFound(text="That window is gone, or has no such list.")
+        # The mark tells a spreadsheet that the text is UTF-8.
+        return web.Response(text="\ufeff" + as_csv(name, lists[name]), content_type="text/csv")
+
+    static = {file.name: file for file in files(__package__).joinpath("static").iterdir()}
     application = web.Application(middlewares=[check_host])
     application.on_response_prepare.append(add_headers)
-    application.add_routes([web.get("/view", send_view), *(web.get(path, send_file) for path in _FILES)])
+    application.router.add_get("/view", send_view)
+    application.router.add_get("/{name}.csv", send_csv)
+    application.router.add_get("/{name:[^/]*}", send_file)
     return application
+
+
+def _selection(request: web.Request) -> Selection:
+    query = request.query
+    repeated = {name: query.getall(name, []) for name in ("itemset", "sort")}
+    try:
+        return msgspec.convert({**query, **repeated}, Selection, strict=False)
+    except msgspec.ValidationError as error:
+        raise web.HTTPBadRequest(text=f"This address is not valid: {error}") from None
 
 
 def _is_ours(host: str, names: set[str]) -> bool:

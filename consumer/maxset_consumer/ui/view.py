@@ -1,97 +1,149 @@
 """Picks from the memory what one visitor's page shows."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from maxset_consumer.client.statuses import stale_after_ms
 from maxset_consumer.tables import caveats
-from maxset_consumer.ui.memory import PageMemory
-from maxset_topics.messages import Items, prefix_of
+from maxset_consumer.ui import charts
+from maxset_consumer.ui.enquirer import Enquirer
+from maxset_consumer.ui.health import Health, health_by_snapshots, health_by_statuses
+from maxset_consumer.ui.heartbeats import longest_silence_ms
+from maxset_consumer.ui.items import ItemView, found_items, item_view
+from maxset_consumer.ui.lists import Lists, columns_of, lists_of
+from maxset_consumer.ui.memory import PageMemory, Remembered, Summary
+from maxset_consumer.ui.selection import Selection, matching
+from maxset_consumer.ui.windows import chosen_window, current_windows
+from maxset_consumer.wall_clock import wall_ms
+from maxset_topics.messages import prefix_of
 
 MAX_ROWS = 100
 MAX_WINDOWS = 200
-_UNKNOWN_STALE_MS = 60_000
+_MAX_INCIDENTS = 10
 
 
-class Selection(Struct, frozen=True):
-    """The visitor's choices: a window, words to look for in window names and in items, and an itemset."""
-
-    window: str = ""
-    window_search: str = ""
-    search: str = ""
-    itemset: Items = ()
+class _Deployment(NamedTuple):
+    windows: list[Summary]
+    analyses: dict[str, Health]
+    shown: Remembered | None
 
 
-def view(memory: PageMemory, selection: Selection) -> dict[str, Any]:
-    keys = sorted(memory.window_keys(), key=_widest_first)
-    key = selection.window if selection.window in keys else next(iter(keys), "")
-    offered = _matching(keys, selection.window_search, lambda key: (key,))[:MAX_WINDOWS]
-    page: dict[str, Any] = {"problem": memory.problem, "windows": offered, "window_count": len(keys)}
-    found = memory.window(key)
-    if found is None:
-        return page | {"window": None}
-    snapshot, points = found
-    itemsets = _matching([*snapshot.counts, *snapshot.itemsets], selection.search, lambda row: row.items)
-    rules = _matching(snapshot.rules, selection.search, lambda row: row.antecedent + row.consequent)
-    changes = _matching(memory.changes(key), selection.search, lambda row: row.items)
-    charted = selection.itemset or (itemsets[0].items if itemsets else ())
-    is_widest = snapshot.scope != "partition" or _widest_first(key)[:2] == min(
-        order[:2] for order in map(_widest_first, keys) if order[0] == _widest_first(key)[0]
+class _Contents(NamedTuple):
+    found_items: list[str]
+    item: ItemView | None
+    lists: Lists
+
+
+def view(memory: PageMemory, enquirer: Enquirer, selection: Selection) -> dict[str, Any]:
+    now_ms = wall_ms()
+    deployment = windows, analyses, shown = _deployment(memory, selection, now_ms)
+    analysis = shown.summary.analysis if shown else _analysis_named(selection, analyses)
+    keys = [each.key for each in windows if each.analysis == analysis]
+    offered = matching(keys, selection.window_search, lambda key: [key.removeprefix(prefix_of(key))])
+    incidents = [each for each in windows if each.has_incident and not analyses[each.analysis].stale]
+    page = {
+        "now_ms": now_ms,
+        "problem": memory.problem and memory.problem._asdict(),
+        "reading_back": memory.is_reading_back,
+        "analyses": analyses,
+        "analysis": analysis,
+        "health": analyses.get(analysis),
+        "windows": offered[:MAX_WINDOWS],
+        "window_count": len(keys),
+        "open_incidents": [each.key for each in incidents[:MAX_WINDOWS]],
+        "window": None,
+    }
+    if shown is None:
+        return page
+    health, contents = (
+        _health(shown, deployment, now_ms),
+        _contents(shown, deployment, memory, enquirer, selection),
     )
-    now_ms = time.time_ns() // 1_000_000
-    # What has not changed is not published again, so other signs that the worker lives count too.
-    if status := memory.oldest_status(snapshot.analysis or ""):
-        heard_ms, intervals = max(status.time_ms, snapshot.time_ms), [status.every_ms]
-    else:
-        heard_ms = memory.newest_ms if snapshot.scope == "group" else snapshot.time_ms
-        intervals = [later.time_ms - earlier.time_ms for earlier, later in pairwise(points[-10:])]
-    return page | {
-        "window": key,
-        "topic": snapshot.topic,
-        "kind": snapshot.kind,
-        "baskets": snapshot.baskets,
-        "min_count": snapshot.min_count,
-        "itemset_count": len(snapshot.itemsets),
-        "age_ms": max(now_ms - snapshot.time_ms, 0),
-        "stale": now_ms - heard_ms > _stale_after_ms(intervals),
-        "has_status": status is not None,
+    timeline, itemsets = charts.timeline_of(shown, health, memory.heartbeats), contents.lists.get("itemsets")
+    charted = tuple(sorted({*selection.itemset})) or (itemsets[0].items if itemsets else ())
+    return (
+        page
+        | _figures(shown)
+        | {
+            "health": health,
+            "quiet": health.heard_ms - shown.summary.changed_ms > longest_silence_ms(health.every_ms),
+            "found_items": contents.found_items,
+            "item": contents.item and _item_figures(contents.item),
+            "lists": {
+                name: {"rows": rows[:MAX_ROWS], "total": len(rows), "columns": columns_of(name, rows)}
+                for name, rows in contents.lists.items()
+            },
+            "chart": charts.itemset_chart(shown, timeline, enquirer, charted, selection.change)
+            if charted
+            else None,
+            "excess": charts.excess_chart(timeline) if shown.snapshot.explained else None,
+        }
+    )
+
+
+def whole_lists(memory: PageMemory, enquirer: Enquirer, selection: Selection) -> Lists:
+    """The lists of the view, past the rows that fit on the page."""
+    deployment = _deployment(memory, selection, wall_ms())
+    shown = deployment.shown
+    return _contents(shown, deployment, memory, enquirer, selection).lists if shown else {}
+
+
+def _deployment(memory: PageMemory, selection: Selection, now_ms: int) -> _Deployment:
+    statuses = memory.heartbeats.latest()
+    windows = [] if memory.is_reading_back else current_windows(memory.summaries(), statuses)
+    published = {each.analysis: each.time_ms for each in sorted(windows, key=lambda each: each.time_ms)}
+    analyses = {name: health_by_snapshots(time_ms, [], now_ms) for name, time_ms in published.items()}
+    for name, own in statuses.items():
+        health = health_by_statuses(own, now_ms)
+        if name in published or not health.stale:  # a reset leaves the statuses
+            analyses[name] = health
+    chosen = chosen_window(windows, selection, {name for name, health in analyses.items() if health.stale})
+    return _Deployment(windows, dict(sorted(analyses.items())), memory.window(chosen.key) if chosen else None)
+
+
+def _analysis_named(selection: Selection, analyses: dict[str, Health]) -> str:
+    """The one whose windows to offer while none is shown."""
+    named = prefix_of(selection.window).split("/")[1] if prefix_of(selection.window) else selection.analysis
+    return named if named in analyses else next(iter(analyses), "")
+
+
+def _health(shown: Remembered, deployment: _Deployment, now_ms: int) -> Health:
+    summary, whole = shown.summary, deployment.analyses[shown.summary.analysis]
+    if whole.lag is None:  # there are no statuses, so any group's snapshot has to count for a quiet one
+        heard_ms = whole.heard_ms if summary.scope == "group" else summary.time_ms
+        return health_by_snapshots(heard_ms, shown.points, now_ms)
+    return whole
+
+
+def _contents(
+    shown: Remembered, deployment: _Deployment, memory: PageMemory, enquirer: Enquirer, selection: Selection
+) -> _Contents:
+    widest = next(each.scope for each in deployment.windows if each.analysis == shown.summary.analysis)
+    changes = shown.changes if memory.has_change_feed and shown.summary.scope == widest else None
+    found = found_items(shown, enquirer, selection)
+    name = selection.item or next(iter(found), "")
+    item = item_view(shown, enquirer, name) if name else None
+    return _Contents(found, item, lists_of(shown.snapshot, changes, item, selection))
+
+
+def _figures(shown: Remembered) -> dict[str, Any]:
+    snapshot = shown.snapshot
+    return {
+        "window": shown.summary.key,
+        "snapshot": replace(snapshot, itemsets=[], rules=[], counts=[], explanations=[], offsets={}),
+        "changed_ms": shown.summary.changed_ms,
         "caveats": list(caveats(snapshot)),
-        "named": [itemset.items for itemset in snapshot.counts],
-        "itemsets": _page_of(itemsets),
-        "rules": _page_of(rules) if snapshot.question.rules else None,
+        "itemset_count": len(snapshot.itemsets),
         "rule_count": len(snapshot.rules),
-        "rules_found": snapshot.rules_found,
-        "changes": _page_of(changes) if memory.has_change_feed and is_widest else None,
-        "chart": {"items": charted, "points": [(point.time_ms, point.count_of(charted)) for point in points]},
+        "named": [each.items for each in snapshot.counts],
+        "causes": [each for each in snapshot.explanations or () if each.primary],
+        "ended_incidents": [each for each in shown.incidents if each.change == "ended"][:_MAX_INCIDENTS],
     }
 
 
-def _widest_first(key: str) -> tuple[str, int, int, str]:
-    prefix = prefix_of(key)
-    scope, _, name = key.removeprefix(prefix).partition("/")
-    return (
-        prefix,
-        ("topic", "group", "partition").index(scope),
-        len(name) if scope == "partition" else 0,
-        name,
-    )
-
-
-def _matching[Row](rows: list[Row], search: str, texts_of: Callable[[Row], Iterable[str]]) -> list[Row]:
-    """The rows in which each word of `search` occurs, in any case."""
-    for word in set(search.casefold().split()):
-        rows = [row for row in rows if word in "\n".join(texts_of(row)).casefold()]
-    return rows
-
-
-def _page_of(rows: Sequence[object]) -> dict[str, Any]:
-    return {"rows": rows[:MAX_ROWS], "total": len(rows)}
-
-
-def _stale_after_ms(intervals: list[int]) -> float:
-    return stale_after_ms(median(intervals)) if intervals else _UNKNOWN_STALE_MS
+def _item_figures(item: ItemView) -> dict[str, Any]:
+    figures: dict[str, Any] = {"name": item.name, "failure": item.failure}
+    if reply := item.reply:
+        count = sum(each.count for each in reply.companions or ())
+        figures |= {"count": count, "baskets": reply.baskets, "caveats": list(caveats(reply))}
+    return figures

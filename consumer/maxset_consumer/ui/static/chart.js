@@ -1,61 +1,88 @@
-// Draws one itemset's count over time. The line breaks where a snapshot did not list the itemset.
+// Draws lines, dots and marks over time. A line is a list of [time, value], and breaks at each null.
 
-const MARGIN = { left: 52, right: 10, top: 10, bottom: 22 };
+import { element, fill, withAttributes } from "./dom.js";
+import { moment } from "./words.js";
+
+const MARGIN = { left: 48, right: 12, top: 20, bottom: 22 };
 
 function shape(tag, attributes, text = "") {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  const node = withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
   node.textContent = text;
   return node;
 }
 
+const label = (text, x, y, anchor) => shape("text", { x, y, "text-anchor": anchor }, text);
+
 function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
-  return power * [1, 2, 5, 10].find((multiple) => multiple * power >= least);
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * [1, 2, 5, 10, 20].find((multiple) => multiple * power >= least);
 }
 
 function unbrokenRuns(points) {
   const runs = [[]];
   for (const point of points) {
-    if (point[1] === null) runs.push([]);
+    if (point === null) runs.push([]);
     else runs.at(-1).push(point);
   }
   return runs.filter((run) => run.length);
 }
 
-export function drawChart(svg, points, minCount) {
+function lineShapes({ name, points, hasDots }, { x, y }) {
+  const dot = ([time, value]) => shape("circle", { class: `dot ${name}`, cx: x(time), cy: y(value), r: 3.5 });
+  if (hasDots) return points.map(dot);
+  return unbrokenRuns(points).flatMap((run) => {
+    const corners = run.map(([time, value]) => `${x(time)},${y(value)}`).join(" ");
+    const line = shape("polyline", { class: name, points: corners });
+    if (name !== "curve") return run.length > 1 ? [line] : [dot(run[0])];
+    const area = shape("polygon", { class: "area", points: `${x(run[0][0])},${y(0)} ${corners} ${x(run.at(-1)[0])},${y(0)}` });
+    return [area, line, dot(run.at(-1))];
+  });
+}
+
+// A stroke from the value before to the value after. Only the mark with a `text` is stressed.
+function markShape({ time, before, after, name, text }, { x, y, middle }) {
+  const mark = shape("g", { class: `mark ${name}${text ? " chosen" : ""}` });
+  mark.append(
+    shape("line", { x1: x(time), x2: x(time), y1: y(before ?? after), y2: y(after) }),
+    shape("circle", { cx: x(time), cy: y(after), r: text ? 5.5 : 3 }),
+  );
+  if (text) {
+    const guide = shape("line", { class: "guide", x1: x(time), x2: x(time), y1: MARGIN.top - 4, y2: y(0) });
+    mark.append(guide, label(text, x(time), 11, x(time) > middle ? "end" : "start"));
+  }
+  return mark;
+}
+
+export function drawChart(figure, { lines, marks = [], untilMs, format, notes = [] }) {
+  const svg = figure.querySelector("svg");
   const { width, height } = svg.getBoundingClientRect();
   const [left, right, bottom] = [MARGIN.left, width - MARGIN.right, height - MARGIN.bottom];
-  const [first, last] = [points[0][0], points.at(-1)[0]];
-  const highest = Math.max(minCount, ...points.map(([, count]) => count));
-  const step = roundStep(highest / 5);
-  const ceiling = step * Math.ceil(highest / step);
-  const x = (time) => (last === first ? right : left + ((right - left) * (time - first)) / (last - first));
-  const y = (count) => bottom - ((bottom - MARGIN.top) * count) / ceiling;
-  const level = (count, name) => shape("line", { class: name, x1: left, x2: right, y1: y(count), y2: y(count) });
-  const label = (text, atX, atY, anchor) => shape("text", { x: atX, y: atY, "text-anchor": anchor }, text);
-
-  const shapes = [];
-  for (let count = 0; count <= ceiling; count += step) {
-    const text = count.toLocaleString(undefined, { notation: "compact" });
-    shapes.push(level(count, "grid"), label(text, left - 8, y(count) + 4, "end"));
-  }
-  const runs = unbrokenRuns(points);
-  for (const run of runs) {
-    const line = run.map(([time, count]) => `${x(time)},${y(count)}`).join(" ");
-    const [endTime, endCount] = run.at(-1);
-    shapes.push(
-      shape("polygon", { class: "area", points: `${x(run[0][0])},${bottom} ${line} ${x(endTime)},${bottom}` }),
-      shape("polyline", { class: "curve", points: line }),
-      shape("circle", { class: "dot", cx: x(endTime), cy: y(endCount), r: 3.5 }),
-    );
-  }
-  if (!runs.length) shapes.push(label("Not listed in these snapshots", (left + right) / 2, height / 2, "middle"));
+  const drawn = lines.filter(({ points }) => points.some(Boolean));
+  const all = [
+    ...drawn.flatMap(({ points }) => points.filter(Boolean)),
+    ...marks.map(({ time, before, after }) => [time, Math.max(before, after)]),
+  ];
+  const times = [untilMs, ...all.map(([time]) => time)];
+  const [first, last] = [Math.min(...times), Math.max(...times)];
+  const highest = Math.max(0, ...all.map(([, value]) => value)) || 1;
+  const step = roundStep(highest / 4);
+  const steps = Math.ceil(highest / step);
+  const scale = {
+    x: (time) => (last === first ? right : left + ((right - left) * (time - first)) / (last - first)),
+    y: (value) => bottom - ((bottom - MARGIN.top) * value) / (step * steps),
+    middle: (left + right) / 2,
+  };
+  const grid = Array.from({ length: steps + 1 }, (_, index) => index * step).flatMap((value) => [
+    shape("line", { class: "grid", x1: left, x2: right, y1: scale.y(value), y2: scale.y(value) }),
+    label(value.toLocaleString(undefined, { maximumSignificantDigits: 3, ...format }), left - 8, scale.y(value) + 4, "end"),
+  ]);
   svg.replaceChildren(
-    ...shapes,
-    level(minCount, "threshold"),
-    label("minimum count", right - 6, y(minCount) + (bottom - y(minCount) > 16 ? 13 : -5), "end"),
-    label(new Date(first).toLocaleTimeString(), left, height - 4, "start"),
-    label(new Date(last).toLocaleTimeString(), right, height - 4, "end"),
+    ...grid,
+    ...drawn.flatMap((line) => lineShapes(line, scale)),
+    ...marks.map((mark) => markShape(mark, scale)),
+    label(moment(first), left, height - 4, "start"),
+    label(moment(last), right, height - 4, "end"),
   );
+  const keys = drawn.map(({ name, title }) => element("span", `key ${name}`, title));
+  fill(figure.querySelector("figcaption"), [...keys, ...notes.map((note) => element("span", "", note))]);
 }

@@ -1,83 +1,33 @@
-"""The page in headless Chromium, and its server."""
-
-import http.client
-import re
-from urllib.parse import urlsplit
+"""The page in headless Chromium, on results that are made to measure."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from msgspec.structs import replace
+from playwright.sync_api import expect
 
-from maxset_consumer.settings import SettingsError
-from maxset_consumer.ui.memory import PageMemory
-from maxset_consumer.ui.server import serving
 from maxset_topics.messages import Question, Rule
-from tests.client.kit import Publisher, change_of, now_ms, running, snapshot_of, status_of
-from tests.support.command import MAXSET
+from tests.client.kit import Publisher, change_of, now_ms, snapshot_of, status_of
+from tests.page.kit import running_ui
 from tests.support.kafka import create_topic
-from tests.support.needs import program
 
 MARKUP = (
     '<img src=x onerror="document.title=1">',
     "</bdi><script>document.title=2</script>",
     '&amp; "quoted" ${x} #?&=+ \u202eé',
 )
-LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu", LOOPBACK_ONLY])
-
-
-@pytest.fixture
-def page(browser):
-    """A tab that fails its test on a script error, a breach of the policy or a request to another host."""
-    faults = []
-    with browser.new_context(locale="en-GB") as context:
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on(
-            "request", lambda sent: urlsplit(sent.url).hostname != "127.0.0.1" and faults.append(sent.url)
-        )
-        yield page
-    assert faults == []
-
-
-@pytest.fixture
-def memory():
-    return PageMemory()
-
-
-@pytest.fixture
-def address(memory):
-    with serving(memory, "127.0.0.1", 0, ["Dashboard.test"]) as address:
-        yield address
-
-
-def request(address, path="/view", method="GET", **headers):
-    connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=30)
-    connection.request(method, path, headers=headers)
-    response = connection.getresponse()
-    connection.close()
-    return response
 
 
 def test_command_waits_for_its_topics_then_shows_results_live(bootstrap, name, page):
-    with running(*MAXSET, "ui", "--bootstrap", bootstrap, "--name", name, "--ui-port", "0") as ui:
-        page.goto(re.search(r"http://127\.0\.0\.1:\d+", ui.wait_for("The page is at"))[0])
+    with running_ui(bootstrap=bootstrap, name=name) as ui:
+        page.goto(ui.address)
         expect(page.locator("#status")).to_have_text("Waiting")
         publisher = Publisher(bootstrap, name)
         publisher.snapshots(snapshot_of({"ab": 40, "c": 10}))
         publisher.changes(change_of("c", "fell"))
-        expect(page.locator("#itemsets .count")).to_have_text(["40", "10"])
+        expect(page.locator("#itemsets .count-cell")).to_have_text(["40", "10"])
         expect(page.locator("#changes .badge")).to_have_text(["fell"])
         publisher.snapshots(snapshot_of({"ab": 50}))
         publisher.changes(change_of("ab", "rose"))
-        expect(page.locator("#itemsets .count")).to_have_text(["50"])
+        expect(page.locator("#itemsets .count-cell")).to_have_text(["50"])
         expect(page.locator("#changes .badge")).to_have_text(["rose", "fell"])
         expect(page.locator("#status")).to_have_text("Live")
         ui.process.terminate()
@@ -90,8 +40,8 @@ def test_an_unchanged_snapshot_is_live_while_every_shard_sends_its_status(bootst
     create_topic(bootstrap, f"{name}.status", 1)
     publisher.snapshots(snapshot_of({"ab": 40}, time_ms=now_ms() - 3_600_000))
     publisher.statuses(status_of(1, 2, age_ms=3_600_000), *[status_of(0, 2)] * 100)
-    with running(*MAXSET, "ui", "--bootstrap", bootstrap, "--name", name, "--ui-port", "0") as ui:
-        page.goto(re.search(r"http://127\.0\.0\.1:\d+", ui.wait_for("The page is at"))[0])
+    with running_ui(bootstrap=bootstrap, name=name) as ui:
+        page.goto(ui.address)
         expect(page.locator("#warnings")).to_contain_text("stopped sending its status")
         expect(page.locator("#status")).to_have_text("Stale")
         publisher.records([("shard/1", b"not JSON")], "status")
@@ -108,9 +58,9 @@ def test_markup_in_any_name_stays_text(memory, address, page):
     memory.add(change_of(MARKUP, **fields))
     page.goto(address)
     page.locator("#itemsets .row").nth(1).click()
-    for place in ("#itemsets .row:nth-child(2)", "#rules", "#changes", "#charted"):
+    for place in ("#itemsets .row:nth-child(2)", "#rules", "#changes", "#history"):
         expect(page.locator(f"{place} .item")).to_have_text(list(MARKUP))
-    expect(page.locator("#chart .dot")).to_have_count(1)
+    expect(page.locator("#chart .dot.curve")).to_have_count(1)
     expect(page.locator("#window option")).to_have_text([f"Group {group}"])
     expect(page.locator("#topic")).to_have_text(MARKUP[1])
     expect(page.locator("#warnings")).to_contain_text(MARKUP[0])
@@ -133,13 +83,13 @@ def test_bars_chart_search_and_scope(memory, address, page):
     expect(page.locator("#itemsets .row")).to_have_count(2)
     long, short = (bar.bounding_box()["width"] for bar in page.locator(".bar").all())
     assert long == pytest.approx(4 * short, rel=0.02)
-    corners = page.locator("#chart .curve").get_attribute("points").split()
+    corners = page.locator("#chart polyline.curve").get_attribute("points").split()
     low, middle, high = (float(corner.split(",")[1]) for corner in corners)
     assert middle - high == pytest.approx(2 * (low - middle))
     assert high < low
 
     page.locator("#itemsets .row").nth(1).click()
-    expect(page.locator("#chart .curve")).to_have_count(2)
+    expect(page.locator("#chart polyline.curve")).to_have_count(2)
     page.fill("#search", "D")
     expect(page.locator("#itemsets .item")).to_have_text(["c", "d"])
     page.fill("#search", "")
@@ -157,8 +107,8 @@ def test_stale_incomplete_and_empty_results_say_so(memory, address, page):
     memory.add(snapshot_of(complete=False, missing_partitions=[3]))
     expect(page.locator("#status")).to_have_text("Incomplete")
     expect(page.locator("#warnings")).to_have_text("INCOMPLETE: lacks partitions 3.")
-    expect(page.locator("#itemsets .rows")).to_have_text("None.")
-    expect(page.locator("#rules .rows")).to_contain_text("--rules")
+    expect(page.locator("#itemsets .notes")).to_have_text("None.")
+    expect(page.locator("#unpublished")).to_contain_text("--rules")
 
 
 def test_silent_groups_are_not_blamed_on_the_worker_alone(memory, address, page):
@@ -176,34 +126,20 @@ def test_long_names_do_not_widen_a_phone(memory, address, page):
     assert page.locator("html").evaluate("html => html.scrollWidth") <= 380
 
 
-@pytest.mark.parametrize(
-    ("host", "status"),
-    [
-        ("localhost:8080", 200),
-        ("127.0.0.1", 200),
-        ("[::1]:8080", 200),
-        ("dashboard.TEST:80", 200),
-        ("elsewhere.test:8080", 421),
-        ("localhost.elsewhere.test", 421),
-        ("127.0.0.1.elsewhere.test", 421),
-    ],
-)
-def test_answers_only_to_its_own_names(address, host, status):
-    assert request(address, Host=host).status == status
+def test_a_window_that_is_loading_says_how_far_it_has_to_go(memory, address, page):
+    memory.add(snapshot_of({"a": 1}, loading=True, complete=False, lag=12_000))
+    for shard in (0, 1):
+        memory.add(replace(status_of(shard, 2), loading=True, lag=6000))
+    page.goto(address)
+    expect(page.locator("#status")).to_have_text("Catching up")
+    expect(page.locator("#progress")).to_contain_text("12,000 records to go")
 
 
-def test_is_read_only_and_sends_its_policy_with_everything(address):
-    responses = [request(address, "/"), request(address, method="POST"), request(address, "/server.py")]
-    assert [response.status for response in responses] == [200, 405, 404]
-    for response in responses:
-        policy = response.getheader("Content-Security-Policy")
-        assert policy.startswith("default-src 'none'")
-        assert "unsafe" not in policy
-
-
-def test_a_taken_port_is_named(memory, address):
-    with (
-        pytest.raises(SettingsError, match="in use"),
-        serving(memory, "127.0.0.1", urlsplit(address).port, []),
-    ):
-        pass
+def test_a_change_from_before_the_history_is_marked_and_its_figures_agree(memory, address, page):
+    filling = {"old_count": 9, "old_baskets": 10, "new_count": 12, "new_baskets": 1000}
+    memory.add(change_of("ab", "appeared", time_ms=now_ms() - 600_000, **filling))
+    memory.add(snapshot_of({"abc": 11}))
+    page.goto(address)
+    page.locator("#changes .row").click()
+    expect(page.locator("#chart .mark.chosen")).to_have_text("appeared 9 of 10 → 12 of 1,000")
+    expect(page.locator("#chart .bound")).to_have_count(1)
