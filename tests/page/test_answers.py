@@ -165,7 +165,9 @@ def test_an_incident_comes_first_with_its_cause_chart_and_examples(site, page, r
     for _ in both_widths(page, site.address):
         expect(page.locator("#incident h2")).to_contain_text("Incident since")
         cause = page.locator("#incident .cause")
-        expect(cause).to_contain_text("With region=eu version=2 50 of 100 records match status>=500, where 2")
+        expect(cause).to_contain_text(
+            "Of 100 records with region=eu version=2, 50 match status>=500, where 2"
+        )
         expect(cause).to_be_in_viewport()
         for offset in re.search(r"offset (\d+).* offset (\d+)", cause.inner_text()).groups():
             assert records[int(offset)].value().startswith(b'{"region":"eu","version":"2","status":503')

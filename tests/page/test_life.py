@@ -5,17 +5,18 @@ import time
 
 from playwright.sync_api import expect
 
+from maxset_consumer.ui.heartbeats import longest_silence_ms
 from tests.page.kit import both_widths, expect_status, row_of, running_ui
 from tests.support.command import maxset
 from tests.support.kafka import create_topic
 from tests.support.subscriber import Sender
-from tests.support.workers import Workers
+from tests.support.workers import Workers, wait_until
 
 SETTINGS = {"group_by": "store", "window": 1000, "min_support": 0.1, "changes": True, "every": 1}
 
 
 def sell(sender, store, **counts):
-    """`bread_jam=3` is three baskets of bread and jam. They are one transaction, so no snapshot has a part."""
+    """`bread_jam=3` is three baskets of bread and jam. All are sent in one transaction."""
     sender.producer.begin_transaction()
     for items, count in counts.items():
         for _ in range(count):
@@ -90,7 +91,10 @@ def test_the_page_follows_a_worker_that_groups(real_bootstrap, name, page):
         expect(page.locator("#chart polyline.curve").first).to_be_attached()
         runs = page.locator("#chart polyline.curve").count()
         worker.stall()
+        stalled = time.monotonic()
         expect_status(page, "Stale", "stopped sending its status")
+        # It may have had a status unsent, which shortens the silence once it comes.
+        wait_until(lambda: 1000 * (time.monotonic() - stalled) > longest_silence_ms(1000), "a long silence")
         worker.resume()
         sell(sender, "Leeds", bread_jam=1)
         expect(page.locator("#baskets dd").first).to_have_text("501")

@@ -1,4 +1,4 @@
-"""The page of a real worker on a cluster with TLS and SASL, for a user who may only read, and in an outage."""
+"""A real worker's page over TLS and SASL, for a user who may only read, and in an outage."""
 
 from playwright.sync_api import expect
 

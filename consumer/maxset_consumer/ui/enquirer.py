@@ -11,8 +11,9 @@ import msgspec
 from confluent_kafka import KafkaException
 
 from maxset.errors import MaxsetError
-from maxset_consumer.client import ask
+from maxset_consumer.client import NoAnswer, ask
 from maxset_consumer.connection import Connection
+from maxset_consumer.ui.problems import cause_of
 from maxset_topics.messages import Request, Snapshot
 
 MAX_ENQUIRIES = 64
@@ -90,7 +91,7 @@ class Enquirer:
         try:
             replies = ask(connection, request, _WAIT_SECONDS)
         except (MaxsetError, KafkaException) as error:
-            entry.failure = error.args[0].str() if isinstance(error, KafkaException) else str(error)
+            entry.failure = "no worker answered in time" if isinstance(error, NoAnswer) else cause_of(error)
             entry.rests_until = time.monotonic() + _RETRY_SECONDS
             return
         entry.replies = [*entry.replies, *map(msgspec.msgpack.encode, replies)][-enquiry.kept :]

@@ -6,18 +6,18 @@ from contextlib import ExitStack, closing, suppress
 from itertools import chain, islice
 from threading import Event
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from maxset_consumer.client import ChangeFeed, SnapshotFeed
 from maxset_consumer.client.reader import Reader, Record
 from maxset_consumer.client.statuses import statuses_in
 from maxset_consumer.connection import Connection
-from maxset_consumer.ui.memory import MAX_CHANGES, PageMemory, Problem
+from maxset_consumer.ui.memory import MAX_CHANGES, PageMemory
+from maxset_consumer.ui.problems import Problem
 from maxset_consumer.ui.resets import ResetWatch
 from maxset_topics.layout import TopicError
 
 _LOOK_SECONDS = 2
-_OUTAGES = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._RESOLVE)
 
 
 class Follower:
@@ -37,7 +37,7 @@ class Follower:
                         self._memory.forget_results()
                     self._follow(resets, stop)
                 except (TopicError, KafkaException) as error:
-                    self._report(error)
+                    self._report(Problem.of(error))
                     stop.wait(_LOOK_SECONDS)
 
     def _follow(self, resets: ResetWatch, stop: Event) -> None:
@@ -69,7 +69,6 @@ class Follower:
             changes = stack.enter_context(closing(ChangeFeed(self._connection, self._notice)))
             self._memory.start_changes(islice(changes.recent(), MAX_CHANGES))
             return changes
-        self._memory.has_change_feed = False
         return None
 
     def _open_statuses(self, stack: ExitStack) -> Reader | None:
@@ -83,11 +82,7 @@ class Follower:
         for status in statuses_in(records, self._notice):
             self._memory.add(status)
 
-    def _report(self, error: TopicError | KafkaException) -> None:
-        if isinstance(error, KafkaException):
-            problem = Problem(error.args[0].str(), error.args[0].code() in _OUTAGES)
-        else:
-            problem = Problem(str(error))
+    def _report(self, problem: Problem) -> None:
         if problem != self._memory.problem:
             self._notice(f"Waiting: {problem.cause}")
         self._memory.problem, self._memory.is_reading_back = problem, False

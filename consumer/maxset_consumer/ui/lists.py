@@ -24,9 +24,7 @@ _COLUMNS = {
 }
 
 
-def lists_of(
-    snapshot: Snapshot, changes: list[Change] | None, item: ItemView | None, selection: Selection
-) -> Lists:
+def lists_of(snapshot: Snapshot, changes: list[Change], item: ItemView | None, selection: Selection) -> Lists:
     """Only those that the analysis has."""
 
     def chosen[Row](rows: Iterable[Row], items_of: Callable[[Row], Items] = attrgetter("items")) -> list[Row]:
@@ -43,7 +41,7 @@ def lists_of(
         lists["rules"] = chosen(snapshot.rules, lambda rule: rule.antecedent + rule.consequent)
     if snapshot.explanations:
         lists["explanations"] = chosen(snapshot.explanations)
-    if changes is not None:
+    if changes:
         lists["changes"] = chosen(changes)
     if item and item.reply:
         lists["companions"] = [row for each in item.reply.companions or () for row in each.companions]

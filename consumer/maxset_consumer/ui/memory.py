@@ -10,6 +10,7 @@ import msgspec
 
 from maxset_consumer.ui.heartbeats import Heartbeats
 from maxset_consumer.ui.point import Point
+from maxset_consumer.ui.problems import Problem
 from maxset_topics.messages import Change, Incident, Scope, Snapshot, Status, key_of
 
 MAX_CHANGES = 2000
@@ -56,11 +57,6 @@ class Remembered(NamedTuple):
     incidents: list[Incident]
 
 
-class Problem(NamedTuple):
-    cause: str
-    is_outage: bool = False
-
-
 @dataclass
 class _Window:
     summary: Summary
@@ -78,7 +74,6 @@ class PageMemory:
     def __init__(self, max_bytes: int = 128 << 20) -> None:
         self.problem: Problem | None = None
         self.is_reading_back = False
-        self.has_change_feed = True
         self.heartbeats = Heartbeats()
         self._nbytes = 0
         self._max_bytes = max_bytes
@@ -114,7 +109,6 @@ class PageMemory:
             self._incidents.clear()
         for event in reversed(events):
             self.add(event)
-        self.has_change_feed = True
 
     def forget_results(self) -> None:
         with self._lock:

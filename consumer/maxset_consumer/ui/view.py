@@ -43,7 +43,7 @@ def view(memory: PageMemory, enquirer: Enquirer, selection: Selection) -> dict[s
     incidents = [each for each in windows if each.has_incident and not analyses[each.analysis].stale]
     page = {
         "now_ms": now_ms,
-        "problem": memory.problem and memory.problem._asdict(),
+        "problem": memory.problem,
         "reading_back": memory.is_reading_back,
         "analyses": analyses,
         "analysis": analysis,
@@ -55,37 +55,17 @@ def view(memory: PageMemory, enquirer: Enquirer, selection: Selection) -> dict[s
     }
     if shown is None:
         return page
-    health, contents = (
-        _health(shown, deployment, now_ms),
-        _contents(shown, deployment, memory, enquirer, selection),
-    )
-    timeline, itemsets = charts.timeline_of(shown, health, memory.heartbeats), contents.lists.get("itemsets")
-    charted = tuple(sorted({*selection.itemset})) or (itemsets[0].items if itemsets else ())
     return (
         page
         | _figures(shown)
-        | {
-            "health": health,
-            "quiet": health.heard_ms - shown.summary.changed_ms > longest_silence_ms(health.every_ms),
-            "found_items": contents.found_items,
-            "item": contents.item and _item_figures(contents.item),
-            "lists": {
-                name: {"rows": rows[:MAX_ROWS], "total": len(rows), "columns": columns_of(name, rows)}
-                for name, rows in contents.lists.items()
-            },
-            "chart": charts.itemset_chart(shown, timeline, enquirer, charted, selection.change)
-            if charted
-            else None,
-            "excess": charts.excess_chart(timeline) if shown.snapshot.explained else None,
-        }
+        | _answers(shown, _health(shown, deployment, now_ms), memory, enquirer, selection)
     )
 
 
 def whole_lists(memory: PageMemory, enquirer: Enquirer, selection: Selection) -> Lists:
     """The lists of the view, past the rows that fit on the page."""
-    deployment = _deployment(memory, selection, wall_ms())
-    shown = deployment.shown
-    return _contents(shown, deployment, memory, enquirer, selection).lists if shown else {}
+    shown = _deployment(memory, selection, wall_ms()).shown
+    return _contents(shown, enquirer, selection).lists if shown else {}
 
 
 def _deployment(memory: PageMemory, selection: Selection, now_ms: int) -> _Deployment:
@@ -115,15 +95,31 @@ def _health(shown: Remembered, deployment: _Deployment, now_ms: int) -> Health:
     return whole
 
 
-def _contents(
-    shown: Remembered, deployment: _Deployment, memory: PageMemory, enquirer: Enquirer, selection: Selection
-) -> _Contents:
-    widest = next(each.scope for each in deployment.windows if each.analysis == shown.summary.analysis)
-    changes = shown.changes if memory.has_change_feed and shown.summary.scope == widest else None
+def _contents(shown: Remembered, enquirer: Enquirer, selection: Selection) -> _Contents:
     found = found_items(shown, enquirer, selection)
     name = selection.item or next(iter(found), "")
     item = item_view(shown, enquirer, name) if name else None
-    return _Contents(found, item, lists_of(shown.snapshot, changes, item, selection))
+    return _Contents(found, item, lists_of(shown.snapshot, shown.changes, item, selection))
+
+
+def _answers(
+    shown: Remembered, health: Health, memory: PageMemory, enquirer: Enquirer, selection: Selection
+) -> dict[str, Any]:
+    found, item, lists = _contents(shown, enquirer, selection)
+    timeline, itemsets = charts.timeline_of(shown, health, memory.heartbeats), lists.get("itemsets")
+    charted = tuple(sorted({*selection.itemset})) or (itemsets[0].items if itemsets else None)
+    return {
+        "health": health,
+        "quiet": health.heard_ms - shown.summary.changed_ms > longest_silence_ms(health.every_ms),
+        "found_items": found,
+        "item": item and _item_figures(item),
+        "lists": {
+            name: {"rows": rows[:MAX_ROWS], "total": len(rows), "columns": columns_of(name, rows)}
+            for name, rows in lists.items()
+        },
+        "chart": charted and charts.itemset_chart(shown, timeline, enquirer, charted, selection.change),
+        "excess": charts.excess_chart(timeline) if shown.snapshot.explained else None,
+    }
 
 
 def _figures(shown: Remembered) -> dict[str, Any]:

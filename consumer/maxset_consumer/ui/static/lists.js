@@ -97,7 +97,7 @@ export function drawLists(view) {
   }
   const hints = {
     rules: "Rules need the worker's --rules.",
-    changes: "Changes need the worker's --changes, and are of its widest scope.",
+    changes: "No changes are known. They need the worker's --changes, and are of its widest scope.",
   };
   byId("unpublished").textContent = Object.keys(hints).filter((name) => !view.lists[name]).map((name) => hints[name]).join(" ");
 }

@@ -6,6 +6,8 @@ import { capital, extentWords, progressWords, windowName } from "./words.js";
 
 const MOST_BUTTONS = 12;
 
+let revealed = null;
+
 function analysisTab([name, health], view) {
   const isAlarmed = view.open_incidents.some((key) => key.startsWith(`analysis/${name}/`));
   const tab = button(
@@ -17,6 +19,14 @@ function analysisTab([name, health], view) {
     element("small", health.stale ? "stale" : "", capital(progressWords(health, view.now_ms))),
   );
   return withAttributes(tab, { "aria-pressed": name === view.analysis });
+}
+
+// Only when the choice changes, or the visitor could not scroll to the others.
+function revealTab(analysis) {
+  const tab = byId("analyses").querySelector('[aria-pressed="true"]');
+  if (!tab || analysis === revealed) return;
+  revealed = analysis;
+  tab.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 function windowButtons(keys, className, withAnalysis) {
@@ -37,6 +47,7 @@ export function drawWindows(view) {
   const analyses = Object.entries(view.analyses);
   const hasNames = analyses.some(([name]) => name);
   fill(byId("analyses"), hasNames ? analyses.map((each) => analysisTab(each, view)) : []);
+  revealTab(view.analysis);
   drawMenu(view);
 
   const isSearching = choices().has("window_search");
