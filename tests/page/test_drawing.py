@@ -10,9 +10,9 @@ from tests.page.kit import running_ui
 from tests.support.kafka import create_topic
 
 MARKUP = (
-    '<img src=x onerror="document.title=1">',
-    "</bdi><script>document.title=2</script>",
     '&amp; "quoted" ${x} #?&=+ \u202eé',
+    "</bdi><script>document.title=2</script>",
+    '<img src=x onerror="document.title=1">',
 )
 
 
@@ -50,10 +50,10 @@ def test_an_unchanged_snapshot_is_live_while_every_shard_sends_its_status(bootst
 
 
 def test_markup_in_any_name_stays_text(memory, address, page):
-    group = MARKUP[0]
+    group = MARKUP[2]
     fields = {"scope": "group", "group": group}
     rules = [Rule(MARKUP[:1], MARKUP[1:], 5, 0.05, 1, 2, 0, None)]
-    texts = {"topic": MARKUP[1], "limit": MARKUP[0], "question": Question(rules=True), "rules": rules}
+    texts = {"topic": MARKUP[1], "limit": MARKUP[2], "question": Question(rules=True), "rules": rules}
     memory.add(snapshot_of({"a": 9, MARKUP: 5}, **fields, **texts))
     memory.add(change_of(MARKUP, **fields))
     page.goto(address)
@@ -63,7 +63,7 @@ def test_markup_in_any_name_stays_text(memory, address, page):
     expect(page.locator("#chart .dot.curve")).to_have_count(1)
     expect(page.locator("#window option")).to_have_text([f"Group {group}"])
     expect(page.locator("#topic")).to_have_text(MARKUP[1])
-    expect(page.locator("#warnings")).to_contain_text(MARKUP[0])
+    expect(page.locator("#warnings")).to_contain_text(MARKUP[2])
     assert (page.title(), page.locator("img").count(), page.locator("script").count()) == ("maxset", 1, 1)
 
 
