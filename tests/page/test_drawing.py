@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from maxset_topics.messages import Question, Rule
+from maxset_topics.messages import Explained, Explanation, Incident, IncidentNote, Question, Rule
 from tests.client.kit import Publisher, change_of, now_ms, snapshot_of, status_of
 from tests.page.kit import running_ui
 from tests.support.kafka import create_topic
@@ -143,3 +143,19 @@ def test_a_change_from_before_the_history_is_marked_and_its_figures_agree(memory
     page.locator("#changes .row").click()
     expect(page.locator("#chart .mark.chosen")).to_have_text("appeared 9 of 10 → 12 of 1,000")
     expect(page.locator("#chart .bound")).to_have_count(1)
+
+
+def test_a_trend_a_fading_incident_and_an_ended_one_are_put_in_words(memory, address, page):
+    def add(*explanations):
+        fields = {"question": Question(trending=True), "incident": IncidentNote(now_ms(), (("ice",),))}
+        whole = Explained(100, 100, 60, 60, 60.0, False, ())
+        memory.add(snapshot_of(explained=whole, explanations=[*explanations], **fields))
+
+    add(Explanation(("ice",), True, 9.0, 50, 50, 10, 10, 10.0, 1.0, []))
+    page.goto(address)
+    expect(page.locator(".cause")).to_contain_text("There are 50 records with ice, where 10 would be")
+    add()
+    expect(page.locator(".cause")).to_contain_text("It was put down to ice, but nothing stands out now")
+    fields = {"time_ms": now_ms(), "opened_ms": 0, "snapshot_id": "", "previous": (), "explanations": []}
+    memory.add(Incident(scope="topic", change="ended", causes=(("soup",), ()), **fields))
+    expect(page.locator(".ended")).to_contain_text("soup and all the traffic")

@@ -34,7 +34,10 @@ function lineShapes({ name, points, hasDots }, { x, y }) {
     const corners = run.map(([time, value]) => `${x(time)},${y(value)}`).join(" ");
     const line = shape("polyline", { class: name, points: corners });
     if (name !== "curve") return run.length > 1 ? [line] : [dot(run[0])];
-    const area = shape("polygon", { class: "area", points: `${x(run[0][0])},${y(0)} ${corners} ${x(run.at(-1)[0])},${y(0)}` });
+    const area = shape("polygon", {
+      class: "area",
+      points: `${x(run[0][0])},${y(0)} ${corners} ${x(run.at(-1)[0])},${y(0)}`,
+    });
     return [area, line, dot(run.at(-1))];
   });
 }
@@ -74,7 +77,12 @@ export function drawChart(figure, { lines, marks = [], untilMs, format, notes = 
   };
   const grid = Array.from({ length: steps + 1 }, (_, index) => index * step).flatMap((value) => [
     shape("line", { class: "grid", x1: left, x2: right, y1: scale.y(value), y2: scale.y(value) }),
-    label(value.toLocaleString(undefined, { maximumSignificantDigits: 3, ...format }), left - 8, scale.y(value) + 4, "end"),
+    label(
+      value.toLocaleString(undefined, { maximumSignificantDigits: 3, ...format }),
+      left - 8,
+      scale.y(value) + 4,
+      "end",
+    ),
   ]);
   svg.replaceChildren(
     ...grid,

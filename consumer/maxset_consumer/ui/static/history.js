@@ -24,7 +24,10 @@ export function drawHistory({ chart, now_ms }) {
   const card = byId("history");
   card.hidden = !chart;
   if (!chart) return;
-  fill(card.querySelector("h2"), [element("span", "", "Share over time"), element("span", "items", ...chart.items.map(itemButton))]);
+  fill(card.querySelector("h2"), [
+    element("span", "", "Share over time"),
+    element("span", "items", ...chart.items.map(itemButton)),
+  ]);
   drawChart(card.querySelector("figure"), {
     lines: [
       { name: "threshold", title: "minimum", points: chart.minimum },

@@ -8,21 +8,30 @@ import { amount, counted, figure, percent } from "./words.js";
 
 function* notesOn({ count, baskets, failure, caveats }, { companions, partners }) {
   if (companions) {
-    if (count) yield `It is in ${counted(count, "basket")}, or ${percent(count / baskets)} of all. Lift is how many times more often the two meet than by chance.`;
+    if (count)
+      yield `It is in ${counted(count, "basket")}, or ${percent(count / baskets)} of all. Lift is how many times more often the two meet than by chance.`;
     yield* caveats;
     if (failure) yield `These figures may be old: ${failure}`;
   } else if (failure) {
     yield `The worker could not be asked: ${failure}.`;
-    if (partners) yield "These are the least that the snapshot proves. True counts, and their order, may be very different.";
+    if (partners)
+      yield "These are the least that the snapshot proves. True counts, and their order, may be very different.";
   } else yield "Asking the worker…";
 }
 
 function drawChoices({ found_items }) {
-  const back = [button("choice", "back", () => chooseItem(""), "← All items"), element("span", "quiet", "Only"), chip(choices().get("item"))];
+  const back = [
+    button("choice", "back", () => chooseItem(""), "← All items"),
+    element("span", "quiet", "Only"),
+    chip(choices().get("item")),
+  ];
   const found = found_items.length ? [element("span", "quiet", "Items"), ...found_items.map(itemButton)] : [];
   // An item may be too rare to be among those that the page knows by name.
   const typed = choices().get("search")?.trim();
-  const rare = typed && !typed.includes(",") ? [button("choice", typed, () => chooseItem(typed), "Look up the exact name ", chip(typed))] : [];
+  const rare =
+    typed && !typed.includes(",")
+      ? [button("choice", typed, () => chooseItem(typed), "Look up the exact name ", chip(typed))]
+      : [];
   fill(byId("found-items"), choices().has("item") ? back : found.length ? found : rare);
 }
 
@@ -36,7 +45,11 @@ export function drawItem(view) {
     name,
     title: ["What goes with ", chip(item.name)],
     notes: [...notesOn(item, lists)],
-    none: item.count ? "Nothing does." : item.caveats?.length ? "Nothing was found." : "No basket in the window holds this item.",
+    none: item.count
+      ? "Nothing does."
+      : item.caveats?.length
+        ? "Nothing was found."
+        : "No basket in the window holds this item.",
     columns: [
       { field: "item", title: "Item", isText: true, cell: (row) => chips([row.item]) },
       numbers("count", "Together", figure),

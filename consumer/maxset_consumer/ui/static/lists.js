@@ -11,7 +11,11 @@ const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const withNote = (text, note) => [element("span", "", text), element("small", "", note)];
 const ITEMS = { field: "items", title: "Items", isText: true, cell: (row) => chips(row.items) };
 
-export const numbers = (field, title, spell) => ({ field, title, cell: (row) => (row[field] == null ? "" : spell(row[field])) });
+export const numbers = (field, title, spell) => ({
+  field,
+  title,
+  cell: (row) => (row[field] == null ? "" : spell(row[field])),
+});
 
 export function withBar(field, title, rows) {
   const greatest = Math.max(...rows.map((row) => row[field]));
@@ -25,7 +29,13 @@ export function withBar(field, title, rows) {
 
 function itemsets({ named, chart, snapshot, lists }) {
   const isNamed = (row) => named.some((items) => same(items, row.items));
-  const itemsCell = (row) => element("span", "items", ...row.items.map(chip), ...(isNamed(row) ? [element("small", "", "named")] : []));
+  const itemsCell = (row) =>
+    element(
+      "span",
+      "items",
+      ...row.items.map(chip),
+      ...(isNamed(row) ? [element("small", "", "named")] : []),
+    );
   const baseline = (count) => withNote(percent(count / (snapshot.baseline.baskets || 1)), figure(count));
   const isNarrowed = snapshot.kind === "maximal" && (choices().has("search") || choices().has("item"));
   return {
@@ -45,7 +55,14 @@ function itemsets({ named, chart, snapshot, lists }) {
 }
 
 function rules() {
-  const ruleCell = (row) => element("span", "items", ...row.antecedent.map(chip), element("span", "quiet", "→"), ...row.consequent.map(chip));
+  const ruleCell = (row) =>
+    element(
+      "span",
+      "items",
+      ...row.antecedent.map(chip),
+      element("span", "quiet", "→"),
+      ...row.consequent.map(chip),
+    );
   return {
     title: choices().has("item") ? "Rules that it is in" : "Rules",
     columns: [
@@ -75,7 +92,13 @@ function changes({ chart }) {
 }
 
 function explanations() {
-  const itemsCell = (row) => element("span", "items", ...row.items.map(chip), ...(row.primary ? [element("span", "badge alarm", "primary")] : []));
+  const itemsCell = (row) =>
+    element(
+      "span",
+      "items",
+      ...row.items.map(chip),
+      ...(row.primary ? [element("span", "badge alarm", "primary")] : []),
+    );
   return {
     title: "Explanations",
     columns: [
@@ -99,5 +122,8 @@ export function drawLists(view) {
     rules: "Rules need the worker's --rules.",
     changes: "No changes are known. They need the worker's --changes, and are of its widest scope.",
   };
-  byId("unpublished").textContent = Object.keys(hints).filter((name) => !view.lists[name]).map((name) => hints[name]).join(" ");
+  byId("unpublished").textContent = Object.keys(hints)
+    .filter((name) => !view.lists[name])
+    .map((name) => hints[name])
+    .join(" ");
 }

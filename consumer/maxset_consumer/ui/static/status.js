@@ -9,7 +9,10 @@ const DOUBTFUL = ["Stale", "No broker", "Offline"];
 export function drawSign(sign, warnings) {
   if (byId("status").textContent !== sign) byId("status").textContent = sign;
   byId("status").className = sign.toLowerCase().replace(" ", "-");
-  fill(byId("warnings"), warnings.map((warning) => element("p", "", warning)));
+  fill(
+    byId("warnings"),
+    warnings.map((warning) => element("p", "", warning)),
+  );
   document.querySelector("main").classList.toggle("old", DOUBTFUL.includes(sign));
 }
 
@@ -28,7 +31,8 @@ function signOf(view) {
 }
 
 function* warningsOf({ problem, window, health, snapshot, caveats, rule_count, now_ms }) {
-  if (problem?.is_outage) yield `Kafka does not answer, so nothing here is new. The page keeps trying. (${problem.cause})`;
+  if (problem?.is_outage)
+    yield `Kafka does not answer, so nothing here is new. The page keeps trying. (${problem.cause})`;
   else if (problem) yield `Cannot read the results: ${problem.cause}`;
   if (window === null) return;
   if (health.stale && !problem) {
@@ -54,22 +58,49 @@ function absence(view) {
   const name = key ? windowName(key, true) : `Analysis ${choices().get("analysis")}`;
   return [
     element("h2", "", element("span", "", element("bdi", "", name), " is gone")),
-    element("p", "", "It is not among the recent results. Its baskets may all have left, the deployment may have been reset or changed, or the name may be misspelt."),
+    element(
+      "p",
+      "",
+      "It is not among the recent results. Its baskets may all have left, the deployment may have been reset or changed, or the name may be misspelt.",
+    ),
     button("choice", "home", () => chooseWindow(""), "Show what there is"),
   ];
 }
 
 function figures({ snapshot, health, itemset_count, lists, quiet, changed_ms, now_ms }) {
   const card = (id, title, value, note) =>
-    Object.assign(element("div", "card", element("dt", "", title), element("dd", "", value), element("dd", "quiet", note)), { id });
+    Object.assign(
+      element(
+        "div",
+        "card",
+        element("dt", "", title),
+        element("dd", "", value),
+        element("dd", "quiet", note),
+      ),
+      { id },
+    );
   const extent = health.extent ?? snapshot.window;
   const kind = `${capital(snapshot.kind.replace("_", " "))} itemsets`;
   const [state, detail] = progressWords(health, now_ms).split(", ");
   const news = quiet && !health.stale ? "Quiet: nothing new for" : "Last changed";
   const age = `${news} ${duration(now_ms - changed_ms)}${quiet && !health.stale ? "" : " ago"}`;
   return [
-    card("baskets", "Baskets in the window", figure(snapshot.baskets), extent ? capital(extentWords(extent, snapshot.scope)) : ""),
-    ...(lists.itemsets ? [card("found", kind, figure(itemset_count), `Minimum count: ${counted(snapshot.min_count, "basket")}`)] : []),
+    card(
+      "baskets",
+      "Baskets in the window",
+      figure(snapshot.baskets),
+      extent ? capital(extentWords(extent, snapshot.scope)) : "",
+    ),
+    ...(lists.itemsets
+      ? [
+          card(
+            "found",
+            kind,
+            figure(itemset_count),
+            `Minimum count: ${counted(snapshot.min_count, "basket")}`,
+          ),
+        ]
+      : []),
     card("progress", "Worker", capital(state), detail ?? age),
   ];
 }

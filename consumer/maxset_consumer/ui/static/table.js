@@ -10,14 +10,24 @@ function heading(name, { field, title, isText }) {
   const [first, second] = isText ? [up, down] : [down, up];
   // A third click brings back the worker's own order.
   const next = orders.includes(first) ? second : orders.includes(second) ? "" : first;
-  const sort = () => choose({ sort: [...choices().getAll("sort").filter((each) => !each.startsWith(`${name}:`)), next] });
+  const sort = () =>
+    choose({
+      sort: [
+        ...choices()
+          .getAll("sort")
+          .filter((each) => !each.startsWith(`${name}:`)),
+        next,
+      ],
+    });
   const direction = orders.includes(up) ? "ascending" : orders.includes(down) ? "descending" : "none";
   const cell = element("th", isText ? "text" : "number", button("", [field, "sort"], sort, title));
   return withAttributes(cell, { "aria-sort": direction });
 }
 
 function tableRow(row, columns, { keyOf, onClick, isChosen }) {
-  const cells = columns.map(({ field, isText, cell }) => element("td", `${isText ? "text" : "number"} ${field}-cell`, ...[cell(row)].flat()));
+  const cells = columns.map(({ field, isText, cell }) =>
+    element("td", `${isText ? "text" : "number"} ${field}-cell`, ...[cell(row)].flat()),
+  );
   // The button is for the keyboard. Its click reaches the row, as a click anywhere else in that does.
   cells[0].replaceChildren(keyed(element("button", "", ...cells[0].childNodes), keyOf(row)));
   const line = withAttributes(element("tr", "row", ...cells), { "aria-current": Boolean(isChosen?.(row)) });
@@ -46,7 +56,16 @@ export function drawTable(card, list, layout) {
   const isFiltered = choices().has("search") || choices().has("item");
   const none = list && !rows.length ? [layout.none ?? (isFiltered ? "Nothing matches." : "None.")] : [];
   fill(title, [element("span", "", ...[layout.title].flat()), ...(rows.length ? [size, download] : [])]);
-  fill(notes, [...(layout.notes ?? []), ...none].map((note) => element("p", "quiet", note)));
-  fill(head, rows.length ? [element("tr", "", ...columns.map((column) => heading(layout.name, column)))] : []);
-  fill(body, rows.map((row) => tableRow(row, columns, layout)));
+  fill(
+    notes,
+    [...(layout.notes ?? []), ...none].map((note) => element("p", "quiet", note)),
+  );
+  fill(
+    head,
+    rows.length ? [element("tr", "", ...columns.map((column) => heading(layout.name, column)))] : [],
+  );
+  fill(
+    body,
+    rows.map((row) => tableRow(row, columns, layout)),
+  );
 }

@@ -14,7 +14,12 @@ function analysisTab([name, health], view) {
     "card",
     name,
     () => chooseWindow("", name),
-    element("strong", "", element("bdi", "", name || "unnamed"), ...(isAlarmed ? [element("span", "badge alarm", "incident")] : [])),
+    element(
+      "strong",
+      "",
+      element("bdi", "", name || "unnamed"),
+      ...(isAlarmed ? [element("span", "badge alarm", "incident")] : []),
+    ),
     element("small", "", health.extent ? capital(extentWords(health.extent)) : ""),
     element("small", health.stale ? "stale" : "", capital(progressWords(health, view.now_ms))),
   );
@@ -30,7 +35,8 @@ function revealTab(analysis) {
 }
 
 function windowButtons(keys, className, withAnalysis) {
-  const buttonOf = (key) => button(className, key, () => chooseWindow(key), element("bdi", "", windowName(key, withAnalysis)));
+  const buttonOf = (key) =>
+    button(className, key, () => chooseWindow(key), element("bdi", "", windowName(key, withAnalysis)));
   const more = keys.length > MOST_BUTTONS ? [element("span", "quiet", "and more")] : [];
   return [...keys.slice(0, MOST_BUTTONS).map(buttonOf), ...more];
 }
@@ -51,11 +57,17 @@ export function drawWindows(view) {
   drawMenu(view);
 
   const isSearching = choices().has("window_search");
-  const found = view.windows.length ? windowButtons(view.windows, "choice", false) : [element("span", "quiet", "No group matches.")];
-  byId("window-search").hidden = !isSearching && !view.windows.some((key) => windowName(key).startsWith("Group"));
+  const found = view.windows.length
+    ? windowButtons(view.windows, "choice", false)
+    : [element("span", "quiet", "No group matches.")];
+  byId("window-search").hidden =
+    !isSearching && !view.windows.some((key) => windowName(key).startsWith("Group"));
   fill(byId("found-windows"), isSearching ? found : []);
 
   const others = view.open_incidents.filter((key) => key !== view.window);
-  const alarms = [element("strong", "alarm", "Open incidents:"), ...windowButtons(others, "choice alarm", true)];
+  const alarms = [
+    element("strong", "alarm", "Open incidents:"),
+    ...windowButtons(others, "choice alarm", true),
+  ];
   fill(byId("other-incidents"), others.length ? alarms : []);
 }

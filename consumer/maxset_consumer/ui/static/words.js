@@ -5,7 +5,8 @@ export const counted = (number, noun) => `${figure(number)} ${noun}${number === 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 // A value comes as text, which keeps every digit.
-export const amount = new Intl.NumberFormat(undefined, { minimumFractionDigits: 2, maximumFractionDigits: 6 }).format;
+export const amount = new Intl.NumberFormat(undefined, { minimumFractionDigits: 2, maximumFractionDigits: 6 })
+  .format;
 
 export function percent(share) {
   const digits = share > 0 && share < 0.01 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 1 };
@@ -13,7 +14,11 @@ export function percent(share) {
 }
 
 export function duration(ms) {
-  const units = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"]];
+  const units = [
+    [86_400_000, "d"],
+    [3_600_000, "h"],
+    [60_000, "min"],
+  ];
   const [size, unit] = units.find(([size]) => ms >= 2 * size) ?? [1000, "s"];
   return `${Math.round(Math.max(ms, 0) / size)} ${unit}`;
 }
