@@ -1,7 +1,7 @@
 """A batch of baskets in flat arrays."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,11 @@ from maxset.columns import Int32s, Int64s, amounts
 from maxset.errors import BasketError as BasketError
 lazy from maxset.columns import ragged, spelling
 lazy from maxset.columns.interner import Interner, Strings
-lazy from maxset.encoding import layouts, lists, tokens
+lazy from maxset.encoding import layouts, lists, tokens, valued
 lazy from maxset.encoding.frames import ArrowSource
 lazy from maxset.encoding.lists import Refusal
 
 _COLUMNS = [("int32", 1), ("int32", 1), ("uint8", 1)]
-_PRICES_REMEMBERED = 1 << 16
 _VALUED_COLUMNS = [*_COLUMNS, ("int64", 1)]
 
 
@@ -45,7 +44,7 @@ class Baskets:
     ) -> Self:
         """Items become text. Null, blank and repeated ones are dropped, and the values of repeats add up."""
         return cls._whole(
-            *(cls.sift(baskets) if values is None else cls.sift_coded(*_valued(baskets, values)))
+            *(cls.sift(baskets) if values is None else cls.sift_coded(*valued.flattened(baskets, values)))
         )
 
     @classmethod
@@ -234,30 +233,6 @@ class Baskets:
         mapping[unwanted] = -1
         kept = self.of_repeats(self.starts.copy(), mapping.take(self.items), self.dictionary, self.values)
         return self.of_codes(kept.starts, kept.items, self.dictionary, kept.values)
-
-
-def _valued(baskets: Any, values: Iterable[Any]) -> tuple[Int64s, Int32s, list[Any], Int64s]:
-    """Baskets and their values, as the arguments of `sift_coded`."""
-    baskets = list(layouts.as_rows(baskets))
-    if not lists.is_collection(values) or len(values := list(layouts.as_rows(values, "values"))) != len(
-        baskets
-    ):
-        raise BasketError(f"{len(baskets):,} baskets need as many lists of values")
-    items: list[Any] = []
-    worth: list[int] = []
-    starts, amount_of = [0], lru_cache(_PRICES_REMEMBERED, typed=True)(amounts.amount_of)
-    for number, pair in enumerate(zip(baskets, values, strict=True)):
-        if not all(lists.is_collection(each) and not isinstance(each, set | frozenset) for each in pair):
-            raise BasketError(f"basket {number}: its items and their values must be lists, in the same order")
-        items.extend(pair[0])
-        try:
-            worth.extend(map(amount_of, pair[1]))
-        except (TypeError, ValueError) as error:  # the cache raises the first for a list
-            raise BasketError(f"basket {number}: {error}") from None
-        if len(worth) != len(items):
-            raise BasketError(f"basket {number}: it needs one value for each item")
-        starts.append(len(items))
-    return np.array(starts, np.int64), np.arange(len(items), dtype=np.int32), items, np.array(worth, np.int64)
 
 
 def _keys(starts: Int64s, codes: Int32s, code_count: int) -> Int64s:
