@@ -29,6 +29,7 @@ SUITES = (
     "decoding",
     "frames",
     "files",
+    "features",
     "worker",
     "shapes",
     "windows",

@@ -3,6 +3,7 @@
 import re
 from decimal import Context, Decimal, DecimalException, Inexact
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _EXACT = Context(prec=40, traps=[Inexact])
 _SPELLING = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?")
 
 
-def amount_of(value: object) -> int:
+def amount_of(value: Any) -> int:
     """A float counts as its shortest spelling, and None as 0. The `ValueError` never quotes the value.
 
     >>> amount_of(0.1) + amount_of("0.2") == amount_of(Decimal("0.3"))
@@ -27,6 +28,9 @@ def amount_of(value: object) -> int:
     """
     if value is None:
         return 0
+    # Within 15 digits, a decimal that gives this very float is its shortest spelling.
+    if type(value) in (float, int) and abs(value) < MAX_VALUE and (amount := round(value * UNIT)) / UNIT == value:
+        return int(amount)
     is_numeric = isinstance(value, str | float | Decimal | Integral | np.floating)
     if not (is_numeric and _SPELLING.fullmatch(text := str(value).strip())):
         raise ValueError("a value must be a decimal number, such as 12.50")
