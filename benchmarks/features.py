@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,7 +90,7 @@ def run() -> Iterator[Measure]:
                 settings = {"items": "lines[*].sku", "window": "landmark", **feature.settings}
                 library, rows = timed(partial(_in_the_library, feature, columns), time.perf_counter)
                 command, printed = timed(partial(_on_the_command_line, file, settings), time.perf_counter)
-                worker, published = _in_a_worker(kafka.bootstrap, topic, size, settings)
+                worker, published = _in_a_worker(kafka.bootstrap, topic, size, settings, len(rows))
                 check(rows and rows == printed == published, f"{name}, {size:,} orders")
                 detail = f"library {library:.3g} s; command line {command:.3g} s; {len(rows):,} rows"
                 yield Measure(f"{name}, {size:,} orders", worker, "s in a worker", detail=detail)
@@ -109,7 +109,7 @@ def _orders(size: int) -> list[Order]:
         skus = {next(singles) for _ in range(length)} | {*(bundles[bundle] if bundle < BUNDLES else ())}
         orders.append(
             {
-                "id": number - 20 * (number % 10 == 9) - (number % 10 == 9),
+                "id": number - 21 * (number % 10 == 9),
                 "at": end - SPAN_MS + number * SPAN_MS // size,
                 "status": 503 if luck < (0.03 if is_hit else 0.005) else 200,
                 "times": 1 + number % 3,
@@ -147,7 +147,9 @@ def _on_the_command_line(file: Path, settings: dict[str, Any]) -> list[Any]:
     return _rows_of(msgspec.json.decode(printed, type=Snapshot))
 
 
-def _in_a_worker(bootstrap: str, topic: str, size: int, settings: dict[str, Any]) -> tuple[float, list[Any]]:
+def _in_a_worker(
+    bootstrap: str, topic: str, size: int, settings: dict[str, Any], rows: int
+) -> tuple[float, list[Any]]:
     name, started = f"bench-{uuid.uuid4().hex[:8]}", time.perf_counter()
     fixed = {
         "topic": topic,
@@ -161,13 +163,16 @@ def _in_a_worker(bootstrap: str, topic: str, size: int, settings: dict[str, Any]
         Workers(bootstrap, name, show_logs=False, **fixed, **settings) as workers,
         Subscriber(bootstrap, name) as subscriber,
     ):
-        workers.start()
+        worker = workers.start()
         snapshot = subscriber.wait_snapshot(lambda each: each.complete, ends={0: size})
-        seconds = time.perf_counter() - started
-    if "companions" in settings:
-        latest = {message.key(): message.value() for message in read_topic(bootstrap, f"{name}.companions")}
-        return seconds, _rows(_as_objects([value for value in latest.values() if value]))
-    return seconds, _rows_of(snapshot)
+        if "companions" not in settings:
+            return time.perf_counter() - started, _rows_of(snapshot)
+        while (
+            len(sent := {each.key(): each.value() for each in read_topic(bootstrap, f"{name}.companions")})
+            < rows
+        ):
+            worker.require_alive()
+        return time.perf_counter() - started, _rows(_as_objects(sent.values()))
 
 
 class _Companion(msgspec.Struct):
@@ -176,7 +181,7 @@ class _Companion(msgspec.Struct):
     companions: list[_Companion] = []
 
 
-def _as_objects(texts: list[bytes]) -> list[_Companion]:
+def _as_objects(texts: Iterable[bytes]) -> list[_Companion]:
     return [msgspec.json.decode(text, type=_Companion) for text in texts]
 
 

@@ -106,7 +106,12 @@ def change_line(change: Change | Incident) -> Line:
         return Line(text, "bold green" if change.change == "ended" else "bold red")
     old = "?" if change.old_count is None else f"{_figure(change.old_count)}"
     whose = _named(change) + ("" if change.scope == "topic" else f"{subject(change)}: ")
-    counts = f"{old:>7} -> {_figure(change.new_count):<7}"
+    new = _figure(change.new_count)
+    if (
+        change.old_count is not None and change.old_baskets != change.new_baskets
+    ):  # it is the share that moved
+        old, new = f"{old} of {_figure(change.old_baskets)}", f"{new} of {_figure(change.new_baskets)}"
+    counts = f"{old:>7} -> {new:<7}"
     text = f"{_moment(change.time_ms)}  {change.change:<11} {counts} {whose}{join_items(change.items)}"
     return Line(text, _CHANGE_STYLES[change.change])
 

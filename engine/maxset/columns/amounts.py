@@ -29,7 +29,11 @@ def amount_of(value: Any) -> int:
     if value is None:
         return 0
     # Within 15 digits, a decimal that gives this very float is its shortest spelling.
-    if type(value) in (float, int) and abs(value) < MAX_VALUE and (amount := round(value * UNIT)) / UNIT == value:
+    if (
+        type(value) in (float, int)
+        and abs(value) < MAX_VALUE
+        and (amount := round(value * UNIT)) / UNIT == value
+    ):
         return int(amount)
     is_numeric = isinstance(value, str | float | Decimal | Integral | np.floating)
     if not (is_numeric and _SPELLING.fullmatch(text := str(value).strip())):
