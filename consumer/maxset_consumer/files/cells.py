@@ -15,6 +15,7 @@ _TICKS |= dict.fromkeys(("false", "f", "no", "n", "?", "-", "", *map(str.lower, 
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][+-]\d+)?")
 _ONE_OR_ZERO = re.compile(r"[01]([.,]0+)?([eE]\+0+)?")
 _BRACKETED = re.compile(r"(?:frozenset\(|set\()?(?:\[(.*)\]|\{(.*)\}|\((.*)\))\)?|set\(\)", re.DOTALL)
+_PLAIN_PYTHON = re.compile(r"\['[^'\\]*+'(?:, '[^'\\]*+')*+\]")  # as pandas saves most lists
 _ELEMENT = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,:(){}\[\]'"]++""")
 _ELEMENTS = re.compile(rf"[\s,]*+(?:(?:{_ELEMENT.pattern})[\s,]*+)*+")
 
@@ -38,6 +39,8 @@ def as_list(cell: str) -> list[Any] | None:
     """A list as JSON, Python, NumPy or PostgreSQL spells it."""
     if not cell or cell in MISSING:
         return []
+    if _PLAIN_PYTHON.fullmatch(cell):
+        return cell.split("'")[1::2]
     if not (found := _BRACKETED.fullmatch(cell)):
         return None
     inner = "".join(filter(None, found.groups()))
