@@ -1,6 +1,6 @@
 """One worker on a very large topic window: its memory, the time of a round, and the time to restore.
 
-It needs about 6 GB of disk and 12 GB of memory.
+It needs about 6 GB of disk and 16 GB of memory.
 """
 
 import itertools
@@ -35,7 +35,7 @@ def measures(
     values, name = _distinct_records(baskets), f"a topic window of {size:,}"
     source = Input(bootstrap, write(bootstrap, itertools.islice(values, size)), baskets, size)
     sender, rounds = Sender(bootstrap, source.topic), []
-    with deployment(source, window=size // PARTITIONS) as (workers, subscriber):
+    with deployment(source, window=size // PARTITIONS, timeout=PATIENCE) as (workers, subscriber):
         started, worker = time.perf_counter(), workers.start()
         _whole(subscriber, source.ends, size)
         yield Measure(f"{name}: from the start to a whole snapshot", time.perf_counter() - started, "s")
@@ -46,7 +46,8 @@ def measures(
             rounds.append(time.perf_counter() - started)
         detail = f"from the last record to its snapshot; slowest {max(rounds):.1f} s"
         yield Measure(f"{name}: a round after a 1% slide", statistics.median(rounds), "s", detail=detail)
-        detail = f"{memory(worker, 'VmRSS'):,.0f} MiB at the end"
+        time.sleep(3)  # for the worker to give back what it has freed
+        detail = f"{memory(worker, 'VmRSS'):,.0f} MiB at rest"
         yield Measure(f"{name}: peak memory", memory(worker, "VmHWM"), "MiB", most_mib, True, detail)
         worker.stop(PATIENCE)
         stopped_ms = time.time_ns() // 1_000_000

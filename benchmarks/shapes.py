@@ -34,15 +34,15 @@ def run() -> Iterator[Measure]:
     baskets = quest(DISTINCT)
     with LocalKafka() as kafka:
         plain = fill(kafka.bootstrap, baskets, [{"items": basket} for basket in baskets])
-        shapes, peaks, groups = _shapes(plain), list[float](), f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
-        shapes[f"{groups}, re-keyed, a snapshot each 10 s"] = partial(_group_rate, _grouped(plain), peaks), 40
-        rates = in_turns(
-            {"plain": partial(rate, plain)} | {label: work for label, (work, _) in shapes.items()}
-        )
+        shapes = _shapes(plain)
+        works = {label: work for label, (work, _) in shapes.items()}
+        rates = in_turns({"plain": partial(rate, plain)} | works)
+        group_rate, peak = _group_rate(_grouped(plain))  # once, since it is seven times as long
+    usual, groups = rates["plain"].median, f"{GROUPS:,} groups of {GROUP_WINDOW:,}"
     for label, (_, goal) in shapes.items():
-        share = 100 * rates[label].median / rates["plain"].median
-        yield Measure(label, share, "% of plain", goal, detail=str(rates[label]))
-    yield Measure(f"{groups}, peak memory of the worker", max(peaks), "MiB", 1024, lower_is_better=True)
+        yield Measure(label, 100 * rates[label].median / usual, "% of plain", goal, detail=str(rates[label]))
+    yield Measure(f"{groups}, re-keyed, a snapshot each 10 s", 100 * group_rate / usual, "% of plain", 40)
+    yield Measure(f"{groups}, peak memory of the worker", peak, "MiB", 1024, lower_is_better=True)
 
 
 def _shapes(plain: Input) -> dict[str, tuple[Callable[[], float], int]]:
@@ -102,8 +102,8 @@ def _grouped(plain: Input) -> Input:
     return Input(plain.bootstrap, write(plain.bootstrap, values), cycle, records)
 
 
-def _group_rate(source: Input, peaks: list[float]) -> float:
-    """Adds the worker's peak memory, in MiB, to `peaks`."""
+def _group_rate(source: Input) -> tuple[float, float]:
+    """Also the worker's peak memory, in MiB."""
     settings = {"group_by": "store", "window": GROUP_WINDOW, "min_support": None, "min_count": 50}
     with deployment(source, every=10, **settings) as (workers, subscriber):
         worker = workers.start()
@@ -112,5 +112,5 @@ def _group_rate(source: Input, peaks: list[float]) -> float:
         (snapshot,) = subscriber.ask(group="store7", min_count=5)
         check_snapshot(snapshot, source, lambda number: _store(number) == "store7")
         check(snapshot.baskets == GROUP_WINDOW, "the size of a group's window")
-        peaks.append(memory(worker, "VmHWM"))
-    return (source.records - first.accepted) / (last.cpu_seconds - first.cpu_seconds)
+        peak = memory(worker, "VmHWM")
+    return (source.records - first.accepted) / (last.cpu_seconds - first.cpu_seconds), peak

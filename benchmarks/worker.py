@@ -23,11 +23,13 @@ from benchmarks.rig import (
     reading,
     write,
 )
+from maxset_topics.messages import Snapshot
 from tests.support.kafka import LocalKafka
+from tests.support.subscriber import Subscriber
 
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 BARE = "a bare consume() loop"
-LINES, MANY_PARTITIONS = 2_400_000, 120
+LINES, MANY_PARTITIONS = 2_000_000, 120
 LINES_OF_AN_ORDER = 5
 LARGE_WINDOW = 5_000_000
 
@@ -37,7 +39,7 @@ def run() -> Iterator[Measure]:
     with LocalKafka() as kafka:
         plain = fill(kafka.bootstrap, baskets, [{"items": basket} for basket in baskets])
         yield from _against_peers(plain)
-        yield _round_trip(plain)
+        yield from _round_trips(plain)
         yield _backlog(kafka.bootstrap, baskets)
         yield from ceiling.measures(kafka.bootstrap, baskets, LARGE_WINDOW, most_mib=900e6 / 2**20)
 
@@ -63,21 +65,28 @@ def _against_peers(plain: Input) -> Iterator[Measure]:
     )
 
 
-def _round_trip(plain: Input) -> Measure:
-    times = []
+def _round_trips(plain: Input) -> Iterator[Measure]:
     with deployment(plain) as (workers, subscriber):
         workers.start()
         subscriber.wait_snapshot(scope="topic", ends=plain.ends)
-        for step in range(25):  # each threshold is new, so no answer is a repeat
-            time.sleep(0.1 + step / 250)  # so requests fall anywhere between the worker's ticks
-            started = time.perf_counter()
-            request_id = subscriber.request(min_support=(100 - 0.6 * step) / 10_000)
-            subscriber.wait(lambda wanted=request_id: wanted in subscriber.answers, "a reply", pause=0.001)
-            times.append(1000 * (time.perf_counter() - started))
-    (reply,) = subscriber.answers[request_id]
-    check_snapshot(reply, plain)
-    detail = f"{reply.baskets:,} baskets; from {min(times):.0f} to {max(times):.0f} ms"
-    return Measure("request round trip, median", statistics.median(times), "ms", 51, True, detail)
+        # Each threshold is new, so no answer is a repeat.
+        for name, highest, target in (
+            ("request round trip", 0.01, 51),
+            ("the same with no frequent item", 1, None),
+        ):
+            asked = [_ask(subscriber, highest * (1 - step / 100), pause=step / 300) for step in range(15)]
+            times, replies = zip(*asked, strict=True)
+            check_snapshot(replies[-1], plain)
+            detail = f"{replies[-1].baskets:,} baskets; from {min(times):.0f} to {max(times):.0f} ms"
+            yield Measure(f"{name}, median", statistics.median(times), "ms", target, True, detail)
+
+
+def _ask(subscriber: Subscriber, support: float, pause: float) -> tuple[float, Snapshot]:
+    """The milliseconds until the reply, and that. Uneven pauses keep it out of step with the worker."""
+    time.sleep(0.1 + pause)
+    started, request_id = time.perf_counter(), subscriber.request(min_support=support)
+    subscriber.wait(lambda: request_id in subscriber.answers, "a reply", pause=0.001)
+    return 1000 * (time.perf_counter() - started), subscriber.answers[request_id][0]
 
 
 def _backlog(bootstrap: str, baskets: Sequence[list[str]]) -> Measure:
@@ -101,15 +110,11 @@ def _backlog(bootstrap: str, baskets: Sequence[list[str]]) -> Measure:
 
 def _line_rate(source: Input) -> float:
     """By the clock, since waiting for the slowest partition takes no CPU."""
-    with deployment(source, basket_by="order", basket_gap="1s", idle_after="2s") as (workers, subscriber):
+    with deployment(source, basket_by="order", basket_gap="1s", idle_after="1s") as (workers, subscriber):
         worker = workers.start()
         first, last = reading(worker, WARM_UP), reading(worker, source.records)
-        snapshot = subscriber.wait_snapshot(
-            lambda each: (
-                sum(span.next for span in each.offsets.values()) == source.records
-                and each.closed_before_ms
-                and not each.open_lines
-            )
-        )
+        # Once the input is quiet, the clock goes on from its last line to the present.
+        an_hour_ago = 1000 * (time.time() - 3600)
+        snapshot = subscriber.wait_snapshot(lambda each: (each.closed_before_ms or 0) > an_hour_ago)
     check_itemsets(snapshot, source.baskets[-snapshot.baskets :])
     return (last.accepted - first.accepted) / (last.wall_seconds - first.wall_seconds)
