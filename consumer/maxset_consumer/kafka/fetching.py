@@ -25,6 +25,9 @@ _FIRST_SIP_RECORDS = 64
 _GATHER_RECORDS = 16_384
 _GATHER_BYTES = 2 << 20
 _GATHER_SECONDS = 0.1
+_USUAL_PARTITIONS = 4  # that those records and bytes are for
+_MOST_BYTES = 16 << 20
+_BACKLOG_PATIENCE = 8  # times the seconds, once records have come that fast
 _BATCH_BYTES = 3 << 20
 _REKEYED_RECORDS = 8  # a few bytes can hold a great many baskets, and each may become a rejected record
 
@@ -58,11 +61,12 @@ class Fetcher:
 
     def gather(self, seconds: float = _GATHER_SECONDS) -> None:
         """Read until there is enough to hand over, or for a moment. Rebalance callbacks run inside this."""
-        deadline = time.monotonic() + seconds
-        while self._records < _GATHER_RECORDS and self._bytes < _GATHER_BYTES:
-            if (left := deadline - time.monotonic()) <= 0:
+        began = time.monotonic()
+        while self._wants_more():
+            patience = _BACKLOG_PATIENCE if self._records >= _GATHER_RECORDS else 1
+            if (left := began + seconds * patience - time.monotonic()) <= 0:
                 return
-            self._sort(self._consumer.consume(self._sip, left))
+            self._sort(self._consumer.consume(self._sip, min(left, seconds)))
 
     def take(self, most_records: int | None = None) -> list[Fetched]:
         """All that has been gathered, in pieces of at most so many input records."""
@@ -79,6 +83,13 @@ class Fetcher:
         self._ends.clear()
         self._records = self._bytes = 0
         return fetched
+
+    def _wants_more(self) -> bool:
+        """Each partition's batch has a fixed cost, so it gathers more if there are many."""
+        scale = max(len(self._runs) / _USUAL_PARTITIONS, 1)
+        return self._records < _GATHER_RECORDS * scale and self._bytes < min(
+            _GATHER_BYTES * scale, _MOST_BYTES
+        )
 
     def _sort(self, messages: Sequence[Message]) -> None:
         """Records come in long runs of one partition, so no Python code runs for each one."""

@@ -41,6 +41,13 @@ class Pacer:
         allowed = self.lead_allowed
         return allowed is not None and any(2 * task.state.lead >= allowed for task in self._tasks.values())
 
+    @property
+    def has_news(self) -> bool:
+        """A clock counts once it is sent. Whether sending now would move the slowest of this worker's."""
+        sent = {number: self._watermark.time_of(number) for number in self._tasks}
+        read = (max(sent[number], task.state.clock.event_ms) for number, task in self._tasks.items())
+        return min(read, default=0) > min(sent.values(), default=0)
+
     def serve(self, tasks: Iterable[Task]) -> None:
         self._tasks = {task.id.number: task for task in tasks if isinstance(task, ForwardingTask)}
 

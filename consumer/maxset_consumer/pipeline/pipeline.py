@@ -101,6 +101,8 @@ class Pipeline:
     def tick(self) -> Sequence[Fetched]:
         """Returns the held input that may now be given again."""
         self.pacer.tick()
+        if self.held:
+            self.context.outbox.awaited |= self.pacer.has_news
         may_retry = not 0 < self._retry_ms - self.context.now_ms <= REGISTRY_RETRY_MS
         freed = [place for place in self.held if may_retry and self.pacer.allows(self.tasks[place])]
         return [fetched for place in freed for fetched in self.held.pop(place)]
@@ -141,7 +143,7 @@ class Pipeline:
     def _feed(self, task: Task, fetched: Fetched) -> bool:
         """Returns False if it has to wait."""
         if fetched.records and not self.pacer.allows(task):
-            self.context.outbox.awaited = True  # a clock counts once it is sent, and this may be the slowest
+            self.context.outbox.awaited |= self.pacer.has_news
             return False
         try:
             if fetched.records and isinstance(task, InputTask):
