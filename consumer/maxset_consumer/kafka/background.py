@@ -5,9 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 
 class Background[Outcome]:
-    """Does one piece of work at a time."""
+    """Does one piece of work at a time, and calls `on_done` after each."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, on_done: Callable[[], None] = lambda: None) -> None:
+        self._on_done = on_done
         self._thread = ThreadPoolExecutor(1, name)
         self._running: Future[Outcome] | None = None
         self._started_ms = 0
@@ -16,6 +17,7 @@ class Background[Outcome]:
         """Unless it is busy, or started work less than `every_ms` ago."""
         if not self._running and abs(now_ms - self._started_ms) >= every_ms:
             self._running, self._started_ms = self._thread.submit(work), now_ms
+            self._running.add_done_callback(lambda _: self._on_done())
 
     @property
     def is_busy(self) -> bool:

@@ -52,7 +52,11 @@ class Turn:
     @property
     def kind(self) -> tuple[str, bool]:
         """Turns of one kind tend to take alike."""
-        return self.lane.analysis.plan.name, self.lane.request is None
+        return self.lane.analysis.plan.name, self.is_asked
+
+    @property
+    def is_asked(self) -> bool:
+        return self.lane.request is not None
 
 
 class Publisher:

@@ -16,7 +16,7 @@ import maxset
 from maxset_consumer.connection import Connection
 from maxset_consumer.kafka.cluster import Cluster
 from maxset_consumer.settings.worker import Proposal
-from maxset_consumer.worker import logs
+from maxset_consumer.worker import allocator, logs
 from maxset_consumer.worker.events import Tick
 from maxset_consumer.worker.health import Health
 from maxset_consumer.worker.probes import Probes
@@ -25,6 +25,7 @@ from maxset_consumer.worker.pump import Delivery, Pump
 log = structlog.get_logger()
 
 _TICK_SECONDS = 0.05
+_TRIM_SECONDS = 2
 _EVENTS_WAITING = 2
 _STUCK_TIMEOUTS = 6  # a commit to a dead broker gives up within this many timeouts
 
@@ -59,7 +60,12 @@ async def serve(proposal: Proposal) -> None:
     def send(delivery: Delivery) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(events.send(value=delivery), loop)
 
-    pump = Pump(connection, proposal, health, send)
+    woken = asyncio.Event()
+
+    def wake() -> None:
+        loop.call_soon_threadsafe(woken.set)
+
+    pump = Pump(connection, proposal, health, send, wake)
 
     @app.agent(events, supervisor_strategy=mode.CrashingSupervisor)
     async def keep_windows(stream: AsyncIterable[Delivery]) -> None:
@@ -72,7 +78,14 @@ async def serve(proposal: Proposal) -> None:
     async def tick() -> None:
         await events.send(value=Delivery(pump.session, Tick(), Future()))
 
+    async def tick_when_woken() -> None:
+        while await woken.wait():
+            woken.clear()
+            await tick()
+
     app.timer(_TICK_SECONDS)(tick)
+    app.task(tick_when_woken)
+    app.timer(_TRIM_SECONDS)(_give_memory_back)
     app.web_server(Probes(settings, health))
     app.flow_control.resume()
     try:
@@ -85,6 +98,10 @@ async def serve(proposal: Proposal) -> None:
         await asyncio.to_thread(pump.run)
     finally:
         await app.stop()
+
+
+async def _give_memory_back() -> None:
+    await asyncio.to_thread(allocator.give_back)
 
 
 def _warm_up() -> None:

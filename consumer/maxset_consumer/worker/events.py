@@ -1,4 +1,4 @@
-"""What the Faust agent is told. Requests are read at each tick, by a consumer of their own."""
+"""What the Faust agent is told. Requests have a consumer of their own, and are taken at the next tick."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Arrived:
 
 @dataclass(frozen=True)
 class Tick:
-    """Time has passed."""
+    """Time has passed, or a request or its reply is ready."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Runs the publisher's turns on a thread of their own, so that ingest goes on meanwhile."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
@@ -18,7 +19,10 @@ _MOMENT_SECONDS = 0.005
 
 
 class Miner:
-    def __init__(self, publisher: Publisher, settings: WorkerSettings) -> None:
+    """It calls `wake` when a reply is ready for the next `tick`."""
+
+    def __init__(self, publisher: Publisher, settings: WorkerSettings, wake: Callable[[], None]) -> None:
+        self._wake = wake
         self._publisher = publisher
         self._settings = settings
         self._thread = ThreadPoolExecutor(1, "miner")
@@ -30,6 +34,8 @@ class Miner:
         deadline = time.monotonic() + _GIVING_WAY_SECONDS
         while self._end_turn() and time.monotonic() < deadline and (turn := self._publisher.next_turn()):
             self._running = self._thread.submit(self._run, turn)
+            if turn.is_asked:
+                self._running.add_done_callback(lambda _: self._wake())
             # Quick jobs are mostly Python. Beside ingest, passing the GIL to and fro doubles their cost.
             is_quick = self._is_quick.get(turn.kind)
             wait([self._running], deadline - time.monotonic() if is_quick else _MOMENT_SECONDS)

@@ -66,6 +66,7 @@ class Pump:
         proposal: Proposal,
         health: Health,
         send: Callable[[Delivery], Future[Any]],
+        wake: Callable[[], None],
     ) -> None:
         self.stopping = threading.Event()
         self.session: Session | None = None
@@ -74,6 +75,7 @@ class Pump:
         self._settings = proposal.worker
         self._health = health
         self._submit = send
+        self._wake = wake
         self._id = uuid.uuid4().hex
         self._has_started = False
 
@@ -99,7 +101,7 @@ class Pump:
         cluster = Cluster(self._connection, self._proposal)
         cluster.prepare()
         with closing(self._connection.consumer(self._group_config())) as consumer:
-            session = self.session = Session(cluster, Membership(consumer), self._id)
+            session = self.session = Session(cluster, Membership(consumer), self._id, self._wake)
             fetcher = Fetcher(consumer, session.orders.columns, self._settings.topic_name("rekeyed"))
             subscribed: list[str] = []
             self._has_started = True

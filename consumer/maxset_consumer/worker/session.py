@@ -45,7 +45,10 @@ class Session:
     from what was committed.
     """
 
-    def __init__(self, cluster: Cluster, membership: Membership, worker_id: str) -> None:
+    def __init__(
+        self, cluster: Cluster, membership: Membership, worker_id: str, wake: Callable[[], None]
+    ) -> None:
+        """Any thread may call `wake`, which brings the next `Tick` forward."""
         self.failure: Exception | None = None
         self.membership = membership
         self._cluster = cluster
@@ -56,12 +59,12 @@ class Session:
         self._rollout = self._clients.enter_context(closing(RolloutDriver(cluster, self._shared)))
         self._workload: Workload = self._rollout.workload
         self._publisher = self._workload.publisher
-        self._miner = Miner(self._publisher, cluster.settings)
+        self._miner = Miner(self._publisher, cluster.settings, wake)
         self._ends = EndsPoller(cluster)
         self._turns = FetchTurns()
         self._consumed = ConsumedRecords(cluster)
         self._committed = self._clients.enter_context(closing(CommittedPositions(cluster.connection)))
-        self._requests = self._clients.enter_context(closing(RequestReader(cluster)))
+        self._requests = self._clients.enter_context(closing(RequestReader(cluster, wake)))
         self._sides = self._clients.enter_context(closing(SideReaders(cluster, self._workload)))
         keys = CompanionKeys(cluster, self._publisher.companions)
         self._companion_keys = self._clients.enter_context(closing(keys))
