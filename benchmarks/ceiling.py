@@ -15,7 +15,8 @@ from benchmarks.quest import quest
 from benchmarks.rig import DISTINCT, PARTITIONS, Input, check_itemsets, deployment, memory, write
 from maxset_topics.messages import Snapshot
 from tests.support.kafka import LocalKafka
-from tests.support.subscriber import Sender, Subscriber
+from tests.support.subscriber import Sender, Subscriber, reaches
+from tests.support.workers import Worker
 
 BASKETS = 50_000_000
 RARE_ITEMS = 1000  # each is too rare to be frequent
@@ -37,12 +38,12 @@ def measures(
     sender, rounds = Sender(bootstrap, source.topic), []
     with deployment(source, window=size // PARTITIONS, timeout=PATIENCE) as (workers, subscriber):
         started, worker = time.perf_counter(), workers.start()
-        _whole(subscriber, source.ends, size)
+        _whole(worker, subscriber, source.ends)
         yield Measure(f"{name}: from the start to a whole snapshot", time.perf_counter() - started, "s")
         for _ in range(SLIDES):
             ends = sender.send_all(itertools.islice(values, size // 100), PARTITIONS)
             started = time.perf_counter()
-            slid = _whole(subscriber, ends, size)
+            slid = _whole(worker, subscriber, ends)
             rounds.append(time.perf_counter() - started)
         detail = f"from the last record to its snapshot; slowest {max(rounds):.1f} s"
         yield Measure(f"{name}: a round after a 1% slide", statistics.median(rounds), "s", detail=detail)
@@ -52,7 +53,7 @@ def measures(
         worker.stop(PATIENCE)
         stopped_ms = time.time_ns() // 1_000_000
         started, worker = time.perf_counter(), workers.start()
-        restored = _whole(subscriber, ends, size, stopped_ms)
+        restored = _whole(worker, subscriber, ends, stopped_ms)
         seconds, own = time.perf_counter() - started, worker.metric("maxset_restore_seconds_sum")
         detail = f"{own:.1f} s of it to restore the partitions; peak {memory(worker, 'VmHWM'):,.0f} MiB"
         yield Measure(f"{name}: from a restart to a whole snapshot", seconds, "s", detail=detail)
@@ -68,8 +69,12 @@ def _distinct_records(baskets: Sequence[list[str]]) -> Iterator[bytes]:
         yield from map(bytes.__add__, heads, itertools.cycle(tails[lap:] + tails[:lap]))
 
 
-def _whole(subscriber: Subscriber, ends: dict[int, int], size: int, after_ms: int = 0) -> Snapshot:
-    snapshot: Snapshot = subscriber.wait_snapshot(
-        lambda each: each.time_ms > after_ms, scope="topic", ends=ends, baskets=size, timeout=PATIENCE
-    )
+def _whole(worker: Worker, subscriber: Subscriber, ends: dict[int, int], after_ms: int = 0) -> Snapshot:
+    """The first snapshot of the topic that has read up to `ends`."""
+
+    def find() -> Snapshot | None:
+        recent = (each for each in subscriber.snapshots[:] if each.time_ms > after_ms)
+        return next((each for each in recent if each.scope == "topic" and reaches(each, ends)), None)
+
+    snapshot: Snapshot = worker.wait(find, "a snapshot of the whole topic", PATIENCE)
     return snapshot
