@@ -87,9 +87,8 @@ class Fetcher:
     def _wants_more(self) -> bool:
         """Each partition's batch has a fixed cost, so it gathers more if there are many."""
         scale = max(len(self._runs) / _USUAL_PARTITIONS, 1)
-        return self._records < _GATHER_RECORDS * scale and self._bytes < min(
-            _GATHER_BYTES * scale, _MOST_BYTES
-        )
+        most_bytes = min(_GATHER_BYTES * scale, _MOST_BYTES)
+        return self._records < _GATHER_RECORDS * scale and self._bytes < most_bytes
 
     def _sort(self, messages: Sequence[Message]) -> None:
         """Records come in long runs of one partition, so no Python code runs for each one."""
