@@ -45,7 +45,7 @@ def measures(
             started = time.perf_counter()
             slid = _whole(worker, subscriber, ends)
             rounds.append(time.perf_counter() - started)
-        detail = f"from the last record to its snapshot; slowest {max(rounds):.1f} s"
+        detail = "from the last record to its snapshot: " + ", ".join(f"{each:.1f} s" for each in rounds)
         yield Measure(f"{name}: a round after a 1% slide", statistics.median(rounds), "s", detail=detail)
         time.sleep(3)  # for the worker to give back what it has freed
         detail = f"{memory(worker, 'VmRSS'):,.0f} MiB at rest"
