@@ -14,7 +14,7 @@ from maxset.answers.companions import sending
 from maxset.baskets import Baskets
 from maxset.budget import Budget
 from maxset.columns import Found, Rows
-from maxset.encoding import tape, transcoding
+from maxset.encoding import avro_text, tape, transcoding
 from maxset.native.jit import INTERPRETED, cache_file
 from maxset.query import KINDS, Query
 from maxset.search import SearchTask, search, walk
@@ -52,7 +52,9 @@ def _changes() -> None:
     holed.extend([["a"]] * 3)
     holed.remove_where([False, True, False])
     holed.extend([["a"]] * 2)
-    transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), Baskets.labels(["a"]).dictionary.spans)
+    body = Baskets.labels(["a"]).dictionary.spans
+    transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), body)
+    avro_text.as_json(avro_text.Program(np.array([[avro_text.SKIP, 1, 0]]), body.data), body)
     window.explain(condition=[0, 1]).json_chunks(1 << 20)
 
 

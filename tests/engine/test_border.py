@@ -67,6 +67,26 @@ def test_a_top_with_no_threshold_is_updated_while_its_last_count_moves(shape, qu
     assert window.updates > 80
 
 
+def test_other_queries_are_answered_from_the_tree_of_a_lower_threshold(eager):
+    rng, window, held, lent = random.Random(5), Window(size=400), [], 0
+    for step in range(90):
+        window.extend(baskets := shoppers(rng, 20 if step else 400, first_item=step // 30 * 20))
+        held = (held + baskets)[-400:]
+        if step % 3 < 2:
+            assert pairs(window.mine(min_count=12)) == fresh(held, min_count=12)
+        query = rng.choice(
+            [
+                {"kind": rng.choice(["maximal", "closed"]), "min_count": rng.randrange(9, 60)},
+                {"top": rng.choice([rng.randrange(1, 30), 3000 + step])},
+                {"top": 3, "containing": [f"i{step // 30 * 20 + 5}"]},
+            ]
+        )
+        before = window.updates
+        assert pairs(window.mine(**query)) == fresh(held, **query)
+        lent += window.updates - before
+    assert lent > 45
+
+
 @pytest.mark.parametrize("shape", [{"size": 400}, {"duration": 30}], ids=str)
 def test_all_the_groups_together_are_updated_too(shape, eager):
     rng, window, given = random.Random(7), Window(**shape), []
@@ -143,7 +163,7 @@ def test_thresholds_come_and_go():
     window, held, slide = sliding(rng)
     for step in range(16):
         slide(shoppers(rng, 50))
-        for min_count in (40, 100, 20 + step * 7):
+        for min_count in (40, 100, 39 - step):
             assert pairs(window.mine(min_count=min_count)) == fresh(held, min_count=min_count)
     assert window.updates == 2 * 15
 

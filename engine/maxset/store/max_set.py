@@ -13,7 +13,7 @@ from maxset.columns.interner import Interner, Strings
 from maxset.native.intrinsics import unsigned
 from maxset.native.jit import kernel
 
-_FREE_BASKETS = 262_144
+_FREE_BASKETS = 65_536
 _FEW_ROWS, _MOST_REPEATED_BYTES = 64, 1 << 22  # up to either, copying repeats is quicker than finding them
 _SMALL_PART = 4  # a table with this many rows for each basket shown is not worth a pass
 _CHUNK = 1 << 13  # rows moved or counted at a time

@@ -2,6 +2,7 @@
 
 import threading
 from functools import partial
+from typing import NamedTuple
 
 from maxset.columns import Found, Int32s
 from maxset.incremental import Index
@@ -19,6 +20,13 @@ _MOST_WEIGHT = 2**31 - 1  # a tree counts in 32 bits
 _FREE_ROWS = 1 << 20  # that the trees of any window may index
 
 
+class _Key(NamedTuple):
+    min_support: float | None
+    min_count: int | None
+    top: object  # all that decides it, if there is no threshold
+    exclude: tuple[str, ...]
+
+
 class BorderIndex(Index):
     """The borders of one window, shared by its views on any thread. Kinds at one threshold share one.
 
@@ -27,7 +35,7 @@ class BorderIndex(Index):
 
     def __init__(self) -> None:
         self.updates = 0  # searches that were answered from kept counts
-        self._idle: dict[object, dict[object, Threshold]] = {}  # by extent, then by question
+        self._idle: dict[object, dict[_Key, Threshold]] = {}  # by extent, then by question
         self._lock = threading.Lock()
 
     @property
@@ -52,32 +60,63 @@ class BorderIndex(Index):
         has_threshold = (query.min_support, query.min_count) != (None, None)
         if query.kind == "minimal_infrequent" or task.min_count > contents.weight:
             return afresh(contents, task)
-        if query.containing and not has_threshold:  # a tree at the count of such a top has far more sets
-            return afresh(contents, task)
         if contents.half_life_ms is not None or contents.weight > _MOST_WEIGHT:  # damped counts all move
             return afresh(contents, task)
-        extent = (contents.size, contents.duration_ms)
         top = None if has_threshold else (query.top, query.kind, query.min_size, query.max_size)
-        key = (query.min_support, query.min_count, top, query.exclude)
-        with self._lock:  # taken out while in use, so no thread waits for another
-            border = self._idle.get(extent, {}).pop(key, None) or (TopThreshold() if top else Threshold())
+        key = _Key(query.min_support, query.min_count, top, query.exclude)
+        if found := self._borrow(contents, task, key):
+            return found
+        if top and query.containing:  # a tree at the count of such a top has far more sets
+            return afresh(contents, task)
+        with self._lock:
+            border = self._of_extent(contents).pop(key, None) or (TopThreshold() if top else Threshold())
             may_build = border.updater is not None or self._has_room_for_rows(contents)
         try:
-            found = border.update(contents, task, may_build)
-            if found is not None and len(found.counts) <= query.max_itemsets:
-                with self._lock:
-                    self.updates += 1
+            if found := self._if_whole(border.update(contents, task, may_build), task):
                 return found
             found = afresh(contents, task)
             border.learn(contents, task, found)
             return found
         finally:
-            with self._lock:
-                borders = self._idle[extent] = self._idle.pop(extent, {})
-                borders.setdefault(key, border)
-                for recent, most in ((borders, MAX_THRESHOLDS), (self._idle, MAX_EXTENTS)):
-                    if len(recent) > most:
-                        del recent[next(iter(recent))]
+            self._put_back(contents, key, border)
+
+    def _borrow(self, contents: Contents, task: SearchTask, own: _Key) -> Found | None:
+        """A query that has no tree may find its answer in that of a lower threshold."""
+        with self._lock:
+            borders = self._of_extent(contents)
+            if own in borders and borders[own].updater is not None:
+                return None
+            for key, border in borders.items():
+                if key.exclude == own.exclude and border.may_lend(task, is_top=own.top is not None):
+                    del borders[key]
+                    break
+            else:
+                return None
+        try:
+            return self._if_whole(border.lend(contents, task), task)
+        finally:
+            self._put_back(contents, key, border)
+
+    def _if_whole(self, found: Found | None, task: SearchTask) -> Found | None:
+        if found is None or len(found.counts) > task.query.max_itemsets:
+            return None
+        with self._lock:
+            self.updates += 1
+        return found
+
+    def _of_extent(self, contents: Contents) -> dict[_Key, Threshold]:
+        """One is taken out while in use, so no thread waits for another."""
+        return self._idle.get((contents.size, contents.duration_ms), {})
+
+    def _put_back(self, contents: Contents, key: _Key, border: Threshold) -> None:
+        extent = (contents.size, contents.duration_ms)
+        with self._lock:
+            borders = self._idle[extent] = self._idle.pop(extent, {})
+            borders.setdefault(key, border)
+            if len(borders) > MAX_THRESHOLDS:
+                del borders[next(iter(borders))]
+            if len(self._idle) > MAX_EXTENTS:
+                del self._idle[next(iter(self._idle))]
 
     def _borders(self) -> list[Threshold]:
         return [border for borders in self._idle.values() for border in borders.values()]

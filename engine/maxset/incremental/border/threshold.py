@@ -3,6 +3,8 @@
 Costs are estimated in steps of about a nanosecond, and not timed, so a stream always takes one route.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import override
 
 import numpy as np
@@ -23,6 +25,7 @@ _PATIENCE = 12  # fresh searches to wait for each one's worth that was wasted; i
 _STEPS_A_NODE = 60  # the least that a node must be worth, which limits their number
 _MOST_NODES = 1 << 21
 _MOST_CELLS = 1 << 24
+_MOST_LOANS = 32
 _TOP_MARGIN = 0.96  # of the last count of a top, where the search for the next one starts
 
 
@@ -38,10 +41,33 @@ class Threshold:
         self._saved = 0.0  # by the present tree, net of building it
         self._patience = _PATIENCE
         self._wait = 0.0
+        self._loans = 0  # since its own query was last asked
 
     def update(self, contents: Contents, task: SearchTask, may_build: bool) -> Found | None:
         """The answer from kept counts, unless mining afresh is the better way."""
-        budget = task.budget
+        self._loans = 0
+        return self._advance(contents, task.budget, may_build, partial(self._answer, task=task))
+
+    def may_lend(self, task: SearchTask, *, is_top: bool) -> bool:
+        """Whether its tree may hold the answer to another query. It is not kept up for such loans alone."""
+        updater = self.updater
+        return (
+            updater is not None and self._loans < _MOST_LOANS and (is_top or updater.floor <= task.min_count)
+        )
+
+    def lend(self, contents: Contents, task: SearchTask) -> Found | None:
+        def answer(updater: TreeUpdater) -> Found:
+            updater.complete(updater.floor, task.excluded)
+            return read(updater.tree, task._replace(min_count=max(task.min_count, updater.floor)))
+
+        assert self.updater is not None
+        self._loans, is_deep_enough = self._loans + 1, self.updater.floor <= task.min_count
+        found = self._advance(contents, task.budget, False, answer)
+        return found if found and (is_deep_enough or len(found.counts) >= (task.query.top or 0)) else None
+
+    def _advance(
+        self, contents: Contents, budget: Budget, may_build: bool, answer: Callable[[TreeUpdater], Found]
+    ) -> Found | None:
         # An interrupted updater is in no fit state, so it is put back only at the end.
         updater, self.updater = self.updater, None
         if updater is not None and not contents.live.follows(updater.contents.live):
@@ -72,7 +98,7 @@ class Threshold:
                 updater.allow(min(self._fresh_steps, in_time), budget)
                 updater.slide(contents, left, entered)
                 self._basket_steps = (updater.steps - first_step) / changed if changed else self._basket_steps
-            found = self._answer(updater, task)
+            found = answer(updater)
         except TooCostly:
             assert updater is not None
             self._saved -= updater.steps - first_step

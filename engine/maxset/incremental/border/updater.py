@@ -47,6 +47,11 @@ class TreeUpdater:
         return int(self.tree.used[STEPS])
 
     @property
+    def floor(self) -> int:
+        """Every itemset with this count is a node."""
+        return self._floor
+
+    @property
     def node_count(self) -> int:
         return int(self.tree.used[NODES_USED])
 
