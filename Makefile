@@ -7,8 +7,8 @@ BIN := .venv/bin
 UV := $(BIN)/python -m uv
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python
 LOCK := $(UV) pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate
-# One more than the cores, since tests with a broker often wait.
-IN_PARALLEL := --numprocesses=$(shell expr $$(getconf _NPROCESSORS_ONLN) + 1) --dist=loadfile
+# Two more than the cores, since tests with a broker often wait.
+IN_PARALLEL := --numprocesses=$(shell expr $$(getconf _NPROCESSORS_ONLN) + 2) --dist=loadfile --no-loadscope-reorder
 
 # uv installs no bytecode, so with this set every process would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE

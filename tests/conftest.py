@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import maxset
+from tests.support import scheduling
 from tests.support.kafka import CACHE, TEST_PROPERTIES, KafkaUnavailable, LocalKafka
 from tests.support.needs import missing
 
@@ -22,6 +23,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def compiled_kernels():
     """Or compiling would use up an answer's timeout, and workers that start together would each do it."""
     maxset.warm_up()
+
+
+def pytest_xdist_setupnodes():
+    """Compile once, before there are several processes that would each do it."""
+    maxset.warm_up()
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return scheduling.ByFile(config, log) if config.getoption("dist") == "loadfile" else None
 
 
 def docker_runs():
@@ -84,14 +94,19 @@ def name():
     return f"test-{uuid.uuid4().hex[:10]}"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=scheduling.turn)
     for item in items:
         if "real_kafka_or_reason" in item.fixturenames:
             item.add_marker("server")
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_setup():
+def pytest_runtest_setup(item):
+    from tests.support import command  # not before the kernel cache is chosen
+
+    command.may_fork = not item.get_closest_marker("fresh_processes")
     return (yield from skipping_without_kafka())
 
 

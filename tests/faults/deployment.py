@@ -12,7 +12,7 @@ import msgspec
 from maxset_topics.messages import Change, Failure, Rejected, Request
 from tests.faults.history import History, parse, subject
 from tests.faults.judge import TIMER_QUESTION
-from tests.faults.launcher import Forked
+from tests.faults.launcher import launch
 from tests.faults.modes import PARTITIONS
 from tests.faults.traffic import Traffic, now_ms
 from tests.support.kafka import create_topic
@@ -46,7 +46,7 @@ class Deployment(contextlib.ExitStack):
         self.faults, self.incidents, self.requests, self.final = [], [], [], []
         self.neighbour = None  # the mode of the analysis beside the main one
         self.live = []  # the workers that are meant to be running
-        self._launch = partial(Forked, folder, plan.bug)
+        self._launch = partial(launch, folder, plan.bug)
         self._abandoned = abandoned
         self._starting = {}  # worker that has had no partition yet: the broker's process when it started
 

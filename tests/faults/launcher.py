@@ -1,21 +1,13 @@
-"""Runs the real command line, with a trap at each step of the commit and, if asked, a planted bug.
-
-Importing and loading kernels takes a worker seconds, so workers are forked from a process that has done both.
-"""
+"""Runs the real command line, with a trap at each step of the commit and, if asked, a planted bug."""
 
 import dataclasses
 import functools
-import multiprocessing
 import os
-import signal
-import sys
-import threading
 
-from tests.support.workers import wait_until
-
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["tests.faults.preloaded"])
-_polling = threading.Lock()  # of two threads that poll a process at once, one gets a false exit code
+from maxset_consumer.kafka.transaction import Transactions
+from maxset_topics.records import Extractor
+from tests.support.command import environment
+from tests.support.forking import Forked
 
 STEPS = ("_begin", "_write", "_send_offsets", "_finish")
 MOMENTS = ("before_begin", *(f"after{step}" for step in STEPS))
@@ -64,40 +56,12 @@ def with_bug(extract, bug):
     return faulty
 
 
-def run_worker(trap_folder, bug, arguments, log_path):
-    from tests.faults.preloaded import Extractor, Transactions, cli
-
-    with log_path.open("ab") as log:
-        os.dup2(log.fileno(), sys.stderr.fileno())
-    for name in [name for name in os.environ if name.startswith("MAXSET_")]:
-        del os.environ[name]
+def rig(trap_folder, bug):
     for name in STEPS:
         setattr(Transactions, name, with_traps(getattr(Transactions, name), trap_folder))
     if bug:
         Extractor.extract = with_bug(Extractor.extract, bug)
-    sys.argv[1:] = arguments
-    cli.main()
 
 
-class Forked:
-    """A worker's process, with the methods of `Popen` that `Worker` uses."""
-
-    def __init__(self, *arguments):
-        self._process = _forks.Process(target=run_worker, args=arguments, daemon=True)
-        with _polling:  # starting one polls all the others
-            self._process.start()
-        self.pid = self._process.pid
-        self.terminate = functools.partial(self.send_signal, signal.SIGTERM)
-        self.kill = functools.partial(self.send_signal, signal.SIGKILL)
-
-    def poll(self):
-        with _polling:
-            return self._process.exitcode
-
-    def wait(self, timeout=60):
-        wait_until(lambda: self.poll() is not None, "a worker to exit", timeout)
-        return self.poll()
-
-    def send_signal(self, number):
-        if self.poll() is None:
-            os.kill(self.pid, number)
+def launch(trap_folder, bug, arguments, log_path):
+    return Forked(arguments, environment(), log_path, log_path, functools.partial(rig, trap_folder, bug))

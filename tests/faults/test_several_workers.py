@@ -6,6 +6,7 @@ from collections import defaultdict
 from fractions import Fraction
 
 import msgspec
+import pytest
 
 from benchmarks.quest import quest
 from maxset_topics.messages import Snapshot
@@ -46,6 +47,7 @@ def assert_exact(snapshot, partitions, kind, min_support):
     assert itemsets(snapshot) == expected != {}
 
 
+@pytest.mark.fresh_processes  # forks would share their hash seeds
 def test_two_workers_match_a_recount_of_retail_before_and_after_a_restart(real_bootstrap, name):
     retail = data.load("retail")[:88_160]  # whole rounds, so that the four windows start at one time
     partitions = [retail[partition::4] for partition in range(4)]

@@ -4,13 +4,18 @@ import importlib
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import typer
 
 from maxset_consumer import cli
 from maxset_consumer.cli import options
+from tests.support.forking import Forked
 
 MAXSET = [sys.executable, "-m", "maxset_consumer"]
+# Set for each test by conftest.py. Benchmarks leave it off, since they measure what a user would start.
+may_fork = False
 
 
 def settings_class(command):
@@ -32,15 +37,29 @@ def environment(variables=None):
     return inherited | (variables or {})
 
 
+def start(arguments, stdout_path, stderr_path, env=None):
+    """The command's process. With `env` it is a fresh one, since some variables are read only at start-up."""
+    if may_fork and not env:
+        return Forked(arguments, environment(), stdout_path, stderr_path)
+    with stdout_path.open("ab") as stdout, stderr_path.open("ab") as stderr:
+        return subprocess.Popen(
+            [*MAXSET, *arguments],
+            env=environment(env),
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+        )
+
+
 def maxset(*arguments, env=None):
-    return subprocess.run(
-        [*MAXSET, *map(str, arguments)],
-        env=environment(env),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
+    with tempfile.TemporaryDirectory(prefix="maxset-command-") as folder:
+        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
+        process = start([*map(str, arguments)], stdout, stderr, env)
+        try:
+            code = process.wait(240)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, code, stdout.read_text(), stderr.read_text())
 
 
 def printed_layout(*arguments):

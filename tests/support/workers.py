@@ -8,30 +8,19 @@ with Workers(bootstrap, name, topic="sales", window=100, every=0.2) as workers:
 
 import http.client
 import signal
-import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.command import MAXSET, environment
+from tests.support.command import start
 from tests.support.kafka import free_port
+from tests.support.waiting import wait_until
 
 # Long enough for a first start, which compiles every kernel.
 PATIENCE = 240
-
-
-def wait_until(condition, what, timeout=60, pause=0.05):
-    """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {timeout} s for {what}")
-        time.sleep(pause)
-    return value
 
 
 def flags(settings):
@@ -56,10 +45,7 @@ def _total(scrape, name, **labels):
 
 
 def run_command(arguments, log_path, env=None):
-    with log_path.open("ab") as log:
-        return subprocess.Popen(
-            [*MAXSET, *arguments], env=environment(env), stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
+    return start(arguments, log_path, log_path, env)
 
 
 class Worker:

@@ -14,7 +14,10 @@ from tests.support.registry import LocalRegistry, avro_body, framed
 from tests.support.subscriber import Sender, Subscriber
 from tests.support.workers import Workers
 
-pytestmark = pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="peak memory needs Linux")
+pytestmark = [
+    pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="peak memory needs Linux"),
+    pytest.mark.fresh_processes,  # a fork's memory is not a worker's
+]
 GIGABYTE = 10**9
 
 

@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from tests.support.subscriber import itemsets, read_topic
 
 NOW_MS = round(time.time() * 1000) - 3_600_000
@@ -40,6 +42,7 @@ def test_only_changed_groups_are_published_and_new_ones_stop_at_the_limit(deploy
     assert {s.group for s in deployment.subscriber.snapshots[since:] if s.offsets[0].next > 5} == {"Leeds"}
 
 
+@pytest.mark.fresh_processes  # forks would share their hash seeds
 def test_an_idle_group_is_forgotten_and_a_restart_does_not_bring_it_back(deploy):
     deployment = deploy(group_by="store", group_idle="60s", idle_after="1h")
     worker = deployment.workers.start()
@@ -69,6 +72,7 @@ def test_a_group_that_empties_just_before_a_stop_gets_its_empty_snapshot(deploy)
     deployment.next_snapshot(scope="group", group="Leeds", baskets=0)
 
 
+@pytest.mark.fresh_processes  # forks would share their hash seeds
 def test_open_baskets_survive_a_crash_and_late_lines_are_rejected(deploy):
     settings = {"basket_by": "order", "items": "sku", "basket_gap": 10, "basket_grace": 5, "idle_after": "1h"}
     deployment = deploy(**settings, min_count=1)
@@ -94,6 +98,7 @@ def test_open_baskets_survive_a_crash_and_late_lines_are_rejected(deploy):
     ]
 
 
+@pytest.mark.fresh_processes  # forks would share their hash seeds
 def test_partitions_wait_for_the_slowest_one_and_no_line_is_rejected(deploy):
     settings = {"basket_by": "order", "items": "sku", "basket_gap": 10, "basket_grace": 5, "idle_after": "1h"}
     deployment = deploy(partitions=4, **settings, max_open_lines=600, window="landmark", min_count=1)
