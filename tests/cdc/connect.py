@@ -32,12 +32,16 @@ def avro_converters(registry_url):
     return converters(name, {f"apicurio.registry.{key}": value for key, value in settings.items()})
 
 
+def connector_jars(pom):
+    unwanted = ["-DexcludeGroupIds=org.slf4j", "-DexcludeArtifactIds=connect-api,connect-json"]
+    copying = [f"{MAVEN_PLUGIN}:copy-dependencies", *unwanted]
+    return fetched("Connectors", pom.read_bytes(), "-f", pom, *copying)
+
+
 @contextlib.contextmanager
 def kafka_connect(bootstrap, pom):
     """One standalone process, with the jars that a Maven project names. Its default is JSON with schemas."""
-    unwanted = ["-DexcludeGroupIds=org.slf4j", "-DexcludeArtifactIds=connect-api,connect-json"]
-    copying = [f"{MAVEN_PLUGIN}:copy-dependencies", *unwanted]
-    jars = fetched("Connectors", pom.read_bytes(), "-f", pom, *copying)
+    jars = connector_jars(pom)
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="maxset-connect-") as folder:
         properties = {

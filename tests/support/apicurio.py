@@ -21,13 +21,18 @@ from tests.support.workers import wait_until
 ARTIFACT = "io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all"
 
 
+def apicurio_archive():
+    (archive,) = fetched(
+        "Apicurio", ARTIFACT.encode(), f"{MAVEN_PLUGIN}:copy", f"-Dartifact={ARTIFACT}"
+    ).iterdir()
+    return archive
+
+
 @contextlib.contextmanager
 def apicurio():
     """The URL to give as --registry-url."""
     require_java()
-    (archive,) = fetched(
-        "Apicurio", ARTIFACT.encode(), f"{MAVEN_PLUGIN}:copy", f"-Dartifact={ARTIFACT}"
-    ).iterdir()
+    archive = apicurio_archive()
     port = free_port()
     settings = ["http.host=127.0.0.1", f"http.port={port}", "oidc.enabled=false"]
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
