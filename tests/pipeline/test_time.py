@@ -185,6 +185,19 @@ def test_the_cut_waits_for_a_partition_that_is_behind_in_reading():
     assert world.latest().time_bounds.clock_ms >= NOON + 29 * MINUTE
 
 
+def test_a_window_that_waits_for_a_partition_with_no_time_yet_has_bounds():
+    world = Simulation(2, window="15m", time="at")
+    for minutes in (40, 20, 1):
+        for partition in (0, 1):
+            sell(world, NOON - minutes * MINUTE, partition)
+    world.start().stalled = {sales(1)}
+    world.run()
+    waiting = world.latest()
+    check(world, waiting)
+    assert (waiting.baskets > 0, waiting.complete) == (True, False)
+    assert waiting.time_bounds.after_ms < NOON - MINUTE
+
+
 def test_a_cut_that_cannot_wait_says_so():
     world = Simulation(2, window="15m", time="at")
     world.start()

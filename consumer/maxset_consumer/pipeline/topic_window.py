@@ -74,9 +74,8 @@ class TopicWindow:
         gaps = [gap for _, state in sorted(self._applied.items()) for gap in state.gaps]
         cover = progress.describe(Snapshot(scope="topic", gaps=gaps))
         self._retained.advance(self._clock_ms)
-        view, cover = self._retained.subject(
-            cover, extent, max(self._clock_ms, progress.aged_ms() or waited_ms)
-        )
+        clock_ms = max(self._clock_ms, progress.aged_ms() or waited_ms) or self._oldest_ms()
+        view, cover = self._retained.subject(cover, extent, clock_ms)
         left_out = self._left_out(extent, view)
         cover = replace(
             cover,
@@ -126,6 +125,11 @@ class TopicWindow:
     @property
     def _newest_ms(self) -> int:
         return max(map(self.progress.event_ms, self.progress.sources), default=0)
+
+    def _oldest_ms(self) -> int:
+        """A clock that cuts nothing, for while it waits on a partition that has had no time yet."""
+        times = self._retained.window.view().times
+        return int(times.min()) if times is not None and len(times) else 0
 
     def _outrun(self, bounds: TimeBounds | None) -> list[int]:
         """The partitions that are being written with baskets too old for the topic's window."""
