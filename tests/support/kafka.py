@@ -6,6 +6,7 @@
 import argparse
 import contextlib
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -26,6 +27,8 @@ CACHE = Path(__file__).parents[2] / ".cache"
 MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 OLDEST_JAVA = 25
 START_SECONDS = 120
+_PORTS = range(10_000, 32_000)
+_port_turns = itertools.count(os.getpid() * 1361)  # so that processes started together begin far apart
 
 # A broker that lives for minutes never repays the optimising compiler or a parallel collector.
 JAVA_OPTIONS = [
@@ -65,8 +68,11 @@ class KafkaUnavailable(Exception):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """From below the range that the system hands out, or a client might take it before the server starts."""
+    while True:
+        port = _PORTS[next(_port_turns) % len(_PORTS)]
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_listening(port):
