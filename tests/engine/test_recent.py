@@ -39,3 +39,14 @@ def test_a_long_sliced_arrow_column_gives_the_baskets_of_its_lists(kind):
         Baskets.encode(pa.chunked_array([column[7:20_000], column[:0], column[20_000:]])).to_lists()
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "least"), [("int8", -128), ("int64", -(2**63)), ("int64", 2**63 - 256), ("uint64", 2**64 - 256)]
+)
+def test_whole_numbers_at_the_ends_of_their_type(kind, least):
+    chance = Random(0)
+    lists = [[least + step for step in chance.sample(range(256), 3)] for _ in range(900)]
+    column = pa.array(lists, pa.list_(pa.type_for_alias(kind)))
+    expected = [[*map(str, each)] for each in lists]
+    assert Baskets.encode(pa.chunked_array([column[:5], column[5:]])).to_lists() == expected

@@ -13,6 +13,7 @@ from maxset.columns.interner import Spans, Strings
 from maxset.columns.recent import ItemCoder
 from maxset.encoding import lists
 
+_WIDEST_RANGE = 1 << 24
 _TEXTS_AT_ONCE = 1 << 15  # so that the working arrays stay in the cache
 
 
@@ -93,12 +94,26 @@ def _coded(items: pa.ChunkedArray) -> tuple[Int32s, list[Any]]:
         return joined(map(_in_use, items.chunks))
     if is_text(items.type):
         return _coded_texts(items)
+    if pa.types.is_integer(items.type) and len(items) and not items.null_count:
+        least, most = pc.min_max(items).as_py().values()
+        if most - least < min(len(items), _WIDEST_RANGE) and most <= np.iinfo(np.int64).max:
+            return _coded_in_range(items, least, most)
     try:
         coded = items.dictionary_encode("encode").chunks  # which share one dictionary
     except pa.ArrowNotImplementedError:  # a type that Arrow cannot hash
         return np.arange(len(items), dtype=np.int32), items.to_pylist()
     values = coded[-1].dictionary.to_pylist() if coded else []
     return _end_to_end([chunk.indices.to_numpy() for chunk in coded]), values
+
+
+def _coded_in_range(items: pa.ChunkedArray, least: int, most: int) -> tuple[Int32s, list[Any]]:
+    """Whole numbers that lie close together need no hashing."""
+    offsets, done = np.empty(len(items), np.int32), 0
+    for chunk in items.chunks:
+        part, done = offsets[done : done + len(chunk)], done + len(chunk)
+        np.subtract(chunk.to_numpy(), least, out=part, dtype=np.int64, casting="unsafe")
+    places, used = ragged.renumber(offsets, most - least + 1)
+    return places, [least + offset for offset in used.tolist()]
 
 
 def _coded_texts(items: pa.ChunkedArray) -> tuple[Int32s, list[Any]]:
