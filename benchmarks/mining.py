@@ -76,12 +76,12 @@ def _in_turns(*sides: Callable[[], tuple[Any, Any]]) -> list[tuple[list[Any], An
 
 
 def _beside_pyfim(
-    baskets: Lists, kind: str, count: int, run_pyfim: Callable[..., peers.Run], *more: Callable[[], Any]
+    baskets: Lists, kind: str, count: int, run_pyfim: Callable[[], peers.Run], *more: Callable[[], Any]
 ) -> tuple[list[Times], list[maxset.Itemset], peers.Run, list[Any]]:
     """Our runs from lists, their answer, pyfim's best run, and what `_in_turns` gives for `more`."""
     (runs, itemsets), (theirs, _), *others = _in_turns(
         partial(_ours, baskets, kind=kind, min_count=count),
-        lambda: (run_pyfim(baskets, kind, count, repeats=1), None),
+        lambda: (run_pyfim(), None),
         *more,
     )
     return runs, itemsets, min(theirs, key=attrgetter("seconds")), others
@@ -119,7 +119,7 @@ def _known_answers() -> Iterator[Measure]:
             name = f"{dataset}, {kind}, count {count}"
             in_arrow = partial(_ours, column, maxset.Result.to_arrow, kind=kind, min_count=count)
             runs, itemsets, peer, [(by_arrow, table)] = _beside_pyfim(
-                baskets, kind, count, peers.pyfim, in_arrow
+                baskets, kind, count, peers.pyfim_here(baskets, kind, count), in_arrow
             )
             check(len(itemsets) == known.get((dataset, count, kind), len(itemsets)), name)
             check(table["items"].to_pylist() == [list(each.items) for each in itemsets], name)
@@ -154,7 +154,9 @@ def _small_windows() -> Iterator[Measure]:
         parts = [baskets[at * SMALL_WINDOW : (at + 1) * SMALL_WINDOW] for at in range(SMALL_WINDOWS)]
         totals, theirs = Times(0, 0, 0), 0.0
         for part in parts:
-            runs, itemsets, peer, _ = _beside_pyfim(part, "maximal", count, peers.pyfim_here)
+            runs, itemsets, peer, _ = _beside_pyfim(
+                part, "maximal", count, peers.pyfim_here(part, "maximal", count, trial=False)
+            )
             check(peers.fingerprint(itemsets) == peer.fingerprint, name)
             totals, theirs = Times(*map(add, totals, min(runs, key=sum), strict=True)), theirs + peer.seconds
         detail = f"{_shown(totals.mine / len(parts))} each; lists to objects {theirs / totals.whole:.2f}x"
@@ -208,7 +210,9 @@ def _odd_shapes() -> Iterator[Measure]:
     }
     for shape, (baskets, count) in shapes.items():
         for kind in ("maximal", "closed"):
-            runs, result, peer, _ = _beside_pyfim(baskets, kind, count, partial(peers.pyfim, limit=5))
+            runs, result, peer, _ = _beside_pyfim(
+                baskets, kind, count, peers.pyfim_here(baskets, kind, count)
+            )
             ours = min(runs, key=attrgetter("mine"))
             detail = f"{len(result):,} sets in {_shown(ours.mine)}; pyfim {_agree(result, peer, shape)}"
             yield Measure(f"{shape.capitalize()}, {kind}", peer.seconds / ours.mine, "x pyfim", detail=detail)

@@ -1,4 +1,4 @@
-"""The other miners, each run in a process of its own so that it can be stopped."""
+"""The other miners, which run in a process of their own where they may have to be stopped."""
 
 import multiprocessing
 import signal
@@ -21,6 +21,7 @@ Lists = list[list[str]]
 Counted = list[tuple[Any, int]]
 REPEATS = 3  # on both sides, of which the best time counts
 SHORT_SECONDS = 0.5
+_LONGEST_TRIAL = 10
 
 
 class Run(NamedTuple):
@@ -44,11 +45,22 @@ def pyfim(baskets: Lists, kind: str, min_count: int, limit: float = 20, repeats:
     return best
 
 
-def pyfim_here(baskets: Lists, kind: str, min_count: int, repeats: int) -> Run:
-    """The same in this process, for runs that are far shorter than starting another."""
-    runs = (timed(partial(mine, _for_pyfim(baskets))) for mine in _pyfim_miners(kind, min_count) * repeats)
-    seconds, found = min(runs, key=itemgetter(0))
-    return Run(seconds, fingerprint(found))
+def pyfim_here(baskets: Lists, kind: str, min_count: int, *, trial: bool = True) -> Callable[[], Run]:
+    """One run in this process, where pyfim finds memory as warm as maxset does.
+
+    A trial apart first rules out an algorithm that is far slower than the other, and might take minutes.
+    """
+    miners, baskets = _pyfim_miners(kind, min_count), _for_pyfim(baskets)
+    if trial:
+        first = _run_apart(miners[0], baskets, _LONGEST_TRIAL, 1).seconds
+        seconds = [first, _run_apart(miners[1], baskets, 2 * first, 1).seconds]
+        miners = [mine for mine, taken in zip(miners, seconds, strict=True) if taken < 2 * min(seconds)]
+
+    def run() -> Run:
+        seconds, found = min((timed(partial(mine, baskets)) for mine in miners), key=itemgetter(0))
+        return Run(seconds, fingerprint(found))
+
+    return run
 
 
 def _pyfim_miners(kind: str, min_count: int) -> list[Callable[[Lists], Counted]]:
