@@ -25,7 +25,7 @@ from benchmarks.rig import (
 )
 from maxset_topics.messages import Snapshot
 from tests.support.kafka import LocalKafka
-from tests.support.subscriber import Subscriber
+from tests.support.subscriber import Sender, Subscriber
 
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 BARE = "a bare consume() loop"
@@ -69,16 +69,26 @@ def _round_trips(plain: Input) -> Iterator[Measure]:
     with deployment(plain) as (workers, subscriber):
         workers.start()
         subscriber.wait_snapshot(scope="topic", ends=plain.ends)
-        # Each threshold is new, so no answer is a repeat.
-        for name, highest, target in (
-            ("request round trip", 0.01, 51),
-            ("the same with no frequent item", 1, None),
-        ):
-            asked = [_ask(subscriber, highest * (1 - step / 100), pause=step / 300) for step in range(15)]
-            times, replies = zip(*asked, strict=True)
-            check_snapshot(replies[-1], plain)
-            detail = f"{replies[-1].baskets:,} baskets; from {min(times):.0f} to {max(times):.0f} ms"
-            yield Measure(f"{name}, median", statistics.median(times), "ms", target, True, detail)
+        yield _round_trip("request round trip", subscriber, plain, 0.01, 51)
+        yield _round_trip("the same with no frequent item", subscriber, plain, 1)
+        # Once it slides, the window keeps counts for the timer's threshold, which a higher one can read.
+        sender = Sender(plain.bootstrap, plain.topic)
+        later = itertools.islice(itertools.cycle(plain.baskets), plain.records, None)
+        for _ in range(3):
+            ends = sender.send_all([{"items": each} for each in itertools.islice(later, 4000)], PARTITIONS)
+            subscriber.wait_snapshot(scope="topic", ends=ends)
+        yield _round_trip("request round trip after some 1% slides", subscriber, plain, 0.01, 51)
+
+
+def _round_trip(
+    name: str, subscriber: Subscriber, source: Input, highest: float, target: float | None = None
+) -> Measure:
+    """Each threshold is new, so no answer is a repeat."""
+    asked = [_ask(subscriber, highest * (1 - step / 100), pause=step / 300) for step in range(15)]
+    times, replies = zip(*asked, strict=True)
+    check_snapshot(replies[-1], source)
+    detail = f"{replies[-1].baskets:,} baskets; from {min(times):.0f} to {max(times):.0f} ms"
+    return Measure(f"{name}, median", statistics.median(times), "ms", target, True, detail)
 
 
 def _ask(subscriber: Subscriber, support: float, pause: float) -> tuple[float, Snapshot]:
