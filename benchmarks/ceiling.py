@@ -47,7 +47,7 @@ def measures(
             rounds.append(time.perf_counter() - started)
         detail = "from the last record to its snapshot: " + ", ".join(f"{each:.1f} s" for each in rounds)
         yield Measure(f"{name}: a round after a 1% slide", statistics.median(rounds), "s", detail=detail)
-        time.sleep(3)  # for the worker to give back what it has freed
+        time.sleep(21)  # for the worker to give back what it has freed
         detail = f"{memory(worker, 'VmRSS'):,.0f} MiB at rest"
         yield Measure(f"{name}: peak memory", memory(worker, "VmHWM"), "MiB", most_mib, True, detail)
         worker.stop(PATIENCE)

@@ -44,7 +44,7 @@ def _baskets() -> None:
 
 
 def _changes() -> None:
-    """The other ways for baskets to come and go."""
+    """The other ways for baskets to come and go, and explanations."""
     (window := _grouped()).drop(["a"])
     window.extend([["a"]] * 5000, now=0, groups=["a"] * 5000)
     Window(size=2).extend([["a"]] * 3, ids=np.array([1, 2, 2]), same_items=[False, False, True])
@@ -55,7 +55,7 @@ def _changes() -> None:
     body = Baskets.labels(["a"]).dictionary.spans
     transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), body)
     avro_text.as_json(avro_text.Program(np.array([[avro_text.SKIP, 1, 0]]), body.data), body)
-    window.explain(condition=[0, 1]).json_chunks(1 << 20)
+    _grouped().explain(condition=[0, 1]).json_chunks(1 << 20)
 
 
 def _companions() -> None:

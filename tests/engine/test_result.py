@@ -3,6 +3,8 @@
 import json
 import random
 import signal
+import subprocess
+import sys
 import threading
 import time
 from itertools import combinations
@@ -140,6 +142,20 @@ def test_ctrl_c_stops_a_search_and_the_window_goes_on():
         signal.signal(signal.SIGINT, handler)
     assert time.monotonic() - started < 30  # it did not run on to its timeout
     assert len(window.mine("frequent", min_count=1, max_size=1)) == 200
+
+
+LIST_COLD_KERNELS = """
+import gc, maxset, numba
+maxset.warm_up()
+for each in gc.get_objects():
+    is_kernel = type(each) is numba.core.registry.CPUDispatcher and each.targetoptions.get("nogil")
+    if is_kernel and not each.signatures:
+        print(each.py_func.__module__, each.py_func.__name__)
+"""
+
+
+def test_warming_up_loads_every_kernel_that_a_window_has():
+    assert subprocess.check_output([sys.executable, "-c", LIST_COLD_KERNELS], text=True).splitlines() == []
 
 
 def test_nothing_compiles_after_warming_up():

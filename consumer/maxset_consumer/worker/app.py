@@ -25,7 +25,7 @@ from maxset_consumer.worker.pump import Delivery, Pump
 log = structlog.get_logger()
 
 _TICK_SECONDS = 0.05
-_TRIM_SECONDS = 2
+_TRIM_SECONDS = 20  # a busy worker pays to have the same pages again
 _EVENTS_WAITING = 2
 _STUCK_TIMEOUTS = 6  # a commit to a dead broker gives up within this many timeouts
 
