@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from maxset.errors import MaxsetError
 from maxset_consumer import msk
+from maxset_consumer.clients import AdminClient, Consumer, Producer, free_dropped
 from maxset_consumer.settings import ConnectionSettings, SettingsError
 from maxset_consumer.settings.base import reveal, reveal_all
 from maxset_topics import layout
@@ -97,6 +98,7 @@ class Connection:
         self, kind: Callable[[dict[str, Any]], Client], tuning: Config, required: Config
     ) -> Client:
         """Users' properties override our tuning, but not what the guarantees rest on."""
+        free_dropped()
         config = {"client.id": self.settings.name, "logger": _library_log, **tuning}
         try:
             return kind({**config, **self._security, **self._passed, **required})
