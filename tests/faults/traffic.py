@@ -9,6 +9,7 @@ from tests.support.subscriber import Sender
 
 ITEMS = ("tea", "jam", "egg", "oil", "rye", "fig", "ham", "gin")
 DAY_MS = 86_400_000
+ORDERS = 40
 PAUSE = 0.3
 JITTER_MS = 400
 POISON = (
@@ -69,7 +70,9 @@ class Traffic:
 
     def wide_basket(self):
         with self._turn:
-            self._send_round(self._sender, items=[f"rare{number}" for number in range(9)])
+            # An order of its own, or the lines that it joined could give more sets than a reply may hold.
+            rare = [f"rare{number}" for number in range(9)]
+            self._send_round(self._sender, items=rare, order=ORDERS, store=GROUPS[ORDERS % len(GROUPS)])
             self._confirm()
 
     def transactions(self):
@@ -103,7 +106,7 @@ class Traffic:
     def _record(self):
         serial, random = next(self._serials), self._random
         # Orders overlap and some ids come back after the gap. Habits drift, so the change feed has news.
-        order = (serial // 3 + random.randrange(4)) % 40
+        order = (serial // 3 + random.randrange(4)) % ORDERS
         weights = [1 + (place + serial // 100) % len(ITEMS) for place in range(len(ITEMS))]
         return {
             "serial": serial,
