@@ -13,7 +13,7 @@ import msgspec
 from tests.faults.deployment import SESSION_SECONDS, Deployment
 from tests.faults.faults import FAULTS
 from tests.faults.modes import Mode
-from tests.support.kafka import LocalKafka
+from tests.support.kafka import KafkaUnderController
 
 PROTOCOLS = ("classic", "consumer")
 
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
 def private_kafka():
     # Under the consumer protocol it is the broker that sets the session timeout.
-    return LocalKafka(properties={"group.consumer.session.timeout.ms": SESSION_SECONDS * 1000})
+    return KafkaUnderController({"group.consumer.session.timeout.ms": SESSION_SECONDS * 1000})
 
 
 def deal(total, deployments, seed, names=tuple(FAULTS)):

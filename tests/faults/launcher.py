@@ -57,7 +57,7 @@ def with_bug(extract, bug):
 
 
 def rig(trap_folder, bug):
-    os.nice(10)  # the broker comes first: see `LocalKafka.restart` for what a slow start does to it
+    os.nice(10)  # the broker comes first, as it would have a machine of its own
     for name in STEPS:
         setattr(Transactions, name, with_traps(getattr(Transactions, name), trap_folder))
     if bug:

@@ -27,6 +27,7 @@ CACHE = Path(__file__).parents[2] / ".cache"
 MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 OLDEST_JAVA = 25
 START_SECONDS = 120
+BROKER_SESSION_SECONDS = 6
 _PORTS = range(10_000, 32_000)
 _port_turns = itertools.count(os.getpid() * 1361)  # so that processes started together begin far apart
 
@@ -158,8 +159,8 @@ class LocalKafka:
 
     def start(self):
         """Return once the broker answers requests."""
-        if is_listening(self._ports["PLAINTEXT"]):
-            raise KafkaUnavailable(f"{self.bootstrap} is already in use")
+        if taken := [*filter(is_listening, self._ports.values())]:
+            raise KafkaUnavailable(f"127.0.0.1:{taken[0]} is already in use")
         try:
             if self._folder is None:
                 self._format()
@@ -178,8 +179,7 @@ class LocalKafka:
         """Another broker under this one's controller, not yet started."""
         role = {"process.roles": "broker", "node.id": 2}
         second = LocalKafka(None, self._properties | role, listeners=self._protocols, plugins=self._plugins)
-        second._controller = self._controller
-        del second._ports["CONTROLLER"]
+        second._answer_to(self)
         return second
 
     def kill(self):
@@ -205,6 +205,10 @@ class LocalKafka:
     def log(self):
         return self._log.read_text(errors="replace")
 
+    def _answer_to(self, controller):
+        self._controller = controller._controller
+        del self._ports["CONTROLLER"]
+
     @property
     def _configuration(self):
         return self._folder / "server.properties"
@@ -228,7 +232,7 @@ class LocalKafka:
             "controller.quorum.voters": f"1@{self._controller}",
             # A killed broker cannot register again until its old session ends.
             "broker.heartbeat.interval.ms": 500,
-            "broker.session.timeout.ms": 6000,
+            "broker.session.timeout.ms": BROKER_SESSION_SECONDS * 1000,
             **TEST_PROPERTIES,
             **self._properties,
         }
@@ -245,12 +249,52 @@ class LocalKafka:
     def _wait_until_ready(self):
         deadline = time.monotonic() + START_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
-            if is_listening(self._ports["PLAINTEXT"]):
-                with contextlib.suppress(KafkaException):
-                    if AdminClient(quiet(self.bootstrap)).list_topics(timeout=2).brokers:
-                        return
+            with contextlib.suppress(KafkaException):
+                if self._is_ready():
+                    return
             time.sleep(0.1)
         raise RuntimeError(f"Kafka did not start:\n{self.log()[-4000:]}")
+
+    def _is_ready(self):
+        return (
+            is_listening(self._ports["PLAINTEXT"])
+            and AdminClient(quiet(self.bootstrap)).list_topics(timeout=2).brokers
+        )
+
+
+class _Controller(LocalKafka):
+    def __init__(self):
+        super().__init__(properties={"process.roles": "controller"})
+        del self._ports["PLAINTEXT"]
+
+    def _is_ready(self):
+        return is_listening(self._ports["CONTROLLER"])
+
+
+class KafkaUnderController(LocalKafka):
+    """A broker whose controller is a process apart and outlives it, as in production. For many restarts.
+
+    A Kafka 4.4 broker that comes back before it is fenced leads its partitions, loses them and leads them
+    again. Its group coordinator may then serve a half-loaded state, and spoil the offsets topic for good.
+    """
+
+    def __init__(self, properties):
+        super().__init__(properties=properties | {"process.roles": "broker", "node.id": 2})
+        self._controlling = _Controller()
+        self._answer_to(self._controlling)
+
+    def __enter__(self):
+        self._controlling.start()
+        return self.start()
+
+    def restart(self):
+        self.kill()
+        time.sleep(BROKER_SESSION_SECONDS + 1)
+        return self.start()
+
+    def stop(self):
+        super().stop()
+        self._controlling.stop()
 
 
 def quiet(bootstrap):
