@@ -103,6 +103,30 @@ def test_bodies_that_fastavro_does_not_write(body, expected):
     assert at_once(reader, [body]) == one_by_one(reader, [body]) == repr([expected])
 
 
+@pytest.mark.parametrize(
+    ("kind", "units"),
+    [
+        ({"logicalType": "timestamp-millis"}, 1),
+        ({"logicalType": "timestamp-micros"}, 10**3),
+        ({"logicalType": "local-timestamp-millis"}, 1),
+        ({"logicalType": "local-timestamp-micros"}, 10**3),
+        ({"connect.name": "io.debezium.time.Timestamp"}, 1),
+        ({"connect.name": "io.debezium.time.NanoTimestamp"}, 10**6),
+    ],
+)
+@pytest.mark.parametrize("odd", [[], [0], [-1], [2**63 - 1]], ids=["usual", "1970", "1969", "far"])
+def test_timestamps_are_spelt_alike_at_once_and_one_by_one(kind, units, odd):
+    rng, bodies = random.Random(0), []
+    for step in (1, units, 1000 * units):  # fractions of each length, and none
+        for number in [
+            rng.randrange(10**11, 9 * 10**12) * units // step * step + step for _ in range(20)
+        ] + odd:
+            fastavro.schemaless_writer(stream := BytesIO(), "long", number)
+            bodies += [stream.getvalue()] * 2
+    reader = AvroReader(json.dumps({"type": "long", **kind}), {})
+    assert at_once(reader, bodies) == one_by_one(reader, bodies)
+
+
 def test_a_schema_that_doubles_at_each_level_is_read_one_by_one():
     schema = {"type": "enum", "name": "N0", "symbols": ["A"]}
     for level in range(1, 30):

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from maxset.columns import Bytes, Int64s, ragged
-from maxset.columns.interner import Spans
+from maxset.columns.interner import Interner, Spans, Strings
 from maxset.encoding import avro_text
 from maxset.encoding.avro_text import (
     BOOLEAN,
@@ -25,6 +25,7 @@ from maxset.encoding.avro_text import (
     WORD,
 )
 from maxset.encoding.json_steps import LIST_END, OBJECT_END, WORDS
+from maxset_topics.records.avro_times import TIMESTAMPS, timestamps_as_json
 from maxset_topics.records.documents import Documents
 from maxset_topics.records.errors import Unusable
 
@@ -72,12 +73,21 @@ class AvroBatches:
         order[::2] = np.arange(count)
         for kind in np.flatnonzero(np.bincount(kinds)).tolist():
             own = np.flatnonzero(kinds == kind)
-            array = _long(len(own)) + _gathered(Spans(source, firsts[own], ends[own]))[1].tobytes() + _long(0)
-            tape, roots = Documents.of(self._read({"type": "array", "items": self._holes[kind]}, array))
+            distinct = Interner(len(own), int((ends[own] - firsts[own]).sum()))
+            codes = distinct.add(Spans(source, firsts[own], ends[own]))
+            tape, roots = self._spelt(self._holes[kind], distinct.strings)
             pieces.append(_gathered(tape.spans(roots)))
-            order[2 * own + 1], count = count + np.arange(len(own)), count + len(own)
+            order[2 * own + 1], count = count + codes, count + len(distinct)
         starts, data = zip(*pieces, strict=True)
         return ragged.take(ragged.join_starts(starts), np.concatenate(data), order)[1]
+
+    def _spelt(self, schema: Any, encoded: Strings) -> Documents:
+        array = _long(len(encoded.starts) - 1) + encoded.data.tobytes() + _long(0)
+        if (logical_type := schema.get("logicalType")) in TIMESTAMPS:
+            numbers = np.array(self._read({"type": "array", "items": "long"}, array), np.int64)
+            if text := timestamps_as_json(logical_type, numbers):
+                return Documents.of_list(text)
+        return Documents.of(self._read({"type": "array", "items": schema}, array))
 
     def _compile(self, schema: Any, *, in_hole: bool) -> None:
         if isinstance(schema, list):
