@@ -111,6 +111,8 @@ class Session:
 
     def _ingest(self, input_for: Iterable[tuple[Workload | Pipeline, Fetched]]) -> None:
         for taker, fetched in input_for:
+            # It may have been fetched just now, and a timestamp later than the clock is cut back to it.
+            self._shared.now_ms = wall_ms()
             taker.ingest(fetched)
             if self._shared.outbox.nbytes > _OUTBOX_BYTES:
                 self._commit_if_due()
