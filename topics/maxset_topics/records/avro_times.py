@@ -1,6 +1,5 @@
 """Spells many Avro timestamps at once, as the readers of `avro.py` do one by one."""
 
-import numpy as np
 import orjson
 
 from maxset.columns import Int64s
