@@ -76,15 +76,18 @@ def _in_turns(*sides: Callable[[], tuple[Any, Any]]) -> list[tuple[list[Any], An
 
 
 def _beside_pyfim(
-    baskets: Lists, kind: str, count: int, run_pyfim: Callable[[], peers.Run], *more: Callable[[], Any]
-) -> tuple[list[Times], list[maxset.Itemset], peers.Run, list[Any]]:
-    """Our runs from lists, their answer, pyfim's best run, and what `_in_turns` gives for `more`."""
-    (runs, itemsets), (theirs, _), *others = _in_turns(
-        partial(_ours, baskets, kind=kind, min_count=count),
-        lambda: (run_pyfim(), None),
-        *more,
+    baskets: Lists, kind: str, count: int, run_pyfim: Callable[[], peers.Run]
+) -> tuple[list[Times], list[maxset.Itemset], peers.Run]:
+    """Our runs from lists, their answer, and pyfim's best run."""
+    (runs, itemsets), (theirs, _) = _in_turns(
+        partial(_ours, baskets, kind=kind, min_count=count), partial(_without_answer, run_pyfim)
     )
-    return runs, itemsets, min(theirs, key=attrgetter("seconds")), others
+    return runs, itemsets, min(theirs, key=attrgetter("seconds"))
+
+
+def _without_answer(run_pyfim: Callable[[], peers.Run]) -> tuple[peers.Run, None]:
+    """A peer's run carries the fingerprint of its answer."""
+    return run_pyfim(), None
 
 
 def _agree(result: Iterable[tuple[Any, ...]], peer: peers.Run, name: str) -> str:
@@ -117,10 +120,13 @@ def _known_answers() -> Iterator[Measure]:
         column = pa.array(baskets := datasets.load(dataset))
         for count, kind in cases:
             name = f"{dataset}, {kind}, count {count}"
-            in_arrow = partial(_ours, column, maxset.Result.to_arrow, kind=kind, min_count=count)
-            runs, itemsets, peer, [(by_arrow, table)] = _beside_pyfim(
-                baskets, kind, count, peers.pyfim_here(baskets, kind, count), in_arrow
+            run_pyfim = peers.pyfim_here(baskets, kind, count)
+            (runs, itemsets), (theirs, _), (by_arrow, table) = _in_turns(
+                partial(_ours, baskets, kind=kind, min_count=count),
+                partial(_without_answer, run_pyfim),
+                partial(_ours, column, maxset.Result.to_arrow, kind=kind, min_count=count),
             )
+            peer = min(theirs, key=attrgetter("seconds"))
             check(len(itemsets) == known.get((dataset, count, kind), len(itemsets)), name)
             check(table["items"].to_pylist() == [list(each.items) for each in itemsets], name)
             check(table["count"].to_pylist() == [each.count for each in itemsets], name)
@@ -154,7 +160,7 @@ def _small_windows() -> Iterator[Measure]:
         parts = [baskets[at * SMALL_WINDOW : (at + 1) * SMALL_WINDOW] for at in range(SMALL_WINDOWS)]
         totals, theirs = Times(0, 0, 0), 0.0
         for part in parts:
-            runs, itemsets, peer, _ = _beside_pyfim(
+            runs, itemsets, peer = _beside_pyfim(
                 part, "maximal", count, peers.pyfim_here(part, "maximal", count, trial=False)
             )
             check(peers.fingerprint(itemsets) == peer.fingerprint, name)
@@ -210,9 +216,7 @@ def _odd_shapes() -> Iterator[Measure]:
     }
     for shape, (baskets, count) in shapes.items():
         for kind in ("maximal", "closed"):
-            runs, result, peer, _ = _beside_pyfim(
-                baskets, kind, count, peers.pyfim_here(baskets, kind, count)
-            )
+            runs, result, peer = _beside_pyfim(baskets, kind, count, peers.pyfim_here(baskets, kind, count))
             ours = min(runs, key=attrgetter("mine"))
             detail = f"{len(result):,} sets in {_shown(ours.mine)}; pyfim {_agree(result, peer, shape)}"
             yield Measure(f"{shape.capitalize()}, {kind}", peer.seconds / ours.mine, "x pyfim", detail=detail)

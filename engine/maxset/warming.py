@@ -44,7 +44,7 @@ def _baskets() -> None:
 
 
 def _changes() -> None:
-    """The other ways for baskets to come and go, and explanations."""
+    """The other ways for baskets to come and go."""
     (window := _grouped()).drop(["a"])
     window.extend([["a"]] * 5000, now=0, groups=["a"] * 5000)
     Window(size=2).extend([["a"]] * 3, ids=np.array([1, 2, 2]), same_items=[False, False, True])
@@ -52,9 +52,15 @@ def _changes() -> None:
     holed.extend([["a"]] * 3)
     holed.remove_where([False, True, False])
     holed.extend([["a"]] * 2)
+
+
+def _binary_records() -> None:
     body = Baskets.labels(["a"]).dictionary.spans
     transcoding.as_json(transcoding.Schema.of({"a": {}}, ["a"]), body)
     avro_text.as_json(avro_text.Program(np.array([[avro_text.SKIP, 1, 0]]), body.data), body)
+
+
+def _explanations() -> None:
     _grouped().explain(condition=[0, 1]).json_chunks(1 << 20)
 
 
@@ -101,7 +107,8 @@ def _valued() -> Window:
 
 type _Part = Callable[[], None]
 
-_BASICS, _EXTRAS = [_search, _baskets], [_changes, _companions, _slides, _answers]
+_BASICS = [_search, _baskets]
+_EXTRAS = [_explanations, _companions, _slides, _answers, _binary_records, _changes]
 
 
 def warm_up(*, basics_only: bool = False) -> None:

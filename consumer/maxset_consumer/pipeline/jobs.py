@@ -1,6 +1,7 @@
 """Mining jobs. They read only frozen views, so a driver may run them on another thread."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -57,12 +58,7 @@ class Job:
         encoded = (
             msgspec.json.encode(
                 Change(
-                    time_ms=found.header.time_ms,
-                    analysis=cover.analysis,
-                    scope=cover.scope,
-                    partition=cover.partition,
-                    group=cover.group,
-                    snapshot_id=found.header.id,
+                    **_about(found.header),
                     change=move.change,
                     items=move.items,
                     old_count=move.old_count,
@@ -81,13 +77,14 @@ def _incident_messages(found: Answer) -> list[bytes]:
     if not (header.incident and header.incident.change):
         return []
     incident = Incident(
-        time_ms=header.time_ms,
-        analysis=header.analysis,
-        scope=header.scope,
-        partition=header.partition,
-        group=header.group,
-        snapshot_id=header.id,
+        **_about(header),
         explanations=[each for each in found.explanations if each.primary],
         **msgspec.structs.asdict(header.incident),
     )
     return [msgspec.json.encode(incident)]
+
+
+def _about(header: Snapshot) -> dict[str, Any]:
+    """The fields by which a change or an incident names its snapshot."""
+    shared = ("time_ms", "analysis", "scope", "partition", "group")
+    return {name: getattr(header, name) for name in shared} | {"snapshot_id": header.id}

@@ -74,7 +74,9 @@ class TopicWindow:
         gaps = [gap for _, state in sorted(self._applied.items()) for gap in state.gaps]
         cover = progress.describe(Snapshot(scope="topic", gaps=gaps))
         self._retained.advance(self._clock_ms)
-        clock_ms = max(self._clock_ms, progress.aged_ms() or waited_ms) or self._oldest_ms()
+        clock_ms = max(self._clock_ms, progress.aged_ms() or waited_ms)
+        if not clock_ms and self._retained.plan.kept.duration_ms:
+            clock_ms = self._oldest_ms()
         view, cover = self._retained.subject(cover, extent, clock_ms)
         left_out = self._left_out(extent, view)
         cover = replace(

@@ -151,7 +151,8 @@ def _ticks(frame: Frame, name: Hashable) -> _Ticks | None:
 
 
 def _flagged(flags: pa.ChunkedArray) -> Int64s:
-    return np.flatnonzero(flags.fill_null(False).to_numpy())
+    rows: Int64s = pc.indices_nonzero(flags.combine_chunks()).to_numpy().view(np.int64)
+    return rows
 
 
 def _baskets_of_rows(frame: Frame, keys: list[Hashable]) -> tuple[Int32s, int]:

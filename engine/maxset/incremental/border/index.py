@@ -84,14 +84,10 @@ class BorderIndex(Index):
         """A query that has no tree may find its answer in that of a lower threshold."""
         with self._lock:
             borders = self._of_extent(contents)
-            if own in borders and borders[own].updater is not None:
+            key = _lender(borders, own, None if own.top else task.min_count)
+            if key is None:
                 return None
-            for key, border in borders.items():
-                if key.exclude == own.exclude and border.may_lend(task, is_top=own.top is not None):
-                    del borders[key]
-                    break
-            else:
-                return None
+            border = borders.pop(key)
         try:
             return self._if_whole(border.lend(contents, task), task)
         finally:
@@ -126,3 +122,10 @@ class BorderIndex(Index):
         assert contents.table.rows is not None
         indexed = sum(border.updater.rows.capacity for border in self._borders() if border.updater)
         return indexed < MAX_THRESHOLDS * contents.table.rows.capacity + _FREE_ROWS
+
+
+def _lender(borders: dict[_Key, Threshold], own: _Key, min_count: int | None) -> _Key | None:
+    if own in borders and borders[own].updater is not None:
+        return None
+    alike = (key for key in borders if key.exclude == own.exclude)
+    return next((key for key in alike if borders[key].may_lend(min_count)), None)

@@ -48,22 +48,26 @@ class Threshold:
         self._loans = 0
         return self._advance(contents, task.budget, may_build, partial(self._answer, task=task))
 
-    def may_lend(self, task: SearchTask, *, is_top: bool) -> bool:
-        """Whether its tree may hold the answer to another query. It is not kept up for such loans alone."""
-        updater = self.updater
-        return (
-            updater is not None and self._loans < _MOST_LOANS and (is_top or updater.floor <= task.min_count)
-        )
+    def may_lend(self, min_count: int | None) -> bool:
+        """Whether its tree holds every set with this count. With None, whether it has a tree to try.
+
+        A tree is not kept up for loans alone.
+        """
+        if self.updater is None or self._loans >= _MOST_LOANS:
+            return False
+        return min_count is None or self.updater.floor <= min_count
 
     def lend(self, contents: Contents, task: SearchTask) -> Found | None:
+        """The answer to another's query. A tree that stops above its count will do if it fills the top."""
+
         def answer(updater: TreeUpdater) -> Found:
             updater.complete(updater.floor, task.excluded)
             return read(updater.tree, task._replace(min_count=max(task.min_count, updater.floor)))
 
-        assert self.updater is not None
-        self._loans, is_deep_enough = self._loans + 1, self.updater.floor <= task.min_count
+        least_sets = 0 if self.may_lend(task.min_count) else task.query.top or 0
+        self._loans += 1
         found = self._advance(contents, task.budget, False, answer)
-        return found if found and (is_deep_enough or len(found.counts) >= (task.query.top or 0)) else None
+        return found if found and len(found.counts) >= least_sets else None
 
     def _advance(
         self, contents: Contents, budget: Budget, may_build: bool, answer: Callable[[TreeUpdater], Found]
