@@ -201,7 +201,7 @@ def _aligned(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no block of a bitset straddles two."""
     line = 8 * BLOCK
     memory = np.empty(length * dtype.itemsize + line, np.uint8)
-    return np.ndarray(length, dtype, memory, -memory.ctypes.data % line)
+    return np.ndarray(length, dtype, memory, -memory.__array_interface__["data"][0] % line)
 
 
 def _copy(array: NDArray[Any], length: int, used: int) -> NDArray[Any]:
