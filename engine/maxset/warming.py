@@ -13,7 +13,8 @@ from maxset.answers import serialising
 from maxset.answers.companions import sending
 from maxset.baskets import Baskets
 from maxset.budget import Budget
-from maxset.columns import Found, Rows
+from maxset.columns import Found
+from maxset.columns.packed import PackedRows
 from maxset.encoding import avro_text, tape, transcoding
 from maxset.native.jit import INTERPRETED, cache_file
 from maxset.query import KINDS, Query
@@ -28,7 +29,7 @@ _MOST_PROCESSES = 4  # each takes a few hundred MB
 def _search() -> None:
     """Needs no other kernel, so that this longest part starts at once."""
     none, one = np.empty(0, np.int32), np.ones(1, np.int64)
-    rows = Rows(np.arange(2), np.zeros(1, np.int32), one, one)
+    rows = PackedRows(np.arange(2), np.zeros(8, np.uint8), 1, one, one)
     search(rows, SearchTask(Query(min_count=1), 1, none, Budget(1)), lambda: none)
 
 

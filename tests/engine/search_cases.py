@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from maxset.budget import Budget
-from maxset.columns import Rows
+from maxset.columns.packed import PackedRows, pack
 from maxset.query import Query
 from maxset.search import SearchTask, search
 from tests.support.brute import brute, ordered
@@ -21,7 +21,9 @@ def rows_of(baskets, spare_ids=0):
     items = np.array([item for row in weights for item in row], np.int32)
     weights = np.array(list(weights.values()))
     counts = np.bincount(items, weights.repeat(np.diff(starts)), id_count).astype(np.int64)
-    return Rows(starts, items, weights, counts)
+    # Every width of id gets its turn.
+    id_type = np.promote_types(np.min_scalar_type(id_count), f"u{1 << len(baskets) % 3}")
+    return PackedRows(starts * id_type.itemsize, pack(items, id_type), id_type.itemsize, weights, counts)
 
 
 def run(rows, kind, min_count, containing=(), cancel=None, **fields):

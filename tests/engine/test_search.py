@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks import datasets
 from maxset import Window
+from maxset.columns import Bag
 from maxset.query import KINDS
 from maxset.search import collector
 from tests.engine.search_cases import as_dict, check, random_baskets, random_constraints, rows_of, run
@@ -83,7 +84,8 @@ def test_every_form_of_rows_gives_the_same_sets_with_the_jit_off():
 def test_public_data_gives_the_known_answers(name):
     window = Window()
     window.extend(data.load(name))
-    rows = window.view().rows
+    view = window.view()
+    rows = view.table.packed_rows(Bag(view.arrivals))
     for known in (row for row in datasets.expected() if row.dataset == name):
         found = run(rows, known.kind, known.min_count)
         assert (len(found.counts), found.counts.sum()) == (known.itemsets, known.count_sum), known

@@ -49,13 +49,18 @@ def sums_of_mapped(starts: Int64s, codes: Int32s, mapping: Int64s) -> Int64s:
     return totals
 
 
+def with_spare_word[Value: np.generic](length: int, dtype: np.dtype[Value]) -> NDArray[Value]:
+    """An empty array from any byte of which a kernel may read eight."""
+    return np.empty(length + 8, dtype)[:length]
+
+
 def take[Value: np.generic](
     starts: Int64s, values: NDArray[Value], chosen: Indices
 ) -> tuple[Int64s, NDArray[Value]]:
     """The chosen lists, in the order given."""
     firsts = starts.take(chosen)
     taken_starts = starts_of(starts[1:].take(chosen) - firsts)
-    taken = np.empty(taken_starts[-1], values.dtype)
+    taken = with_spare_word(taken_starts[-1], values.dtype)
     _copy_lists(values.view(np.uint8), firsts, taken.view(np.uint8), taken_starts, values.itemsize)
     return taken_starts, taken
 

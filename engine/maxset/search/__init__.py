@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.budget import Budget
-from maxset.columns import Found, Int32s, Rows, ragged
+from maxset.columns import Found, Int32s, ragged
+from maxset.columns.packed import PackedRows
 from maxset.query import MAX_NUMBER, Query
 from maxset.search.collector import ResultCollector, TopCollector, nothing
 from maxset.search.minimal import FrequentSets
@@ -33,10 +34,12 @@ type Finder = Callable[[Contents, SearchTask], Found]
 
 
 def find_afresh(contents: Contents, task: SearchTask) -> Found:
-    return search(contents.rows(task.excluded), task, contents.table.name_ranks)
+    rows = contents.table.packed_rows(contents.bag)
+    rows.item_counts[task.excluded] = 0  # to the search, an item with no count is in no row
+    return search(rows, task, contents.table.name_ranks)
 
 
-def search(rows: Rows, task: SearchTask, name_ranks: Callable[[], Int32s]) -> Found:
+def search(rows: PackedRows, task: SearchTask, name_ranks: Callable[[], Int32s]) -> Found:
     """The itemsets of a task. With `top`, perhaps also some that tie with the last in both count and size."""
     query, min_count, containing, budget, _ = task
     pool, scope = SearchPool(query.threads, budget), _scope(rows, containing)
@@ -66,19 +69,18 @@ def search(rows: Rows, task: SearchTask, name_ranks: Callable[[], Int32s]) -> Fo
     return collector.result()
 
 
-def _scope(rows: Rows, required: Int32s) -> Scope:
+def _scope(rows: PackedRows, required: Int32s) -> Scope:
     if not len(required):
         return Scope(rows, required, int(rows.weights.sum()))
     is_required = np.zeros(len(rows.item_counts), np.bool_)
     is_required[required] = True
-    owners = ragged.owners(rows.starts, is_required[rows.items].nonzero()[0])
-    numbers = (np.bincount(owners) == len(required)).nonzero()[0]
-    starts, items = ragged.take(rows.starts, rows.items, numbers)
-    weights = rows.weights[numbers]
-    counts = np.zeros_like(rows.item_counts)
-    np.add.at(counts, items, weights.repeat(ragged.lengths_of(starts)))
-    counts[required] = 0
-    return Scope(Rows(starts, items, weights, counts), required, int(weights.sum()))
+    spots = is_required[rows.data.view(f"u{rows.width}")].nonzero()[0] * rows.width
+    numbers = (np.bincount(ragged.owners(rows.starts, spots)) == len(required)).nonzero()[0]
+    holders = PackedRows.counted(
+        *ragged.take(rows.starts, rows.data, numbers), rows.width, rows.weights[numbers], len(is_required)
+    )
+    holders.item_counts[is_required | (rows.item_counts == 0)] = 0
+    return Scope(holders, required, int(holders.weights.sum()))
 
 
 def _count_within_top(scope: Scope, goal: Goal, top: int) -> int:
@@ -91,7 +93,7 @@ def _count_within_top(scope: Scope, goal: Goal, top: int) -> int:
 
 
 def _find_minimal_infrequent(
-    rows: Rows, scope: Scope, goal: Goal, free: Found, pool: SearchPool, collector: ResultCollector
+    rows: PackedRows, scope: Scope, goal: Goal, free: Found, pool: SearchPool, collector: ResultCollector
 ) -> None:
     """Every subset of a minimal infrequent set is frequent and free, so test the border against those."""
     frequent = FrequentSets(nothing() if free.limit else free, len(rows.item_counts))

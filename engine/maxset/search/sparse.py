@@ -7,7 +7,7 @@ filtered in single loops, with no branch at the ends of rows for the processor t
 
 import numpy as np
 
-from maxset.columns import Rows
+from maxset.columns.packed import PackedRows, item_at, length_of
 from maxset.native.intrinsics import copy, prefetch, signed
 from maxset.native.jit import step
 from maxset.search.node import offer, put, report_infrequent
@@ -30,7 +30,7 @@ _LOOK_AHEAD = 16
 
 
 @step
-def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
+def load_rows(walk: Walk, rows: PackedRows, node: Record) -> None:
     """Make the root's table. A row of weight 5 goes in twice, as 1 and as 4, and lighter rows go first."""
     renamed, cells = walk.renamed, walk.cells
     _number_candidates(walk, node, 1)
@@ -41,12 +41,12 @@ def load_rows(walk: Walk, rows: Rows, node: Record) -> None:
         for row in range(len(rows.weights)):
             if not rows.weights[row] >> power & 1:
                 continue
-            items, start = rows.items[rows.starts[row] : rows.starts[row + 1]], end
-            if end + len(items) + _CHUNK >= len(cells):
-                reserve(walk.status[0], walk.needs, CELLS, len(cells), end + len(items) + _CHUNK + 1)
+            first, length, start = rows.starts[row], length_of(rows, row), end
+            if end + length + _CHUNK >= len(cells):
+                reserve(walk.status[0], walk.needs, CELLS, len(cells), end + length + _CHUNK + 1)
                 break
-            for index in range(len(items)):
-                number = signed(renamed[np.uint32(items[index])])
+            for index in range(length):
+                number = signed(renamed[item_at(rows.data, first + index * rows.width, rows.width)])
                 cells[np.uint64(end)] = number | power
                 end += int(number > 0)  # Plainly: keep the cell if its item is a candidate.
             cells[end] = power

@@ -1,6 +1,7 @@
 """The depth-first walk: one kernel for every kind of itemset."""
 
-from maxset.columns import Int64s, Rows
+from maxset.columns import Int64s
+from maxset.columns.packed import PackedRows
 from maxset.native.jit import lean_kernel, step
 from maxset.search import costs, dense, packing, sparse, state, ties
 from maxset.search.node import is_wanted, offer, report, sort_tail
@@ -8,7 +9,9 @@ from maxset.search.state import BORDER, FREE, FREQUENT, MAXIMAL, Record, SparseT
 
 
 @lean_kernel
-def advance(walk: Walk, rows: Rows, root: SparseTable, budget: int, cancelled: Int64s, idle: Int64s) -> None:
+def advance(
+    walk: Walk, rows: PackedRows, root: SparseTable, budget: int, cancelled: Int64s, idle: Int64s
+) -> None:
     """Walk on until it is over, the work budget is spent, or the caller has something to do.
 
     `root` is the table of frame 1, which threads share. With no budget, visit one node.
@@ -110,7 +113,7 @@ def _start_child(parent: Record, node: Record, count: int) -> None:
 
 
 @step
-def _prepare_table(walk: Walk, rows: Rows, node: Record) -> None:
+def _prepare_table(walk: Walk, rows: PackedRows, node: Record) -> None:
     """Give the child of a sparse node its own rows, in the form that suits them."""
     if walk.status[0].depth == 0:
         sparse.load_rows(walk, rows, node)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from maxset.columns import Found, Int32s, Int64s, Rows
+from maxset.columns import Found, Int32s, Int64s
+from maxset.columns.packed import PackedRows
 from maxset.errors import MaxsetError
 from maxset.native.bitsets import BLOCK
 from maxset.search import state
@@ -30,7 +31,7 @@ class SearchTooLarge(MaxsetError):
 class Scope(NamedTuple):
     """The rows that hold the required items."""
 
-    rows: Rows  # with a count of 0 for the required items
+    rows: PackedRows  # with a count of 0 for the required items
     required: Int32s
     weight: int
 
@@ -45,11 +46,13 @@ class Goal(NamedTuple):
 class Walker:
     """One thread's walk."""
 
-    def __init__(self, walk: Walk, rows: Rows, root: SparseTable | None = None, grown_bytes: int = 0) -> None:
+    def __init__(
+        self, walk: Walk, rows: PackedRows, root: SparseTable | None = None, grown_bytes: int = 0
+    ) -> None:
         self._walk = walk
         self._root = root
         self._rows = rows
-        self.window_bytes = rows.items.nbytes
+        self.window_bytes = 4 * rows.id_count  # as cells
         self.grown_bytes = grown_bytes  # what its stacks have gained below the root
         self.status: Record = walk.status[0]
 
@@ -172,9 +175,9 @@ class Walker:
         self._walk = Walk(*arrays)
 
 
-def _new_walk(rows: Rows, item_count: int) -> Walk:
+def _new_walk(rows: PackedRows, item_count: int) -> Walk:
     """The large arrays are generous, since memory is only taken up as it is written to."""
-    cell_count = min(2 * (len(rows.items) + len(rows.weights)) + 64, MAX_ARRAY_LENGTH)
+    cell_count = min(2 * (rows.id_count + len(rows.weights)) + 64, MAX_ARRAY_LENGTH)
     found_starts = np.empty(4096, np.int64)
     found_starts[0] = 0
     return Walk(

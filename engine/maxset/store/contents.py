@@ -85,7 +85,7 @@ class Contents:
     def rows(self, without: Int32s | None = None) -> Rows:
         """The distinct baskets with their own counts, less these items, unpacked anew into a large copy."""
         rows = self.table.weighted(self.bag)
-        if without is None or not len(without) or not rows.item_counts[without].any():
+        if without is None or not rows.item_counts[without].any():
             return rows
         rows.item_counts[without] = 0
         ids = np.arange(len(rows.item_counts), dtype=np.int32)

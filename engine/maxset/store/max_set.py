@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from maxset.baskets import Baskets
 from maxset.columns import Bag, Bytes, Int32s, Int64s, Rows, ragged, spelling
 from maxset.columns.interner import Interner, Strings
+from maxset.columns.packed import PackedRows, pack
 from maxset.native.intrinsics import unsigned
 from maxset.native.jit import kernel
 
 _FREE_BASKETS = 65_536
 _FEW_ROWS, _MOST_REPEATED_BYTES = 64, 1 << 22  # up to either, copying repeats is quicker than finding them
 _SMALL_PART = 4  # a table with this many rows for each basket shown is not worth a pass
-_CHUNK = 1 << 13  # rows moved or counted at a time
+_CHUNK = 1 << 13  # rows moved at a time
 _NAMES_AT_ONCE = 2048  # decoding makes three copies of them
 
 
@@ -80,7 +81,7 @@ class Table(NamedTuple):
         names = Strings(*ragged.take(*self.names, used))
         vocabulary = Interner(len(used), len(names.data))
         vocabulary.add(names.spans)
-        packed = Strings(packed.starts, ids.astype(self.id_type).view(np.uint8))
+        packed = Strings(packed.starts, pack(ids, self.id_type))
         return Table(packed, self.id_type, names, None, vocabulary), numbers
 
     def baskets(self, rows: Int32s) -> Baskets:
@@ -90,29 +91,26 @@ class Table(NamedTuple):
         """Whether these are so few that their rows are best taken out of the table."""
         return _SMALL_PART * len(arrivals) < self.row_count
 
-    def weighted(self, bag: Bag) -> Rows:
+    def packed_rows(self, bag: Bag) -> PackedRows:
         """The rows in the bag, each with its total weight. Others may come too, with no weight."""
         if self.dwarfs(bag.rows):
             used, weights = bag.distinct()
-            starts, items = self.unpack(used)
-        elif np.count_nonzero(weights := bag.totals(self.row_count)) > self.row_count * 3 // 4:
-            starts, items = self.unpack()
-        else:
+            return self._counted(ragged.take(*self.packed, used), weights)
+        return self._counted(self.packed, bag.totals(self.row_count))
+
+    def weighted(self, bag: Bag) -> Rows:
+        """The same, unpacked into a large copy."""
+        starts, data, _, weights, item_counts = self.packed_rows(bag)
+        if np.count_nonzero(weights) <= len(weights) * 3 // 4:
             live = weights.nonzero()[0]
-            (starts, items), weights = self.unpack(live), weights.take(live)
-        rows = Rows(starts, items, weights, self._no_counts())
-        _count_items(rows)
-        return rows
+            (starts, data), weights = ragged.take(starts, data, live), weights.take(live)
+        return Rows(*_unpack((starts, data), self.id_type), weights, item_counts)
 
     def count_items(self, bag: Bag) -> Int64s:
-        counts, weights = self._no_counts(), bag.totals()
-        for first in range(0, len(weights), _CHUNK):
-            live = first + weights[first : first + _CHUNK].nonzero()[0]
-            _count_items(Rows(*self.unpack(live), weights.take(live), counts))
-        return counts
+        return self.packed_rows(bag).item_counts
 
-    def _no_counts(self) -> Int64s:
-        return np.zeros(self.item_count, np.int64)
+    def _counted(self, packed: tuple[Int64s, Bytes], weights: Int64s) -> PackedRows:
+        return PackedRows.counted(*packed, self.id_type.itemsize, weights, self.item_count)
 
 
 class MaxSet:
@@ -231,11 +229,3 @@ def _renumber(arrivals: Int32s, starts: Int64s, kept: NDArray[np.bool_], numbers
     for entry in range(len(arrivals)):
         arrivals[entry] = numbers[unsigned(arrivals[entry])]
     return count, size
-
-
-@kernel
-def _count_items(rows: Rows) -> None:
-    starts, items, weights, item_counts = rows
-    for row in range(len(weights)):
-        for at in range(starts[row], starts[row + 1]):
-            item_counts[unsigned(items[unsigned(at)])] += weights[row]

@@ -9,6 +9,7 @@ from maxset.answers.explaining.population import Part
 from maxset.baskets import Baskets
 from maxset.columns import Bag, Flags, Int32s, Int64s, ragged
 from maxset.columns.interner import Interner, Strings
+from maxset.columns.packed import pack
 from maxset.query import QueryError
 from maxset.store.contents import Contents
 from maxset.store.max_set import Table
@@ -69,7 +70,7 @@ def _shared_table(views: list[Contents]) -> tuple[Table, list[Int32s]]:
     vocabulary = Interner(both.name_count, len(both.dictionary.data))
     vocabulary.add(both.dictionary.spans)
     id_type = np.min_scalar_type(both.name_count)
-    packed = Strings(both.starts * id_type.itemsize, both.items.astype(id_type).view(np.uint8))
+    packed = Strings(both.starts * id_type.itemsize, pack(both.items, id_type))
     return Table(packed, id_type, both.dictionary, None, vocabulary), rows
 
 

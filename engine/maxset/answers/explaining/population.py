@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from maxset.budget import Budget
 from maxset.columns import Bytes, Floats, Int32s, Int64s, ragged, spelling
-from maxset.incremental.border.row_index import item_at
+from maxset.columns.packed import item_at
 from maxset.native.intrinsics import bit_count, lowest_bit, prefetch, unsigned
 from maxset.native.jit import lean_kernel, step
 from maxset.store.max_set import Table
@@ -58,9 +58,7 @@ class Population:
             own = slice(first, first + len(part.rows))
             rows[own], is_used[own] = part.rows, True
             self.weights[own] = 1 if part.weights is None else part.weights
-        starts, data = table.packed
-        data = np.pad(data, (0, 8)) if table.rows is None else data  # `item_at` reads whole words
-        self._rows = _Rows(rows, starts, data, table.id_type.itemsize)
+        self._rows = _Rows(rows, *table.packed, table.id_type.itemsize)
         self.everything: Mask = np.packbits(is_used, bitorder="little").view(np.uint64)
         self.nothing = self._parts(range(0))
         self.window = self._parts(range(2 * window_slices))

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maxset.columns import Bytes, Int32s, Int64s, ragged
-from maxset.native.intrinsics import load_word, lowest_bit, prefetch, signed, unsigned
+from maxset.columns.packed import item_at
+from maxset.native.intrinsics import lowest_bit, prefetch, signed, unsigned
 from maxset.native.jit import kernel, step
 from maxset.store.max_set import Table
 
@@ -45,13 +46,6 @@ def new_filters(table: Table, rows: int) -> Bitmaps:
 
 def index_of(table: Table, weights: Int32s, is_weighted: bool, filters: Bitmaps) -> RowIndex:
     return RowIndex(*table.packed, table.id_type.itemsize, weights, is_weighted, filters)
-
-
-@step
-def item_at(data: Bytes, at: int, width: int) -> np.uint64:
-    """An `Interner` leaves spare bytes after its data, so a whole word can be read."""
-    # Plainly: the integer of data[at : at + width]
-    return unsigned(load_word(data, at) & ((1 << 8 * width) - 1))
 
 
 @step

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s
+from maxset.columns.packed import item_at
 from maxset.columns.ragged import rank
-from maxset.incremental.border.row_index import RowIndex, item_at
+from maxset.incremental.border.row_index import RowIndex
 from maxset.incremental.border.tree import CELLS, COUNT, SLOT, STEPS, Tree
 from maxset.native.intrinsics import copy, pick, prefetch, signed, unsigned
 from maxset.native.jit import lean_kernel, step
