@@ -180,6 +180,8 @@ def change_feed(history):
         # The feed follows the widest scope, from the first time that its window holds anything.
         watched = (snapshot for snapshot in snapshots if snapshot.complete and snapshot.scope != "partition")
         for before, after in pairwise(dropwhile(lambda snapshot: not snapshot.baskets, watched)):
+            if before.scope == "group" and not before.baskets:
+                continue  # it was forgotten, so this is a first look, and any change of it is caught below
             found = Counter((frozenset(each.items), each.change) for each in published.pop(after.id, []))
             if found != (expected := Counter(differences(before, after))):
                 extra, lost = list(found - expected), list(expected - found)

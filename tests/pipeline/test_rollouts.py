@@ -294,3 +294,47 @@ def test_through_random_deploys_and_crashes_all_that_is_complete_equals_a_recoun
         check(world, snapshot, next(each for each in every if (each.meaning, each.window) == wanted))
     times = [s.time_ms for s in world.snapshots if (s.analysis, s.scope) == ("same", "topic")]
     assert max(later - earlier for earlier, later in pairwise(times)) < MINUTE / 3
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_slow_rebuild_takes_over_with_no_step_back_and_no_long_silence(mode):
+    flags = {"window": "1h"} | MODES[mode]
+    world = Simulation(2, **flags)
+    world.start()
+    trade(world, 60)
+    deploy(world, proposal(**flags | {"items": "kinds"}))
+    [worker] = world.workers
+    catch_up, turns = worker.catch_up, []
+    # At twice the pace of the input, it reaches the end that it first saw long before the present one.
+    worker.catch_up = lambda: turns and turns.pop() and catch_up(most=2)
+    for second in range(90):
+        turns[:] = [True]
+        trade(world, 1, seed=second)
+        hand_out_new_partitions(world)
+
+    shown = [
+        each for each in world.snapshots if (each.scope, each.group) == (last(world).scope, last(world).group)
+    ]
+    assert shown[-1].build == 1
+    for earlier, later in pairwise(shown):
+        assert all(later.offsets[p].next >= span.next for p, span in earlier.offsets.items())
+        assert later.time_ms - earlier.time_ms <= 10 * SECOND
+
+
+def test_a_store_that_falls_behind_as_it_takes_over_waits_for_what_was_published():
+    world = Simulation(2, window="1h")
+    world.start()
+    trade(world, 10)
+    deploy(world, proposal(window="1h", items="kinds"))
+    [worker] = world.workers
+    while not worker.workload.pipelines.get(1) or not all(map(worker.workload._readiness, world.tasks)):
+        trade(world, 1)
+    new = worker.workload.pipelines[1]
+    new.ingest, worker.catch_up = lambda _: None, lambda: False
+    trade(world, 5)
+    assert [each.store for each in world.catalogue.serving.values()] == [1]
+    assert not last(world).build
+
+    del new.ingest, worker.catch_up
+    trade(world, 2)
+    assert (last(world).build, last(world).lag) == (1, 0)

@@ -60,6 +60,7 @@ class Pipeline:
         self.shards: list[Shard] = []
         self.given: dict[Place, int] = {}  # the offset after all that each task has taken, or holds
         self.held: dict[Place, list[Fetched]] = {}  # input that waits for slower partitions or the registry
+        self.met_front: set[Place] = set()  # where it has been level with the group's consumer
         self.pacer = Pacer(context)
         self.topic_window: TopicWindow | None = None
         self._homes: Collection[int] = ()
@@ -76,6 +77,7 @@ class Pipeline:
         for place in self.tasks.keys() & places:
             self.context.shared.group_bytes.pop(self.tasks.pop(place).id, None)
             self.held.pop(place, None)
+            self.met_front.discard(place)
             del self.given[place]
         self._serve()
 

@@ -69,6 +69,11 @@ class Progress:
     def lag(self) -> int:
         return sum(map(self.lag_of, self.heard))
 
+    def is_short_of(self, offsets: Mapping[int, int]) -> bool:
+        return any(
+            self.source(partition).next < offsets[partition] for partition in offsets.keys() & self.expected()
+        )
+
     def describe(self, cover: Snapshot) -> Snapshot:
         offsets: dict[Partition, Span]
         offsets = {partition: Span(each.start, each.next) for partition, each in sorted(self.sources.items())}

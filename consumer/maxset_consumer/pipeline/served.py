@@ -53,6 +53,7 @@ class ServedAnalysis:
         self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
         self._round_began_ms = self._published_ms = 0
         self._companions = companions
+        self._owed: dict[int, int] = {}  # how far, in each source, the store that it took over from had read
         self._sent: dict[str, _Sent] = {}
         self.series = Series(plan.name)
         metrics.CHANGES.labels(plan.name)  # so that its first rise shows
@@ -68,9 +69,12 @@ class ServedAnalysis:
         )
 
     def go_on_from(self, earlier: ServedAnalysis) -> None:
-        """Keep the beat."""
+        """Keep the beat, and on another store, wait so as to publish no older window than it did."""
         self._status_ms, self._round_ms = earlier._status_ms, earlier._round_ms
-        self.round_ended_ms = earlier.round_ended_ms
+        self.round_ended_ms, self._owed = earlier.round_ended_ms, earlier._owed
+        for shard in earlier.shards if earlier.context.number != self.context.number else ():
+            for number, source in shard.progress.sources.items():
+                self._owed[number] = max(self._owed.get(number, 0), source.next)
 
     def hand_down_baselines(self, heir: Pipeline, plan: Analysis) -> None:
         """To a store that is to take over with this plan. Groups that it lacks are owed an empty snapshot."""
@@ -85,6 +89,9 @@ class ServedAnalysis:
         progresses = [holder.progress for holder in (whole, *self.shards) if holder]
         if (whole and not whole.caught_up) or not all(progress.began_ms for progress in progresses):
             return True
+        if any(each.is_short_of(self._owed) for each in progresses):
+            return True
+        self._owed = {}  # from now on a shard that joins may be behind, as after any rebalance
         if any(feed.plan.name == self.plan.name for feed in self._companions.wanted):
             return True
         is_new = self.context.now_ms - self._began_ms <= _GATHERING_MS

@@ -175,12 +175,18 @@ class Workload:
     def _readiness(self, place: Place) -> Readiness:
         ready: Readiness = {}
         for number, duty in self._duties.items():
-            if duty.waiting and self.pipelines[number].has_caught_up(place):
+            if duty.waiting and self._has_caught_up(self.pipelines[number], place):
                 task, waiting = self.pipelines[number].tasks[place], settings_of(duty.waiting.values())
                 ready[number] = [
                     a.analysis_name for a in waiting if isinstance(task, Shard) and task.may_lack(a.reach)
                 ]
         return ready
+
+    def _has_caught_up(self, pipeline: Pipeline, place: Place) -> bool:
+        """The input grows during a rebuild, so the end that it had at the start is not far enough."""
+        if pipeline.given.get(place, -1) >= self.fronts.get(place, 0):
+            pipeline.met_front.add(place)
+        return place in pipeline.met_front and pipeline.has_caught_up(place)
 
     def _hand_down_baselines(self) -> None:
         """All the while that a store is awaited, so that no crash at the takeover can lose a change."""
