@@ -321,20 +321,58 @@ def test_a_slow_rebuild_takes_over_with_no_step_back_and_no_long_silence(mode):
         assert later.time_ms - earlier.time_ms <= 10 * SECOND
 
 
-def test_a_store_that_falls_behind_as_it_takes_over_waits_for_what_was_published():
+def about_to_take_over(world, *workers):
+    """Returns once the new store has been reported ready everywhere."""
+    while not all(
+        1 in worker.workload.pipelines and all(map(worker.workload._readiness, worker.fetched))
+        for worker in workers
+    ):
+        trade(world, 1)
+
+
+def starve(worker):
+    """Its new store gets no input. Returns a call that ends this."""
+    new = worker.workload.pipelines[1]
+    new.ingest, worker.catch_up = lambda _: None, lambda: False
+    return lambda: (delattr(new, "ingest"), delattr(worker, "catch_up"))
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_store_that_falls_behind_as_it_takes_over_waits_for_what_was_published(crashes):
     world = Simulation(2, window="1h")
     world.start()
     trade(world, 10)
     deploy(world, proposal(window="1h", items="kinds"))
     [worker] = world.workers
-    while not worker.workload.pipelines.get(1) or not all(map(worker.workload._readiness, world.tasks)):
-        trade(world, 1)
-    new = worker.workload.pipelines[1]
-    new.ingest, worker.catch_up = lambda _: None, lambda: False
+    about_to_take_over(world, worker)
+    feed = starve(worker)
     trade(world, 5)
     assert [each.store for each in world.catalogue.serving.values()] == [1]
-    assert not last(world).build
+    if crashes:
+        feed = starve(world.start())
+        trade(world, 5)
+    assert not any(each.build for each in world.snapshots)
 
-    del new.ingest, worker.catch_up
+    feed()
     trade(world, 2)
     assert (last(world).build, last(world).lag) == (1, 0)
+
+
+def test_the_topics_window_waits_at_a_takeover_for_another_workers_partitions():
+    world = Simulation(2, window="1h")
+    world.start()
+    trade(world, 10)
+    deploy(world, *[proposal(window="1h", items="kinds")] * 2)
+    leader, other = world.workers
+    about_to_take_over(world, leader, other)
+    feed, leader.workload.steer = starve(other), lambda: None
+    trade(world, 3)
+    del leader.workload.steer
+    trade(world, 5)
+    feed()
+    trade(world, 3)
+
+    shown = [each for each in world.snapshots if each.scope == "topic"]
+    assert shown[-1].build == 1
+    for earlier, later in pairwise(shown):
+        assert all(later.offsets[p].next >= span.next for p, span in earlier.offsets.items())

@@ -151,6 +151,7 @@ class Checkpoint(Struct, kw_only=True):
     requests: dict[str, int] = {}  # the first offset not yet answered, for each partition of requests
     baselines: Blob | None = None
     baseline_edits: list[Blob] = []
+    owed: dict[str, dict[int, int]] = {}  # for an analysis that moves here, how far it had read each source
 
     @property
     def source(self) -> Source:

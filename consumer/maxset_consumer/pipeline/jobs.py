@@ -55,10 +55,11 @@ class Job:
         if self.change_margin is None or found.result is None:
             return
         moves, self.baseline = changes.compare(found.result, self.baseline, self.change_margin)
+        about = _about(found.header)
         encoded = (
             msgspec.json.encode(
                 Change(
-                    **_about(found.header),
+                    **about,
                     change=move.change,
                     items=move.items,
                     old_count=move.old_count,

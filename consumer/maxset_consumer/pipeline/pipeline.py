@@ -1,6 +1,6 @@
 """One store's tasks on one worker. It is told of records and of the time."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import structlog
@@ -9,7 +9,7 @@ from maxset_consumer.pipeline import metrics, stored_settings
 from maxset_consumer.pipeline.context import Context
 from maxset_consumer.pipeline.forwarding import ForwardingTask
 from maxset_consumer.pipeline.pacing import Pacer
-from maxset_consumer.pipeline.progress import Ends
+from maxset_consumer.pipeline.progress import Ends, Progress
 from maxset_consumer.pipeline.records import Records
 from maxset_consumer.pipeline.rekeyed import GroupsTask, RekeyedTask
 from maxset_consumer.pipeline.shard import PartitionTask, Shard
@@ -60,7 +60,7 @@ class Pipeline:
         self.shards: list[Shard] = []
         self.given: dict[Place, int] = {}  # the offset after all that each task has taken, or holds
         self.held: dict[Place, list[Fetched]] = {}  # input that waits for slower partitions or the registry
-        self.met_front: set[Place] = set()  # where it has been level with the group's consumer
+        self._met_front: set[Place] = set()  # where it has been level with the group's consumer
         self.pacer = Pacer(context)
         self.topic_window: TopicWindow | None = None
         self._homes: Collection[int] = ()
@@ -77,7 +77,7 @@ class Pipeline:
         for place in self.tasks.keys() & places:
             self.context.shared.group_bytes.pop(self.tasks.pop(place).id, None)
             self.held.pop(place, None)
-            self.met_front.discard(place)
+            self._met_front.discard(place)
             del self.given[place]
         self._serve()
 
@@ -122,10 +122,24 @@ class Pipeline:
         if self.topic_window:
             self.topic_window.hear_ends(of_input)
 
+    def progresses(self, home: int) -> Iterator[tuple[Shard, Progress]]:
+        """That of each window of an analysis with this home, with the shard that speaks for it."""
+        for shard in self.shards:
+            yield shard, shard.progress
+            if self.topic_window and shard.id.number == home:
+                yield shard, self.topic_window.progress
+
+    def note_fronts(self, fronts: Mapping[Place, int]) -> None:
+        """Take how far the group's consumer has come."""
+        self._met_front.update(place for place, given in self.given.items() if given >= fronts[place])
+
     def has_caught_up(self, place: Place) -> bool:
-        task, whole = self.tasks.get(place), self.topic_window
+        """The input grows during a rebuild, so the end that it had at the start is not far enough."""
+        if place not in self._met_front:
+            return False
+        task, whole = self.tasks[place], self.topic_window
         if not isinstance(task, Shard):
-            return task is not None
+            return True
         is_home = whole is not None and task.id.number in self._homes
         return task.progress.has_caught_up and not (whole and is_home and not whole.progress.has_caught_up)
 

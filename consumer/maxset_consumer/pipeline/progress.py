@@ -70,9 +70,8 @@ class Progress:
         return sum(map(self.lag_of, self.heard))
 
     def is_short_of(self, offsets: Mapping[int, int]) -> bool:
-        return any(
-            self.source(partition).next < offsets[partition] for partition in offsets.keys() & self.expected()
-        )
+        """A missing partition is not waited for, since snapshots say that they lack it."""
+        return any(source.next < offsets.get(partition, 0) for partition, source in self.heard.items())
 
     def describe(self, cover: Snapshot) -> Snapshot:
         offsets: dict[Partition, Span]

@@ -78,7 +78,7 @@ class Publisher:
             before = earlier.get(name := analysis.plan.name)
             self.analyses[name] = before if before and before.is_like(analysis) else analysis
             if before and self.analyses[name] is analysis:
-                analysis.go_on_from(before)
+                analysis.keep_the_beat_of(before)
         for gone in {*earlier.values()} - {*self.analyses.values()}:
             gone.series.close()
         self._timers = {each: self._timers.get(each) or _Lane(each) for each in self.analyses.values()}

@@ -53,7 +53,6 @@ class ServedAnalysis:
         self._began_ms = self._status_ms = self._round_ms = self.round_ended_ms = self.context.now_ms
         self._round_began_ms = self._published_ms = 0
         self._companions = companions
-        self._owed: dict[int, int] = {}  # how far, in each source, the store that it took over from had read
         self._sent: dict[str, _Sent] = {}
         self.series = Series(plan.name)
         metrics.CHANGES.labels(plan.name)  # so that its first rise shows
@@ -68,13 +67,9 @@ class ServedAnalysis:
             getattr(self, name) == getattr(other, name) for name in ("plan", "pipeline", "shards", "home")
         )
 
-    def go_on_from(self, earlier: ServedAnalysis) -> None:
-        """Keep the beat, and on another store, wait so as to publish no older window than it did."""
+    def keep_the_beat_of(self, earlier: ServedAnalysis) -> None:
         self._status_ms, self._round_ms = earlier._status_ms, earlier._round_ms
-        self.round_ended_ms, self._owed = earlier.round_ended_ms, earlier._owed
-        for shard in earlier.shards if earlier.context.number != self.context.number else ():
-            for number, source in shard.progress.sources.items():
-                self._owed[number] = max(self._owed.get(number, 0), source.next)
+        self.round_ended_ms = earlier.round_ended_ms
 
     def hand_down_baselines(self, heir: Pipeline, plan: Analysis) -> None:
         """To a store that is to take over with this plan. Groups that it lacks are owed an empty snapshot."""
@@ -83,19 +78,29 @@ class ServedAnalysis:
         for shard in (shard for shard in self.shards if shard.place in heirs):
             heirs[shard.place].inherit(shard.baselines, prefix, plan.scopes[0], is_same=is_same)
 
+    def hand_down_offsets(self, heir: Pipeline, home: int) -> None:
+        """Another store must read as far as this one before it publishes, or its window would be older."""
+        if heir is self.pipeline:
+            return
+        read = [pair for _, each in self.pipeline.progresses(self.home) for pair in each.sources.items()]
+        furthest = dict(sorted((number, source.next) for number, source in read))
+        for shard, progress in heir.progresses(home):
+            owed = shard.state.owed.setdefault(self.plan.name, {})
+            for number in furthest.keys() & progress.expected():
+                owed[number] = max(owed.get(number, 0), furthest[number])
+
     @property
     def is_gathering(self) -> bool:
-        whole = self.pipeline.topic_window if any(s.id.number == self.home for s in self.shards) else None
-        progresses = [holder.progress for holder in (whole, *self.shards) if holder]
-        if (whole and not whole.caught_up) or not all(progress.began_ms for progress in progresses):
-            return True
-        if any(each.is_short_of(self._owed) for each in progresses):
-            return True
-        self._owed = {}  # from now on a shard that joins may be behind, as after any rebalance
-        if any(feed.plan.name == self.plan.name for feed in self._companions.wanted):
+        name, whole = self.plan.name, self.pipeline.topic_window
+        if whole and not whole.caught_up and any(shard.id.number == self.home for shard in self.shards):
             return True
         is_new = self.context.now_ms - self._began_ms <= _GATHERING_MS
-        return is_new and any(progress.missing for progress in progresses)
+        return any(feed.plan.name == name for feed in self._companions.wanted) or any(
+            not progress.began_ms
+            or progress.is_short_of(shard.state.owed.get(name, {}))
+            or (is_new and progress.missing)
+            for shard, progress in self.pipeline.progresses(self.home)
+        )
 
     def send_status(self) -> None:
         context = self.context
@@ -130,6 +135,8 @@ class ServedAnalysis:
         if (due_ms := self._due(self._round_ms)) is None:
             return None
         self._round_ms, self._round_began_ms = due_ms, self.context.now_ms
+        for shard in self.shards:
+            shard.state.owed.pop(self.plan.name, None)
         return self._timer_targets()
 
     def end_round(self) -> None:

@@ -71,6 +71,8 @@ class Workload:
 
     def steer(self) -> None:
         """Report, and follow the catalogue. Call it now and then, and when that may have changed."""
+        for pipeline in self.pipelines.values():
+            pipeline.note_fronts(self.fronts)
         self.steering.step({place: self._readiness(place) for place in self._owned})
         if self.steering.catalogue is not self._followed:
             self._follow(self.steering.catalogue)
@@ -161,7 +163,7 @@ class Workload:
 
     def checkpoint(self) -> tuple[list[Outgoing], list[Position]]:
         """What to commit, all or nothing. If that fails, the workload is of no further use."""
-        self._hand_down_baselines()
+        self._hand_down()
         for pipeline in self.pipelines.values():
             pipeline.save()
         return self.shared.outbox.drain(), [*filter(None, map(self._position, self.fronts))]
@@ -175,30 +177,24 @@ class Workload:
     def _readiness(self, place: Place) -> Readiness:
         ready: Readiness = {}
         for number, duty in self._duties.items():
-            if duty.waiting and self._has_caught_up(self.pipelines[number], place):
+            if duty.waiting and self.pipelines[number].has_caught_up(place):
                 task, waiting = self.pipelines[number].tasks[place], settings_of(duty.waiting.values())
                 ready[number] = [
                     a.analysis_name for a in waiting if isinstance(task, Shard) and task.may_lack(a.reach)
                 ]
         return ready
 
-    def _has_caught_up(self, pipeline: Pipeline, place: Place) -> bool:
-        """The input grows during a rebuild, so the end that it had at the start is not far enough."""
-        if pipeline.given.get(place, -1) >= self.fronts.get(place, 0):
-            pipeline.met_front.add(place)
-        return place in pipeline.met_front and pipeline.has_caught_up(place)
-
-    def _hand_down_baselines(self) -> None:
-        """All the while that a store is awaited, so that no crash at the takeover can lose a change."""
+    def _hand_down(self) -> None:
+        """All the while that a store is awaited, so that no crash at the takeover can lose any of it."""
         for number, duty in self._duties.items():
             for name, deployed in duty.waiting.items():
                 if served := self.publisher.analyses.get(name):
-                    served.hand_down_baselines(
-                        self.pipelines[number], compile_analysis(from_text(deployed.settings))
-                    )
+                    heir = self.pipelines[number]
+                    served.hand_down_baselines(heir, compile_analysis(from_text(deployed.settings)))
+                    served.hand_down_offsets(heir, deployed.home)
 
     def _follow(self, catalogue: Catalogue) -> None:
-        self._hand_down_baselines()
+        self._hand_down()
         steering, self._followed = self.steering, catalogue
         self._duties = duties(catalogue, steering.proposal)
         keeping = {number: keeping_of(catalogue, number, duty) for number, duty in self._duties.items()}
