@@ -1,11 +1,12 @@
 """Updating kept counts gives what a fresh search gives, and is chosen when it pays."""
 
 import random
+import weakref
 
 import pytest
 
 from maxset import Cancel, Cancelled, Query, Window
-from maxset.incremental.border import updater
+from maxset.incremental.border import row_index, updater
 from tests.engine.shopping import fresh, pairs, shoppers
 from tests.support.brute import brute, ordered
 
@@ -219,3 +220,52 @@ def test_restricted_views_are_exact_and_keep_updating(shape, groups, eager):
             expected = brute([given[position][1] for position in shown], "closed", 8)
             assert pairs(view.run(Query("closed", min_count=8))) == ordered(expected)
     assert window.updates > 270
+
+
+def scattered(rng, count, rare=0):
+    """Each has 8 of 300 common items, and so many rare ones."""
+    return [
+        [*rng.sample(range(300), 8), *rng.sample(range(300, 30_000), rng.choice([0, rare]))]
+        for _ in range(count)
+    ]
+
+
+def test_counts_that_were_built_early_in_a_backlog_are_kept_as_the_window_grows():
+    rng, window, held = random.Random(10), Window(), []
+    for count in [2000, 200, *[500] * 4, *[1000] * 4, *[2000] * 4, 200]:
+        window.extend(baskets := scattered(rng, count))
+        held += baskets
+        result = window.mine(min_support=0.02)
+    assert pairs(result) == fresh(held, min_support=0.02)
+    assert window.updates == 14
+
+
+def test_counts_that_were_wasted_on_a_small_window_do_not_hold_up_a_large_one():
+    rng, window = random.Random(11), Window()
+    for count in [500, 50, 30_000, 300, 300, 300]:
+        window.extend(shoppers(rng, count))
+        before = window.updates
+        window.mine(min_support=0.02)
+    assert window.updates == before + 1
+
+
+def test_updates_are_exact_with_the_narrow_filters_of_a_large_window(monkeypatch):
+    monkeypatch.setattr(row_index, "_FREE_BITS", 0)
+    held = scattered(random.Random(12), 6000, rare=100)
+    window = Window(size=5000)
+    window.extend(held[:5000])
+    for end in range(5000, 6001, 100):
+        window.extend(held[max(end - 100, 5000) : end])
+        assert pairs(window.mine(min_count=120)) == fresh(held[end - 5000 : end], min_count=120)
+    assert window.updates == 10
+
+
+def test_kept_counts_do_not_keep_the_columns_that_a_view_copied():
+    rng, window = random.Random(13), Window(duration=10)
+    for count in (5000, 50):
+        window.extend(shoppers(rng, count), now=0)
+        view = window.view().where([place % 9 > 0 for place in range(len(window))])
+        copied = weakref.ref(view.times.base)
+        view.run(Query(min_count=50))
+    del view
+    assert window.updates == 1 and copied() is None

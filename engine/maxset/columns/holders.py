@@ -24,6 +24,9 @@ class Holders(NamedTuple):
         return self.rows[self.starts[item] : self.starts[item + 1]]
 
 
+NO_HOLDERS = Holders(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64))
+
+
 def holders_of(rows: Rows, wanted: Flags) -> Holders:
     """Items that are not wanted get no rows, and rows without weight are left out."""
     lengths, sizes = np.zeros((2, len(wanted)), np.int64)

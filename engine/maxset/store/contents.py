@@ -78,6 +78,10 @@ class Contents:
     def where(self, mask: Flags) -> Contents:
         return replace(self, live=self.live.where(mask), whole=self.whole or self.live)
 
+    def bare(self) -> Contents:
+        """For keeping: the same, without the columns that reading it has copied."""
+        return replace(self, live=self.live.bare(), whole=None)
+
     def newer(self, places: Int64s) -> Int64s:
         """How many baskets of the window, shown or not, came after each of those at these places."""
         return (self.whole or self.live).count_after(self.live.entries(places))

@@ -83,6 +83,9 @@ class LiveEntries:
         gaps = None if first + count == len(alive) else alive[first:].copy()
         return LiveEntries(columns, gaps, count, self._layout, self._head + first)
 
+    def bare(self) -> LiveEntries:
+        return LiveEntries(self._columns, self._alive, self.count, self._layout, self._head)
+
     def count_after(self, entries: Int64s) -> Int64s:
         """How many live entries came after each of these, which are live too."""
         places = entries - self._head

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from maxset.columns import Int32s, Int64s
+from maxset.columns.holders import Holders
 from maxset.incremental.border.row_index import (
     LISTED,
     REQUIRED,
@@ -52,9 +53,10 @@ class Scratch(NamedTuple):
     weights: Int32s  # of those baskets, if the window has weights
     bitmaps: Bitmaps
     levels: Int64s  # where the bitmaps of each size of node start
+    of_items: Holders  # of all the items that are to be nodes, or of none
 
 
-def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
+def new_scratch(table: Table, baskets: int, tree: Tree, of_items: Holders) -> Scratch:
     words, spare = (table.row_count + 63) // 64, 4 * baskets + (1 << 16)
     return Scratch(
         np.zeros(table.item_count + 1, np.int32),
@@ -68,6 +70,7 @@ def new_scratch(table: Table, baskets: int, tree: Tree) -> Scratch:
         np.empty(table.row_count + 1, np.int32),
         np.empty(spare, np.uint64),
         np.empty(MAX_DEPTH + 1, np.int64),
+        of_items,
     )
 
 
@@ -179,16 +182,20 @@ def _weigh(bitmap: Bitmaps, weights: Int32s) -> int:
 
 @step
 def _list_holders(tree: Tree, index: RowIndex, scratch: Scratch, node: int) -> tuple[int, int]:
-    size, rows = tree.nodes[node, SIZE], scratch.rows
+    size, rows, known = tree.nodes[node, SIZE], scratch.rows, scratch.of_items
     items = scratch.items[:size]
     for place in range(size):
         items[place], node = tree.nodes[node, ITEM], tree.nodes[node, PARENT]
         scratch.roles[items[place]] = REQUIRED
-    suspects = rows[: find_suspects(index.filters, items, scratch.words, scratch.word_places, rows)]
+    if size == 1 and len(known.rows):
+        suspects = known.rows[known.starts[items[0]] : known.starts[items[0] + 1]]
+    else:
+        suspects = rows[: find_suspects(index.filters, items, scratch.words, scratch.word_places, rows)]
+        tree.used[STEPS] += len(scratch.words) * size
     listed, weighed = list_holders(index, suspects, scratch.roles, size, scratch.holders, scratch.weights)
     for item in items:
         scratch.roles[item] = 0
-    tree.used[STEPS] += len(scratch.words) * size + 30 * len(suspects) + 4 * listed
+    tree.used[STEPS] += 30 * len(suspects) + 4 * listed
     return listed, weighed
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from maxset.columns import Bag, Int32s
+from maxset.columns import Bag, Int32s, Int64s, Rows
+from maxset.columns.holders import Holders, holders_of
 from maxset.columns.interner import Interner, Spans
 from maxset.incremental.border import row_index
 from maxset.store.contents import Contents
@@ -59,12 +60,18 @@ class HeldRows:
         """For reading the rows of any table. The weights and filters suit only `self.table`."""
         return row_index.index_of(table, self._weights, self._is_weighted, self._filters)
 
-    def searchable(self) -> row_index.RowIndex:
+    def fill_filters(self) -> None:
         table = self.table
-        index = self.index_of(table)
-        row_index.add_rows(index, self._filtered)
+        row_index.add_rows(self.index_of(table), self._filtered)
         self._filtered = table.row_count
-        return index
+
+    def holders(self, items: Int64s) -> Holders:
+        """Costs a pass over all the rows, where a filter lets some share of them through for each item."""
+        table = self.table
+        wanted = np.zeros(table.item_count, np.bool_)
+        wanted[items] = True
+        weights = self._weights[: table.row_count].astype(np.int64)
+        return holders_of(Rows(*table.unpack(), weights, item_counts=weights[:0]), wanted)
 
     def _numbers(self, rows: Int32s) -> Int32s:
         return rows if self._copy is None else self._copy.add(self._source.packed.spans_of(rows))

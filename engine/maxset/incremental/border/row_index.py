@@ -19,7 +19,8 @@ Bitmaps = NDArray[np.uint64]
 
 LISTED, REQUIRED = 1, 1 << 32  # the roles of an item
 
-_LEAST_BITS = 192
+_LEAST_BITS = 64
+_LEAST_BITS_FOR_AN_ITEM = 8
 _FREE_BITS = 1 << 26  # a small window can afford wider filters, which let fewer rows through
 _BITS_FOR_AN_ITEM = 28
 _HASHES = 3  # `find_suspects` spells out each one
@@ -38,7 +39,8 @@ class RowIndex(NamedTuple):
 def new_filters(table: Table, rows: int) -> Bitmaps:
     lengths = ragged.lengths_of(table.packed.starts[:4096]) // table.id_type.itemsize
     wanted = _BITS_FOR_AN_ITEM * int(lengths @ lengths) // max(int(lengths.sum()), 1)  # long rows matter most
-    bits = max(min(wanted, _FREE_BITS // (rows + 1)), _LEAST_BITS)
+    least = max(_LEAST_BITS_FOR_AN_ITEM * int(lengths.sum()) // len(lengths), _LEAST_BITS)
+    bits = max(min(wanted, _FREE_BITS // (rows + 1)), least)
     # An odd number of cache lines a bitmap, or they would all compete for the same few in the cache.
     # Plainly: 8 words a line, and the next odd number of lines.
     return np.zeros((bits, 8 * (rows // 512 + 1 | 1)), np.uint64)

@@ -35,13 +35,17 @@ class Threshold:
     def __init__(self) -> None:
         self.updater: TreeUpdater | None = None
         self._seen = (0, 0)  # baskets arrived and held at the last search
-        self._fresh_steps = 0.0
+        self._fresh_rate = 0.0  # a fresh search's steps for each basket, since the window may grow meanwhile
         self._least_nodes = 0.0
         self._basket_steps = 0.0  # to count one basket in or out
         self._saved = 0.0  # by the present tree, net of building it
         self._patience = _PATIENCE
-        self._wait = 0.0
+        self._wait = 0.0  # steps of fresh searching before another tree is tried
         self._loans = 0  # since its own query was last asked
+
+    @property
+    def _fresh_steps(self) -> float:
+        return self._fresh_rate * self._seen[1]
 
     def update(self, contents: Contents, task: SearchTask, may_build: bool) -> Found | None:
         """The answer from kept counts, unless mining afresh is the better way."""
@@ -124,14 +128,13 @@ class Threshold:
         # With a least size, the answer leaves out most of the items that the search went through.
         shows_items = task.query.min_size == 1 or table.item_count <= 256
         few_items = shows_items and np.count_nonzero(np.bincount(found.items[:10_000])) <= 64
-        self._fresh_steps = (
-            _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
-        )
+        steps = _SEARCH_STEPS + 2 * baskets + (3 if few_items else 20) * items + 300 * len(found.counts)
+        self._fresh_rate = steps / baskets
         subsets = 2.0 ** min(int(ragged.lengths_of(found.starts).max(initial=0)), 64)
         self._least_nodes = max(len(found.counts), subsets)
         visits = max(found.counts.sum(), subsets * found.counts.min(initial=weight)) / weight
         self._basket_steps = 20 * float(visits)
-        self._wait -= 1
+        self._wait -= steps
 
     def _answer(self, updater: TreeUpdater, task: SearchTask) -> Found:
         updater.complete(task.min_count, task.excluded)
@@ -152,7 +155,7 @@ class Threshold:
     def _settle(self) -> None:
         """The tree, if any, has ended. If it cost more than it saved, wait before trying another."""
         if self._saved < 0:
-            self._wait = self._patience * max(-self._saved / self._fresh_steps, 0.25)
+            self._wait = self._patience * max(-self._saved, self._fresh_steps / 4)
             self._patience *= 2
         elif self._saved > 0:
             self._patience = _PATIENCE

@@ -4,14 +4,17 @@ import numpy as np
 
 from maxset.budget import Budget
 from maxset.columns import Bag, Int32s
+from maxset.columns.holders import NO_HOLDERS
 from maxset.incremental.border import growth
 from maxset.incremental.border.held_rows import HeldRows
 from maxset.incremental.border.tallying import count_baskets, new_queue
 from maxset.incremental.border.tree import (
     CELLS_USED,
+    CHILD_COUNT,
     COUNT,
     ITEM,
     NODES_USED,
+    ROOT,
     STEPS,
     STEPS_ALLOWED,
     link,
@@ -33,7 +36,7 @@ class TooCostly(Exception):
 
 class TreeUpdater:
     def __init__(self, contents: Contents, most_nodes: int, most_cells: int, budget: Budget) -> None:
-        self.contents = contents
+        self.contents = contents.bare()
         table = contents.table
         self.tree = new_tree(table.count_items(contents.bag), most_nodes, most_cells)
         self._queue, self._queue_nodes = new_queue(0), 0
@@ -87,7 +90,7 @@ class TreeUpdater:
         self._count(old, left, -1)
         self._follow_items(old, new)
         self._count(new, entered, 1)
-        self.contents = contents
+        self.contents = contents.bare()
         self.rows = self.rows.slide(contents, left, entered)
 
     def complete(self, min_count: int, excluded: Int32s) -> None:
@@ -104,8 +107,11 @@ class TreeUpdater:
             return
         # Commonest first: a rare item then owns the cells, and few baskets are read to fill them.
         items = items[np.argsort(-tree.item_cells[items])]
-        rows = self.rows.searchable()
-        scratch = growth.new_scratch(self.rows.table, self.contents.live.count, tree)
+        if old_nodes > 1:
+            self.rows.fill_filters()
+        holders = self.rows.holders(items) if len(items) > tree.nodes[ROOT, CHILD_COUNT] else NO_HOLDERS
+        rows = self.rows.index_of(self.rows.table)
+        scratch = growth.new_scratch(self.rows.table, self.contents.live.count, tree, holders)
         outcome = growth.PAUSED
         while outcome == growth.PAUSED:
             outcome = growth.grow(tree, rows, scratch, items, old_nodes, self._floor, self._pause())

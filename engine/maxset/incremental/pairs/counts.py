@@ -34,7 +34,7 @@ class PairCounts:
         self._list_bytes = codes * (8 * width + _BYTES_A_CODE)
         if self._list_bytes > room // 2:
             raise NoRoom
-        self.contents = contents
+        self.contents = contents.bare()
         self._exclude = exclude
         self._names = Interner()
         self._texts: list[str] = []
@@ -54,7 +54,7 @@ class PairCounts:
         self._add(
             [self._coded(self.contents.table, left, -1), self._coded(contents.table, entered, 1)], budget
         )
-        self.contents = contents
+        self.contents = contents.bare()
 
     def ranked(self, min_count: int) -> Ranked:
         by_name = self._by_name
