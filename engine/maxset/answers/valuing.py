@@ -5,10 +5,12 @@ import numpy as np
 from maxset.budget import Budget
 from maxset.columns import Int32s, Int64s
 from maxset.columns.holders import Holders, holders_of
+from maxset.native.intrinsics import prefetch
 from maxset.native.jit import kernel, step
 from maxset.store.values import ValuedRows
 
 _VISITS_AT_ONCE = 1 << 20  # to rows, between two looks at the budget
+_LOOK_AHEAD = 8
 
 
 def value_sets(valued: ValuedRows, starts: Int64s, items: Int32s, budget: Budget) -> Int64s:
@@ -33,9 +35,14 @@ def _value_some(
         for at in range(first, end):
             if bounds[items[at] + 1] - bounds[items[at]] < bounds[rarest + 1] - bounds[rarest]:
                 rarest = items[at]
-        for holder in range(bounds[rarest], bounds[rarest + 1]):
-            values[done] += value_in(valued, holders.rows[holder], items, first, end)
-        visits += 1 + bounds[rarest + 1] - bounds[rarest]
+        rows = holders.rows[bounds[rarest] : bounds[rarest + 1]]
+        for at in range(len(rows)):
+            prefetch(valued.rows.starts, rows[min(at + 2 * _LOOK_AHEAD, len(rows) - 1)])
+            near = valued.rows.starts[rows[min(at + _LOOK_AHEAD, len(rows) - 1)]]
+            prefetch(valued.rows.items, near)
+            prefetch(valued.values, near)
+            values[done] += value_in(valued, rows[at], items, first, end)
+        visits += 1 + len(rows)
         done += 1
     return done
 
