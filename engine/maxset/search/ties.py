@@ -1,24 +1,21 @@
 """Steers a `top` search past the sets that tie on count and size, but come too late by name."""
 
-from maxset.columns import Int32s
-from maxset.native.intrinsics import signed
 from maxset.native.jit import rare_step, step
 from maxset.search.node import sort_tail
-from maxset.search.state import Record, Records, Walk
-
-_RANK_BITS = 32
+from maxset.search.state import Record, Walk
 
 
 @rare_step
-def sort_tail_by_name(candidates: Records, ranks: Int32s, node: Record) -> None:
+def sort_tail_by_name(walk: Walk, node: Record) -> None:
     """Among equal counts, put the earliest names where the walk goes first."""
+    candidates, id_of_rank = walk.candidates, walk.renamed
     for position in range(node.tail, node.end):
-        candidate = candidates[position]
-        # Plainly: the key (count, -rank).
-        candidate.count = (candidate.count + 1 << _RANK_BITS) - 1 - signed(ranks[candidate.id])
+        rank = walk.ranks[candidates[position].id]
+        id_of_rank[rank], candidates[position].id = candidates[position].id, -rank
     sort_tail(candidates, node.tail, node.end)
     for position in range(node.tail, node.end):
-        candidates[position].count >>= _RANK_BITS
+        rank = -candidates[position].id
+        candidates[position].id, id_of_rank[rank] = id_of_rank[rank], 0
 
 
 @rare_step

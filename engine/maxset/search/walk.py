@@ -81,7 +81,7 @@ def _visit(walk: Walk, table: SparseTable, parent: Record) -> bool:
         status.met_larger = 1
         return False
     if len(walk.last):
-        ties.sort_tail_by_name(walk.candidates, walk.ranks, node)
+        ties.sort_tail_by_name(walk, node)
     else:
         sort_tail(walk.candidates, node.tail, node.end)
     node.next = node.end - 1
