@@ -14,13 +14,14 @@ from tests.support.brute import brute, ordered
 
 def rows_of(baskets, spare_ids=0):
     """Baskets of item ids as rows, with one row that has left the window."""
-    weights = Counter(tuple(basket) for basket in baskets)
+    weights = baskets.copy() if isinstance(baskets, Counter) else Counter(map(tuple, baskets))
     id_count = max((max(row, default=0) for row in weights), default=0) + 1 + spare_ids
     weights.setdefault(tuple(range(id_count))[-5:], 0)
     starts = np.cumsum([0, *map(len, weights)])
     items = np.array([item for row in weights for item in row], np.int32)
     weights = np.array(list(weights.values()))
-    counts = np.bincount(items, weights.repeat(np.diff(starts)), id_count).astype(np.int64)
+    counts = np.zeros(id_count, np.int64)
+    np.add.at(counts, items, weights.repeat(np.diff(starts)))
     # Every width of id gets its turn.
     id_type = np.promote_types(np.min_scalar_type(id_count), f"u{1 << len(baskets) % 3}")
     return PackedRows(starts * id_type.itemsize, pack(items, id_type), id_type.itemsize, weights, counts)
@@ -52,6 +53,18 @@ def random_baskets(chance, large=False):
         items += chance.choices(range(item_count), k=chance.randint(0, 3)) + everywhere
         baskets += [list(dict.fromkeys(items))] * chance.choice([1, 1, 1, 1, 2, 7])
     return baskets
+
+
+def check_with_random_weights(chance, kind, large=False, threads=1):
+    """Weights of one digit to three, some of them round, so that digits and whole powers are missing."""
+    baskets, bits = random_baskets(chance, large), chance.choice([7, 20, 30, 48])
+    fields = random_constraints(chance, baskets) if chance.random() < 0.3 else {}
+    weights = Counter()
+    for basket in baskets:
+        zeros = chance.choice([0, 0, 0, bits // 2])
+        weights[frozenset(basket)] = (chance.getrandbits(bits - zeros) or 1) << zeros
+    share = chance.choice([5, 12] if kind == "minimal_infrequent" else [5, 30, 400])
+    check(weights, kind, weights.total() // share + 1, threads, **fields)
 
 
 def random_constraints(chance, baskets):

@@ -7,7 +7,7 @@ import numba
 
 from maxset.query import KINDS
 from maxset.search import collector, costs, pool, walker
-from tests.engine.search_cases import check, random_baskets, random_constraints
+from tests.engine.search_cases import check, check_with_random_weights, random_baskets, random_constraints
 
 
 def main(seeds):
@@ -26,6 +26,7 @@ def main(seeds):
             baskets = random_baskets(chance)
             fields = random_constraints(chance, baskets) if seed % 2 else {}
             check(baskets, kind, chance.choice([5, 12, len(baskets) // 5 + 1]), 1 + seed % 3, **fields)
+        check_with_random_weights(chance, KINDS[seed % len(KINDS)], threads=1 + seed % 3)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,15 @@ from maxset import Window
 from maxset.columns import Bag
 from maxset.query import KINDS
 from maxset.search import collector
-from tests.engine.search_cases import as_dict, check, random_baskets, random_constraints, rows_of, run
+from tests.engine.search_cases import (
+    as_dict,
+    check,
+    check_with_random_weights,
+    random_baskets,
+    random_constraints,
+    rows_of,
+    run,
+)
 from tests.support import data
 from tests.support.brute import brute, ordered
 
@@ -49,6 +57,12 @@ def test_thousands_of_rows_equal_brute_force(kind):
         baskets = random_baskets(chance, large=True)
         fields = random_constraints(chance, baskets) if seed % 2 else {}
         check(baskets, kind, chance.choice([2, 9, 40]) + 30 * (kind == "minimal_infrequent"), 3, **fields)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_irregular_weights_equal_brute_force(kind):
+    for seed in range(66):
+        check_with_random_weights(random.Random(seed), kind, large=seed >= 60, threads=1 + seed % 2)
 
 
 @pytest.mark.parametrize("kind", ["maximal", "closed", "frequent"])
@@ -144,7 +158,9 @@ def test_ties_that_are_broken_during_the_search_equal_brute_force(kind, monkeypa
         ]
         fields = random_constraints(chance, baskets) | {"top": chance.choice([1, 2, 5, 20])}
         window, min_count = Window(), chance.choice([1, 1, 2])
-        window.extend(baskets)
-        result = window.mine(kind, min_count=min_count, threads=1 + seed % 2, **fields)
+        weight = chance.choice([1, 1, 3**25])
+        window.extend(baskets, weights=[weight] * len(baskets))
+        result = window.mine(kind, min_count=min_count * weight, threads=1 + seed % 2, **fields)
         expected = ordered(brute(baskets, kind, min_count, **fields))[: fields["top"]]
-        assert ([itemset[:2] for itemset in result], result.limit) == (expected, None), seed
+        assert result.complete
+        assert [each[:2] for each in result] == [(items, count * weight) for items, count in expected], seed

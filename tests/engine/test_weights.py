@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 from collections import Counter
 from fractions import Fraction
 
@@ -160,6 +161,17 @@ def test_damped_counts_are_within_their_stated_precision():
             exact = sum(weight * 2 ** (-age / 10) for age, weight in holders)
             assert abs(count - exact) <= sum(weight for _, weight in holders) * 2**-21
             assert window.count(items) == count >= Fraction(result.baskets) / 10
+
+
+def test_a_damped_search_needs_little_more_memory_than_a_plain_one():
+    baskets, peaks = np.random.default_rng(0).integers(500, size=(20_000, 8)).tolist(), []
+    for window in (Window(), Window(half_life=5000)):
+        window.extend(baskets, np.arange(len(baskets)))
+        tracemalloc.start()
+        assert len(window.mine(min_support=0.01, threads=1)) > 450
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 3 * peaks[0]
 
 
 def test_damped_answers_are_in_fractional_baskets():

@@ -4,10 +4,15 @@ from collections import Counter
 from itertools import combinations
 
 
+def copies_of(baskets):
+    """Baskets come as a list, or as a `Counter` of frozen sets with their weights."""
+    return baskets if isinstance(baskets, Counter) else Counter(map(frozenset, baskets))
+
+
 def subset_counts(baskets, max_size=None):
     """The count of every non-empty itemset that occurs in a basket."""
     counts = Counter()
-    for basket, copies in Counter(frozenset(basket) for basket in baskets).items():
+    for basket, copies in copies_of(baskets).items():
         for size in range(1, min(len(basket), max_size or len(basket)) + 1):
             for subset in combinations(basket, size):
                 counts[frozenset(subset)] += copies

@@ -21,6 +21,7 @@ _MERGE_WORD = 40.0  # merging one word of all the bitsets
 _MERGE_ROW = 5.0
 _MERGE_SAVING = 0.4  # the share of rows that merging is expected to save
 _FEW_TAIL_ITEMS = 1.5
+_BITS_SET = 0.35  # the share of a wide digit's bits
 
 
 @step
@@ -34,7 +35,8 @@ def suits_bitsets(walk: Walk, node: Record) -> bool:
     rows, tail = node.row_count, node.end - node.tail
     visits = min(node.cell_count - rows, rows * max(_tail_items_per_row(walk, node), 1))
     with_lists = visits * (_ROW + _CELL * node.cell_count / rows) + _SPARSE_CHILD * tail
-    with_bitsets = (node.end - node.first) * (tail + 4) * (_COUNT + _BLOCK * rows / (BLOCK * WORD_BITS))
+    slots = rows * max(walk.status[0].digit_bits * _BITS_SET, 1)
+    with_bitsets = (node.end - node.first) * (tail + 4) * (_COUNT + _BLOCK * slots / (BLOCK * WORD_BITS))
     return bool(with_bitsets < with_lists)
 
 

@@ -10,8 +10,8 @@ from maxset.columns.interner import MIXER
 from maxset.native.bitsets import BLOCK, WORD_BITS, swap_bits
 from maxset.native.intrinsics import bit_count, copy, lowest_bit, rotate, signed
 from maxset.native.jit import step
-from maxset.search.sparse import POWER_BITS, POWER_MASK
-from maxset.search.state import CLOSED, WORDS, Record, Walk, reserve
+from maxset.search.cells import POWER_BITS, POWER_MASK, format_of
+from maxset.search.state import CLOSED, WORDS, Indices, Record, Walk, reserve
 
 SCRATCH = WORD_BITS * BLOCK  # words at the start of the array, where a block of 64 bitsets is transposed
 _MOST_SLOT_BITS = 16
@@ -19,26 +19,55 @@ _MOST_SLOT_BITS = 16
 
 @step
 def pack_rows(walk: Walk, node: Record) -> None:
-    """Turn the node's table into bitsets."""
-    words, cells = walk.words, walk.cells[node.cells_used : node.cells_used + node.cell_count]
-    powers = signed(cells[-1]) - signed(cells[0] & POWER_MASK) + 1  # each may start a word of its own
-    width = _whole_blocks(node.row_count // WORD_BITS + min(powers, node.row_count))
+    """Turn the node's table into bitsets. A row takes a slot for each bit that is set in its digit."""
+    status, words = walk.status[0], walk.words
+    cells = walk.cells[node.cells_used : node.cells_used + node.cell_count]
+    shift, weight_mask = format_of(status)
+    slots = node.row_count if status.digit_bits == 1 else _bits_of_digits(cells, weight_mask)
+    end_power = min(signed(cells[-1] & POWER_MASK) + status.digit_bits, status.weight_bits)
+    powers = end_power - signed(cells[0] & POWER_MASK)  # each may start a word of its own
+    width = _whole_blocks(slots // WORD_BITS + min(powers, slots))
     start, end = node.words_used, node.words_used + (node.end - node.first + 2) * width
-    reserve(walk.status[0], walk.needs, WORDS, len(words), end + width)
-    if walk.status[0].blocked:
+    reserve(status, walk.needs, WORDS, len(words), end + width)
+    if status.blocked:
         return
     _fill(words, start, end, 0)
     _lay_out(walk, node, width)
-    bitsets, slot, power = words[node.bits :], 0, 0
+    bitsets, slot = words[node.bits :], 0
+    while len(cells):
+        power, alike = signed(cells[0] & POWER_MASK), _of_first_power(cells)
+        for bit in range(min(status.digit_bits, end_power - power)):
+            slot += -slot & WORD_BITS - 1  # Plainly: go on to the start of the next word.
+            _fill(words, node.shifts + slot // WORD_BITS, node.bits, power + bit)
+            for at in range(alike):
+                cell = signed(cells[at])
+                is_set = cell >> POWER_BITS + bit & 1
+                # Plainly: if is_set: bitsets[item][slot] = True
+                bitsets[np.uint64((cell >> shift) * width + (slot >> 6))] |= is_set << (slot & 63)
+                slot += is_set & int(cell <= weight_mask)
+        cells = cells[alike:]
+
+
+@step
+def _bits_of_digits(cells: Indices, weight_mask: int) -> int:
+    bits = 0
     for at in range(len(cells)):
         cell = signed(cells[at])
-        if cell & POWER_MASK != power:
-            # Plainly: go on to the start of the next word.
-            slot, power = slot + (-slot & WORD_BITS - 1), cell & POWER_MASK
-            _fill(words, node.shifts + slot // WORD_BITS, node.bits, power)
-        # Plainly: bitsets[item][slot] = True
-        bitsets[np.uint64((cell >> POWER_BITS) * width + (slot >> 6))] |= signed(1) << (slot & 63)
-        slot += int(cell <= POWER_MASK)
+        bits += bit_count(cell >> POWER_BITS) * int(cell <= weight_mask)
+    return bits
+
+
+@step
+def _of_first_power(cells: Indices) -> int:
+    """How many cells have it, by a binary search."""
+    low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if (cells[middle] ^ cells[0]) & POWER_MASK:
+            high = middle
+        else:
+            low = middle
+    return high
 
 
 @step

@@ -1,7 +1,7 @@
 """Nodes that keep their rows as lists of items, so that a child costs only the rows that hold its item.
 
 A table is one run of cells. A cell has an item's number (its candidate's position, the node's first being
-1) above the log2 of its row's weight, and each row ends with a cell numbered 0. So a table is counted and
+1) above its row's weight, and each row ends with a cell numbered 0. So a table is counted and
 filtered in single loops, with no branch at the ends of rows for the processor to guess wrong.
 """
 
@@ -10,6 +10,7 @@ import numpy as np
 from maxset.columns.packed import PackedRows, item_at, length_of
 from maxset.native.intrinsics import copy, prefetch, signed
 from maxset.native.jit import step
+from maxset.search.cells import POWER_BITS, choose_digits, format_of, tally_cells
 from maxset.search.node import offer, put, report_infrequent
 from maxset.search.state import (
     BORDER,
@@ -23,36 +24,35 @@ from maxset.search.state import (
     reserve,
 )
 
-POWER_BITS = 6
-POWER_MASK = (1 << POWER_BITS) - 1
 _CHUNK = 16  # rows are copied this many cells at a time, and tables have as many to spare
 _LOOK_AHEAD = 16
 
 
 @step
 def load_rows(walk: Walk, rows: PackedRows, node: Record) -> None:
-    """Make the root's table. A row of weight 5 goes in twice, as 1 and as 4, and lighter rows go first."""
-    renamed, cells = walk.renamed, walk.cells
+    """Make the root's table. The rows of a lower power go first."""
+    status, renamed, cells = walk.status[0], walk.renamed, walk.cells
+    choose_digits(status, rows.weights, node.end - node.first)
     _number_candidates(walk, node, 1)
-    any_bits = power = end = row_count = 0
-    for row in range(len(rows.weights)):
-        any_bits |= rows.weights[row]
-    while any_bits >> power:
+    end = row_count = 0
+    digit_mask = (1 << status.digit_bits) - 1
+    for power in range(0, status.weight_bits, status.digit_bits):
         for row in range(len(rows.weights)):
-            if not rows.weights[row] >> power & 1:
+            digit = rows.weights[row] >> power & digit_mask
+            if not digit:
                 continue
+            weight = digit << POWER_BITS | power
             first, length, start = rows.starts[row], length_of(rows, row), end
             if end + length + _CHUNK >= len(cells):
-                reserve(walk.status[0], walk.needs, CELLS, len(cells), end + length + _CHUNK + 1)
+                reserve(status, walk.needs, CELLS, len(cells), end + length + _CHUNK + 1)
                 break
             for index in range(length):
                 number = signed(renamed[item_at(rows.data, first + index * rows.width, rows.width)])
-                cells[np.uint64(end)] = number | power
+                cells[np.uint64(end)] = number | weight
                 end += int(number > 0)  # Plainly: keep the cell if its item is a candidate.
-            cells[end] = power
+            cells[end] = weight
             row_count += int(end > start)
             end += int(end > start)
-        power += 1
     _number_candidates(walk, node, 0)
     node.row_count, node.cell_count = row_count, end
 
@@ -70,13 +70,11 @@ def find_candidates(walk: Walk, table: SparseTable, parent: Record, node: Record
     if status.blocked:
         return False
     cells = walk.cells[node.cells_used :]
-    place = candidates[parent.next].place
-    node.row_count, node.cell_count = table.occurrences[place], _gather(table, place, cells)
+    place, weight_mask = candidates[parent.next].place, format_of(status).weight_mask
+    node.row_count, node.cell_count = table.occurrences[place], _gather(table, place, weight_mask, cells)
     cells = cells[: node.cell_count]
     status.work += 2 * len(cells)
-    for at in range(len(cells)):
-        cell = signed(cells[at])
-        tally[cell >> POWER_BITS] += 1 << (cell & POWER_MASK)  # Plainly: tally[item] += weight
+    tally_cells(status, cells, tally)
     if status.mode == BORDER:
         for position in range(parent.next + 1, parent.end):
             report_infrequent(walk, node, candidates[position].id, tally[position - parent.first + 1])
@@ -108,7 +106,7 @@ def _repeats_neighbour(walk: Walk, table: SparseTable, parent: Record) -> bool:
 
 
 @step
-def _gather(table: SparseTable, place: int, target: Indices) -> int:
+def _gather(table: SparseTable, place: int, weight_mask: int, target: Indices) -> int:
     """Copy the rows listed at `place`, and return how many cells they take."""
     cells, used = table.cells, 0
     ends = table.occurrences[place + 1 : place + 1 + table.occurrences[place]]
@@ -121,7 +119,7 @@ def _gather(table: SparseTable, place: int, target: Indices) -> int:
         copy(target, used, cells, end - length, _CHUNK)
         for offset in range(_CHUNK, length, _CHUNK):
             copy(target, used + offset, cells, end - length + offset, _CHUNK)
-        target[used + length] = cells[end - 1] & POWER_MASK
+        target[used + length] = cells[end - 1] & weight_mask
         used += length + 1
     return used
 
@@ -130,10 +128,11 @@ def _gather(table: SparseTable, place: int, target: Indices) -> int:
 def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
     """Clear the tally, and list in `walk.frequent` what was frequent in it. Returns how many."""
     tally, min_count, listed = walk.tally, walk.status[0].min_count, 0
+    shift, _ = format_of(walk.status[0])
     tally[0] = 0
     by_cell = len(cells) < item_count
     for at in range(len(cells) if by_cell else item_count):
-        number = signed(cells[at]) >> POWER_BITS if by_cell else at + 1
+        number = signed(cells[at]) >> shift if by_cell else at + 1
         count = tally[number]
         tally[number] = 0
         put(walk.frequent, listed, 0, number, count)
@@ -145,12 +144,13 @@ def _take_frequent(walk: Walk, cells: Indices, item_count: int) -> int:
 def filter_rows(walk: Walk, node: Record) -> None:
     """Cut the gathered rows down to the node's candidates."""
     cells, renamed, kept = walk.cells[node.cells_used :], walk.renamed, 0
+    shift, weight_mask = format_of(walk.status[0])
     _number_candidates(walk, node, 1)
     for at in range(node.cell_count):
         cell = signed(cells[at])
-        number = signed(renamed[cell >> POWER_BITS])
-        cells[np.uint64(kept)] = number | cell & POWER_MASK
-        kept += int((number > 0) | (cell <= POWER_MASK))  # Plainly: keep candidates and row ends.
+        number = signed(renamed[np.uint64(cell >> shift)])
+        cells[np.uint64(kept)] = number | cell & weight_mask
+        kept += int((number > 0) | (cell <= weight_mask))  # Plainly: keep candidates and row ends.
     _number_candidates(walk, node, 0)
     node.cell_count = kept
 
@@ -159,12 +159,13 @@ def filter_rows(walk: Walk, node: Record) -> None:
 def drop_rows_without_tail(walk: Walk, node: Record) -> None:
     """No child has any use for them."""
     cells = walk.cells[node.cells_used :]
-    least_in_tail = (node.tail - node.first + 1) << POWER_BITS
+    shift, weight_mask = format_of(walk.status[0])
+    least_in_tail = (node.tail - node.first + 1) << shift
     start = end = row_count = has_tail = 0
     for at in range(node.cell_count):
         cell = signed(cells[at])
         cells[np.uint64(end)] = cell
-        ends_row = int(cell <= POWER_MASK)
+        ends_row = int(cell <= weight_mask)
         keeps_row = ends_row & has_tail
         # Plainly: has_tail = False if ends_row else has_tail or the item is in the tail
         has_tail = (has_tail | int(cell >= least_in_tail)) & ~ends_row
@@ -177,8 +178,9 @@ def drop_rows_without_tail(walk: Walk, node: Record) -> None:
 @step
 def _number_candidates(walk: Walk, node: Record, keep: int) -> None:
     """Map each candidate's old number to its new one, in place in a cell; with `keep` 0, clear that again."""
+    shift, _ = format_of(walk.status[0])
     for position in range(node.first, node.end):
-        walk.renamed[walk.candidates[position].place] = keep * (position - node.first + 1) << POWER_BITS
+        walk.renamed[walk.candidates[position].place] = keep * (position - node.first + 1) << shift
 
 
 @step
@@ -190,8 +192,9 @@ def index_rows(walk: Walk, node: Record) -> None:
     if walk.status[0].blocked:
         return
     start, end = node.cells_used, node.cells_used + node.cell_count
+    shift, _ = format_of(walk.status[0])
     for at in range(start, end):
-        cursors[cells[np.uint64(at)] >> POWER_BITS] += 1
+        cursors[np.uint64(signed(cells[np.uint64(at)]) >> shift)] += 1
     for number in range(excluded + 1, item_count + 1):
         walk.candidates[node.first + number - 1].place = place
         occurrences[place] = cursors[number]
@@ -201,10 +204,10 @@ def index_rows(walk: Walk, node: Record) -> None:
     for number in range(excluded + 1):
         cursors[number] = place  # a spare cell takes their rows, which saves a branch
     for at in range(end - 1, start - 1, -1):
-        number = signed(cells[np.uint64(at)]) >> POWER_BITS
+        number = signed(cells[np.uint64(at)]) >> shift
         end += (at - end) & -int(number == 0)  # Plainly: if number == 0: end = at
         cells[np.uint64(end)] = end - at
-        occurrences[np.uint64(cursors[number])] = end
-        cursors[number] -= int(number > excluded)
+        occurrences[np.uint64(cursors[np.uint64(number)])] = end
+        cursors[np.uint64(number)] -= int(number > excluded)
     for number in range(item_count + 1):
         cursors[number] = 0

@@ -40,6 +40,8 @@ STATUS = _record(
     found=np.int64,  # sets reported since the last pause
     share_after=np.int64,  # the work after which to pause if a thread is idle
     pause_at=np.int64,  # pause on having found this many
+    weight_bits=np.int64,  # of the greatest weight of a row
+    digit_bits=np.int64,  # of a cell
 )
 
 # An item that is frequent together with a node's itemset.

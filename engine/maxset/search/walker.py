@@ -10,14 +10,14 @@ from maxset.columns.packed import PackedRows
 from maxset.errors import MaxsetError
 from maxset.native.bitsets import BLOCK
 from maxset.search import state
+from maxset.search.cells import MAX_NUMBER_BITS
 from maxset.search.collector import Floor
 from maxset.search.packing import SCRATCH
-from maxset.search.sparse import POWER_BITS
 from maxset.search.state import Record, SparseTable, Walk
 from maxset.search.walk import advance
 
 MAX_ARRAY_LENGTH = 2**31 - 1  # a candidate's place has 32 bits
-MAX_FREQUENT_ITEMS = 2 ** (32 - POWER_BITS) - 1
+MAX_FREQUENT_ITEMS = 2**MAX_NUMBER_BITS - 1
 _WORK_BEFORE_SHARING = 500_000
 _MOST_SETS_AT_A_TIME = 2**17
 _LARGE_OUTPUT = 2**18
