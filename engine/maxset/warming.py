@@ -88,9 +88,10 @@ def _answers() -> None:
 
 def _slides() -> None:
     window = _grouped()
-    for _ in range(3):  # a search, then a tree of counts, then an update of it
-        window.extend([["a", "b"]], now=1, groups=["b"])
-        window.mine(min_count=100)
+    just_above = len(window) + 1
+    for item in "aab":  # a search, then a tree of counts, then an update that adds to it
+        window.extend([[item]], now=1, groups=["b"])
+        window.mine(min_count=just_above)
 
 
 def _grouped() -> Window:

@@ -71,7 +71,7 @@ class Progress:
 
     def is_short_of(self, offsets: Mapping[int, int]) -> bool:
         """A missing partition is not waited for, since snapshots say that they lack it."""
-        return any(source.next < offsets.get(partition, 0) for partition, source in self.heard.items())
+        return bool(offsets) and any(source.next < offsets.get(p, 0) for p, source in self.heard.items())
 
     def describe(self, cover: Snapshot) -> Snapshot:
         offsets: dict[Partition, Span]
