@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from benchmarks import ceiling, peers_kafka
 from benchmarks.measure import Measure
@@ -25,7 +26,7 @@ from benchmarks.rig import (
 )
 from maxset_topics.messages import Snapshot
 from tests.support.kafka import LocalKafka
-from tests.support.subscriber import Sender, Subscriber
+from tests.support.subscriber import Subscriber
 
 QUIX, FAUST = "Quix Streams, JSON parse only", "stock Faust agent, no parsing"
 BARE = "a bare consume() loop"
@@ -69,32 +70,36 @@ def _round_trips(plain: Input) -> Iterator[Measure]:
     with deployment(plain) as (workers, subscriber):
         workers.start()
         subscriber.wait_snapshot(scope="topic", ends=plain.ends)
+        # The timer's counts are kept from the backlog on, and a higher threshold can read them.
         yield _round_trip("request round trip", subscriber, plain, 0.01, 51)
+        yield _round_trip(
+            "the same with a fresh search", subscriber, plain, 0.01, 51, exclude=["no such item"]
+        )
         yield _round_trip("the same with no frequent item", subscriber, plain, 1)
-        # Once it slides, the window keeps counts for the timer's threshold, which a higher one can read.
-        sender = Sender(plain.bootstrap, plain.topic)
-        later = itertools.islice(itertools.cycle(plain.baskets), plain.records, None)
-        for _ in range(3):
-            ends = sender.send_all([{"items": each} for each in itertools.islice(later, 4000)], PARTITIONS)
-            subscriber.wait_snapshot(scope="topic", ends=ends)
-        yield _round_trip("request round trip after some 1% slides", subscriber, plain, 0.01, 51)
 
 
 def _round_trip(
-    name: str, subscriber: Subscriber, source: Input, highest: float, target: float | None = None
+    name: str,
+    subscriber: Subscriber,
+    source: Input,
+    highest: float,
+    target: float | None = None,
+    **fields: Any,
 ) -> Measure:
     """Each threshold is new, so no answer is a repeat."""
-    asked = [_ask(subscriber, highest * (1 - step / 100), pause=step / 300) for step in range(15)]
+    asked = [
+        _ask(subscriber, step / 300, min_support=highest * (1 - step / 100), **fields) for step in range(15)
+    ]
     times, replies = zip(*asked, strict=True)
     check_snapshot(replies[-1], source)
     detail = f"{replies[-1].baskets:,} baskets; from {min(times):.0f} to {max(times):.0f} ms"
     return Measure(f"{name}, median", statistics.median(times), "ms", target, True, detail)
 
 
-def _ask(subscriber: Subscriber, support: float, pause: float) -> tuple[float, Snapshot]:
+def _ask(subscriber: Subscriber, pause: float, **fields: Any) -> tuple[float, Snapshot]:
     """The milliseconds until the reply, and that. Uneven pauses keep it out of step with the worker."""
     time.sleep(0.1 + pause)
-    started, request_id = time.perf_counter(), subscriber.request(min_support=support)
+    started, request_id = time.perf_counter(), subscriber.request(**fields)
     subscriber.wait(lambda: request_id in subscriber.answers, "a reply", pause=0.001)
     return 1000 * (time.perf_counter() - started), subscriber.answers[request_id][0]
 

@@ -12,8 +12,7 @@ from tests.support.kafka import CACHE
 # The Python and packages of each peer that cannot use ours.
 # Quix Streams needs rocksdict, which has no build for 3.15.
 REQUIREMENTS = {
-    "quix_parse": ("python3.14", ["quixstreams==3.28.1"]),
-    "faust_agent": (sys.executable, ["faust-streaming==0.15.3", "aiokafka==0.14.0"]),  # Faust fails with 0.15
+    "quix_parse": ("python3.14", ["quixstreams==3.28.2"]),
 }
 
 
