@@ -296,6 +296,12 @@ def test_through_random_deploys_and_crashes_all_that_is_complete_equals_a_recoun
     assert max(later - earlier for earlier, later in pairwise(times)) < MINUTE / 3
 
 
+def assert_taken_over_with_no_step_back(shown):
+    assert shown[-1].build == 1
+    for earlier, later in pairwise(shown):
+        assert all(later.offsets[p].next >= span.next for p, span in earlier.offsets.items())
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_a_slow_rebuild_takes_over_with_no_step_back_and_no_long_silence(mode):
     flags = {"window": "1h"} | MODES[mode]
@@ -315,9 +321,8 @@ def test_a_slow_rebuild_takes_over_with_no_step_back_and_no_long_silence(mode):
     shown = [
         each for each in world.snapshots if (each.scope, each.group) == (last(world).scope, last(world).group)
     ]
-    assert shown[-1].build == 1
+    assert_taken_over_with_no_step_back(shown)
     for earlier, later in pairwise(shown):
-        assert all(later.offsets[p].next >= span.next for p, span in earlier.offsets.items())
         assert later.time_ms - earlier.time_ms <= 10 * SECOND
 
 
@@ -372,7 +377,4 @@ def test_the_topics_window_waits_at_a_takeover_for_another_workers_partitions():
     feed()
     trade(world, 3)
 
-    shown = [each for each in world.snapshots if each.scope == "topic"]
-    assert shown[-1].build == 1
-    for earlier, later in pairwise(shown):
-        assert all(later.offsets[p].next >= span.next for p, span in earlier.offsets.items())
+    assert_taken_over_with_no_step_back([each for each in world.snapshots if each.scope == "topic"])
